@@ -1,0 +1,74 @@
+cmake_minimum_required(VERSION 3.20)
+project(gpuboot VERSION 0.1.0 LANGUAGES C)
+
+option(GPUBOOT_TESTS "Build the unit tests, and everything under ASan and UBSan" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE GPUBOOT_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes
+                    -Wmissing-prototypes -Wvla -Wno-format-truncation -fstack-protector-strong)
+if(GPUBOOT_TESTS)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+else()
+  add_compile_definitions($<$<NOT:$<CONFIG:Debug>>:_FORTIFY_SOURCE=2>)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_program(PROTOC_C protoc-c REQUIRED)
+
+# The host patches these, and has read them already by the time gpuboot starts.
+pkg_check_modules(SHARED REQUIRED IMPORTED_TARGET
+                  libcurl libcrypto libsystemd expat libcjson libisal)
+
+# Machine images may lack these. Each stands before the ones it calls.
+foreach(name archive yaml nghttp2 protobuf-c zstd lzma z acl)
+  find_library(STATIC_${name} lib${name}.a REQUIRED)
+  list(APPEND static_libraries ${STATIC_${name}})
+endforeach()
+
+set(generated ${CMAKE_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+
+file(GLOB_RECURSE protocols CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/agent agent/*.proto)
+foreach(protocol ${protocols})
+  string(REGEX REPLACE "proto$" "pb-c" stem ${generated}/${protocol})
+  add_custom_command(OUTPUT ${stem}.c ${stem}.h
+    COMMAND ${PROTOC_C} --c_out=${generated} ${protocol}
+    WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/agent
+    DEPENDS agent/${protocol})
+  list(APPEND generated_sources ${stem}.c ${stem}.h)
+endforeach()
+
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR} templates/* units/*)
+add_custom_command(OUTPUT ${generated}/embedded.c
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${embedded}" -DOUTPUT=${generated}/embedded.c
+          -P agent/base/embed.cmake
+  WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}
+  DEPENDS ${embedded} agent/base/embed.cmake
+  VERBATIM)
+
+file(GLOB sources CONFIGURE_DEPENDS agent/*/*.c)
+add_library(agent OBJECT ${sources} ${generated_sources} ${generated}/embedded.c)
+target_include_directories(agent PUBLIC agent)
+target_include_directories(agent SYSTEM PUBLIC ${generated})
+target_link_libraries(agent PUBLIC
+                      ${static_libraries} PkgConfig::SHARED Threads::Threads ${CMAKE_DL_LIBS} m)
+# Exported, the static nghttp2 and zstd would override the copies that the host's libcurl expects.
+target_link_options(agent PUBLIC -Wl,--exclude-libs,ALL -Wl,-z,relro,-z,now)
+
+add_executable(gpuboot agent/main.c)
+target_link_libraries(gpuboot PRIVATE agent)
+
+include(GNUInstallDirs)
+install(TARGETS gpuboot)
+
+if(GPUBOOT_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit tests)
+endif()

@@ -1,0 +1,43 @@
+/* Reading, atomic writing, folders and locks. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+/* Appends the file to ret. Fails with -EFBIG past limit bytes, -ENOENT if it is absent. */
+int file_read(const char *path, size_t limit, Buffer *ret, Error *err);
+int file_read_fd(int fd, size_t limit, Buffer *ret);
+/* A small file, such as one in sysfs, trimmed; NULL if it cannot be read. The caller frees it. */
+char *file_read_text(const char *path);
+
+/*
+ * Replaces the file atomically and durably, making its folders first.
+ * Returns 1 if it changed, 0 if it already had this content and mode.
+ */
+int file_write(const char *path, const void *data, size_t size, mode_t mode, Error *err);
+int file_write_text(const char *path, const char *text, mode_t mode, Error *err);
+/* Likewise for a symbolic link. */
+int file_link(const char *path, const char *target, Error *err);
+/* Returns 1 if it removed the file, 0 if there was none. */
+int file_remove(const char *path, Error *err);
+/* Returns 0 or a negative errno. */
+int file_write_all(int fd, const void *data, size_t size);
+
+bool file_exists(const char *path);
+bool file_is_directory(const char *path);
+/* Makes the folder and its parents, with mode 0755. */
+int file_make_directory(const char *path, Error *err);
+/* Appends the names in a folder, sorted, without "." and "..". */
+int file_list_directory(const char *path, StringList *ret, Error *err);
+/* Removes a file or a whole tree, following no link. An absent path is no error. */
+int file_remove_tree(const char *path, Error *err);
+
+/* Takes an exclusive lock and returns the descriptor that holds it, or -ETIMEDOUT. */
+int file_lock(const char *path, int64_t deadline_ms, Error *err);
+
+/* The caller frees these. A root of NULL or "" leaves an absolute path as it is. */
+char *path_parent(const char *path);
+char *path_under(const char *root, const char *path);
+const char *path_name(const char *path);

@@ -1,0 +1,18 @@
+/* Backoff with jitter, so that many nodes do not retry in step. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct Retry {
+    int64_t deadline_ms;
+    int64_t first_pause_ms;   /* 0 means 100 ms */
+    int64_t longest_pause_ms; /* 0 means 20 s */
+    int max_attempts;         /* 0 means until the deadline */
+    int attempts;             /* failed so far */
+} Retry;
+
+/* Counts a failed attempt and gives the pause before the next, or -1 if none is left. */
+int64_t retry_next_pause_ms(Retry *retry);
+/* Sleeps for that pause. Returns false if the caller should give up. */
+bool retry_wait(Retry *retry);

@@ -1,0 +1,27 @@
+/* Units over sd-bus. Each call has a connection of its own, so any thread may call. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* These wait for the job's result. A start leaves a running unit alone. */
+int systemd_start(const char *unit, int64_t deadline_ms, Error *err);
+int systemd_restart(const char *unit, int64_t deadline_ms, Error *err);
+int systemd_stop(const char *unit, int64_t deadline_ms, Error *err);
+/* Queues a start and returns at once. */
+int systemd_queue_start(const char *unit, Error *err);
+int systemd_reload(int64_t deadline_ms, Error *err);
+
+typedef struct UnitState {
+    bool exists;
+    bool active;
+    bool failed;
+    bool busy;            /* it has a job queued, or is starting or stopping */
+    bool needs_reload;    /* its files have changed since systemd read them */
+    int64_t started_usec; /* wall-clock time at which it last left the inactive state, or 0 */
+} UnitState;
+
+int systemd_unit_state(const char *unit, UnitState *ret, Error *err);
+/* Waits until the unit is not busy. One that is absent or has no job is not waited for. */
+int systemd_wait_settled(const char *unit, int64_t deadline_ms, UnitState *ret, Error *err);

@@ -1,0 +1,30 @@
+/* Runs the graph of steps: all of it for `init`, part of it for the other commands. */
+#pragma once
+
+#include "model/config.h"
+#include "model/facts.h"
+#include "model/timeline.h"
+
+#define STEP_BIT(id) (1U << (id))
+
+typedef struct BootOptions {
+    StringList sources;        /* as --config takes them; empty means the default ones */
+    unsigned omitted_steps;    /* STEP_BITs of steps that count as skipped */
+    const char *instance_type; /* in place of the machine's own */
+    bool preparing;            /* needs no cluster, publishes nothing, saves nothing by instance */
+    bool files_only;           /* steps write their files and start no service */
+} BootOptions;
+
+typedef struct Boot {
+    const BootOptions *options;
+    Config config;   /* set by the config step, constant after it */
+    Facts facts;     /* see model/facts.h for who writes what */
+    bool first_join; /* this instance has never started its kubelet */
+    bool bad_input;  /* the config step refused the input */
+} Boot;
+
+/*
+ * Returns the exit status. Logs each failure, and writes the FAILED line to the console. The
+ * timeline says "ready" only if the ready step ran.
+ */
+int boot_run(const BootOptions *options);

@@ -1,0 +1,41 @@
+/* Bytes in, one validated Config out. Opens no file and no socket. */
+#pragma once
+
+#include "model/config.h"
+#include "model/diagnostics.h"
+#include "model/facts.h"
+
+/* The most bytes that one source may hold. */
+#define CONFIG_INPUT_LIMIT ((size_t)1 << 20)
+
+typedef struct ConfigInput {
+    char *source; /* "user-data" or a path */
+    Buffer data;
+} ConfigInput;
+
+typedef struct ConfigInputs {
+    ConfigInput *items;
+    size_t count;
+} ConfigInputs;
+
+/* Gives the text at a path under IMDS's meta-data/, which the caller frees. */
+typedef int (*ImdsLookup)(const char *path, char **ret, Error *err);
+
+typedef struct LoadOptions {
+    const Facts *facts; /* instance_type is NULL if none is known */
+    /* Takes settings out of shell parts. At boot the scripts run and hand theirs over instead. */
+    bool read_scripts;
+    bool cluster_optional;  /* for `prepare` */
+    ImdsLookup imds_lookup; /* NULL leaves {imds: PATH} labels with an example value */
+} LoadOptions;
+
+/* Adds every finding to diagnostics and fills ret, as far as it can. Returns whether it is valid.
+ */
+bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config *ret,
+                 Diagnostics *diagnostics);
+
+/* Whether gpuboot must let cloud-init end first: it has parts to run, and waitForScripts is on. */
+bool config_waits_for_scripts(const Buffer *user_data);
+
+void config_inputs_clear(ConfigInputs *inputs);
+#define AUTO_INPUTS AUTO(config_inputs_clear)

@@ -1,0 +1,130 @@
+/* The merged, validated document: its normal form, and a typed view of that. */
+#pragma once
+
+#include "base/json.h"
+
+typedef struct ClusterConfig {
+    const char *name;
+    const char *endpoint;
+    const char *certificate_authority; /* base64 */
+    const char *cidr;
+    const char *id;
+    bool outpost;
+} ClusterConfig;
+
+typedef struct KubeletConfig {
+    const cJSON *config; /* KubeletConfiguration fields, but for those that follow */
+    StringList flags;    /* one argument each, unquoted, but for those that follow */
+    int64_t max_pods;    /* 0 if the instance type decides */
+    bool has_pod_pids_limit;
+    int64_t pod_pids_limit;
+    const cJSON *labels; /* key to text */
+    StringList taints;   /* key=value:Effect */
+    const char *max_pods_expression;
+} KubeletConfig;
+
+typedef enum DiskStrategy {
+    DISKS_UNTOUCHED,
+    DISKS_RAID0,
+    DISKS_RAID10,
+    DISKS_MOUNT,
+} DiskStrategy;
+
+typedef struct InstanceConfig {
+    DiskStrategy disk_strategy;
+    const char *mount_path;
+    StringList disabled_mounts;
+    const cJSON *environment; /* "default" or a service, to variable, to text */
+    StringList nameservers;
+    StringList domains;
+} InstanceConfig;
+
+typedef enum InstallSource {
+    SOURCE_AUTO,
+    SOURCE_PACKAGE,
+    SOURCE_RUNFILE,
+    SOURCE_NONE,
+} InstallSource;
+
+typedef struct InstallConfig {
+    const char *version; /* a request, as in base/version.h */
+    InstallSource source;
+    const char *url;
+    const char *sha256;
+    const char *key;
+} InstallConfig;
+
+typedef enum ModuleFlavour {
+    MODULES_AUTO,
+    MODULES_OPEN,
+    MODULES_PROPRIETARY,
+    MODULES_GRID,
+} ModuleFlavour;
+
+typedef enum SharingMode {
+    SHARING_NONE,
+    SHARING_TIME_SLICING,
+    SHARING_MPS,
+} SharingMode;
+
+typedef struct SharingConfig {
+    SharingMode mode;
+    int replicas; /* 1 without sharing */
+    bool rename_by_default;
+    bool fail_requests_greater_than_one;
+} SharingConfig;
+
+typedef struct MigConfig {
+    StringList profiles; /* empty leaves MIG off */
+    bool fill;           /* the one profile is repeated until the GPU is full */
+    bool mixed;
+} MigConfig;
+
+typedef struct GpuConfig {
+    bool enabled; /* the document has a gpu section */
+    InstallConfig driver;
+    ModuleFlavour modules;
+    InstallConfig toolkit;
+    InstallConfig cuda;
+    bool cuda_install;
+    SharingConfig sharing;
+    MigConfig mig;
+    bool external_plugin;
+    bool nvidia_default_runtime;
+    bool block_join;
+} GpuConfig;
+
+typedef enum ImagePolicy {
+    IMAGE_WAIT,
+    IMAGE_REQUIRE,
+    IMAGE_BACKGROUND,
+} ImagePolicy;
+
+typedef struct ImageConfig {
+    const char *name; /* a full reference */
+    ImagePolicy policy;
+    int64_t timeout_ms;
+} ImageConfig;
+
+/* Strings and objects point into document, and are NULL where nothing was given. */
+typedef struct Config {
+    cJSON *document; /* the "config" of `check --json` */
+    cJSON *origins;  /* its "origins" */
+    bool wait_for_scripts;
+    ClusterConfig cluster;
+    KubeletConfig kubelet;
+    const char *containerd_toml;
+    const cJSON *base_runtime_spec;
+    InstanceConfig instance;
+    bool instance_id_node_name;
+    bool fast_image_pull;
+    GpuConfig gpu;
+    ImageConfig *images;
+    size_t image_count;
+    bool repair;
+} Config;
+
+/* Builds the view of a document in normal form. Takes over both; origins may be NULL. */
+void config_open(Config *ret, cJSON *document, cJSON *origins);
+void config_clear(Config *config);
+#define AUTO_CONFIG AUTO(config_clear)

@@ -1,0 +1,45 @@
+/* What is true of this machine. With Config, it decides every file's bytes. */
+#pragma once
+
+#include "base/json.h"
+
+/* The cluster as it is joined: the document's values, completed by DescribeCluster. */
+typedef struct ClusterFacts {
+    char *endpoint;
+    char *certificate_authority; /* base64 */
+    char *cidr;
+    char *id;
+    bool outpost;
+} ClusterFacts;
+
+/* Each group is written by one step, and read by the steps that need that one. */
+typedef struct Facts {
+    /* From the instance's identity document, in the config step. */
+    char *instance_id;
+    char *instance_type;
+    char *region;
+    char *zone;
+
+    /* From the machine itself (node/survey.h), in the config step. */
+    int cpu_count;
+    int64_t memory_mib;
+    int gpu_count;
+    char *kubelet_version;
+    char *containerd_version;
+    char *gpuboot_path;
+
+    /* From the cluster step. */
+    ClusterFacts cluster;
+
+    /* From the identity step. */
+    char *node_name;
+    char *node_ip;
+    int network_interfaces; /* 0 if the type is unknown */
+    int addresses_per_interface;
+} Facts;
+
+cJSON *facts_to_json(const Facts *facts);
+/* Sets the facts that json holds and leaves the rest. */
+void facts_from_json(Facts *facts, const cJSON *json);
+void facts_clear(Facts *facts);
+#define AUTO_FACTS AUTO(facts_clear)

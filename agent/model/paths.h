@@ -1,0 +1,17 @@
+/* Where gpuboot's processes meet, and the files of others that several modules name. */
+#pragma once
+
+/* Lasts for one boot. `init` publishes here and `serve` reads. */
+#define RUN_DIRECTORY "/run/gpuboot"
+#define PLAN_PATH RUN_DIRECTORY "/plan.json"
+#define TIMELINE_PATH RUN_DIRECTORY "/status.json"
+
+/* Lasts across boots. */
+#define STATE_DIRECTORY "/var/lib/gpuboot"
+
+#define GPUBOOT_CONFIG_DIRECTORY "/etc/gpuboot/config.d"
+#define NODEADM_CONFIG_DIRECTORY "/etc/eks/nodeadm.d"
+
+#define CLUSTER_CA_PATH "/etc/kubernetes/pki/ca.crt"
+#define CONTAINERD_CONFIG_PATH "/etc/containerd/config.toml"
+#define CONTAINERD_SOCKET_PATH "/run/containerd/containerd.sock"

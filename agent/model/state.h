@@ -1,0 +1,19 @@
+/*
+ * Small records that outlive a process. Each belongs to one instance or one boot, and reads as
+ * absent on any other, so that a baked image carries no identity.
+ */
+#pragma once
+
+#include "base/json.h"
+
+/* The record saved under name for this instance, or NULL. The caller frees it. */
+cJSON *state_load(const char *name, const char *instance_id);
+/* Returns 1 if the record changed. */
+int state_save(const char *name, const char *instance_id, const cJSON *record, Error *err);
+
+/* Records with no content, such as "this instance has joined". */
+bool state_is_marked(const char *name, const char *instance_id);
+int state_mark(const char *name, const char *instance_id, Error *err);
+
+/* Marked once the kubelet has been started: a failed GPU check holds back only the first join. */
+#define STATE_JOINED "joined"
