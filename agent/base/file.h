@@ -20,6 +20,11 @@ int file_write(const char *path, const void *data, size_t size, mode_t mode, Err
 int file_write_text(const char *path, const char *text, mode_t mode, Error *err);
 /* Likewise for a symbolic link. */
 int file_link(const char *path, const char *target, Error *err);
+/* What a symbolic link holds, or NULL if path is none. The caller frees it. */
+char *file_link_target(const char *path);
+/* For streams: opens a hidden file beside path. Write and sync it, then commit or unlink it. */
+int file_open_temporary(const char *path, mode_t mode, char **ret_temporary, Error *err);
+int file_commit(const char *temporary, const char *path, Error *err);
 /* Returns 1 if it removed the file, 0 if there was none. */
 int file_remove(const char *path, Error *err);
 /* Returns 0 or a negative errno. */

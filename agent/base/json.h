@@ -41,3 +41,7 @@ cJSON *json_ensure_object(cJSON *object, const char *path);
 cJSON *json_from_list(const StringList *list);
 /* Objects merge by key, at any depth; every other value of over replaces what was there. */
 void json_merge(cJSON *base, const cJSON *over);
+
+/* An error as {message, fix}, for another process. Read back, its code is -EIO, or 0 for NULL. */
+cJSON *json_from_error(const Error *error);
+void json_to_error(const cJSON *json, Error *ret);

@@ -1,5 +1,5 @@
 /*
- * Small records that outlive a process. Each belongs to one instance or one boot, and reads as
+ * Small records that outlive a process. Each belongs to one instance, and reads as
  * absent on any other, so that a baked image carries no identity.
  */
 #pragma once

@@ -1,0 +1,88 @@
+#include "base/clock.h"
+
+#include <errno.h>
+#include <limits.h>
+
+#include "base/text.h"
+
+/* Far beyond any timeout, and small enough to add to the clock. */
+#define LONGEST_DURATION_MS 1e15
+
+int64_t clock_now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND_MS + now.tv_nsec / 1000000;
+}
+
+int clock_left_ms(int64_t deadline_ms)
+{
+    int64_t left_ms = deadline_ms - clock_now_ms();
+    if (left_ms < 0)
+        return 0;
+    return left_ms > INT_MAX ? INT_MAX : (int)left_ms;
+}
+
+int64_t clock_within(int64_t timeout_ms, int64_t deadline_ms)
+{
+    int64_t now_ms = clock_now_ms();
+    return timeout_ms < deadline_ms - now_ms ? now_ms + timeout_ms : deadline_ms;
+}
+
+void clock_sleep_ms(int64_t duration_ms)
+{
+    struct timespec left = {duration_ms / SECOND_MS, duration_ms % SECOND_MS * 1000000};
+    while (nanosleep(&left, &left) < 0 && errno == EINTR)
+        continue;
+}
+
+void clock_format_utc(time_t when, char ret[CLOCK_TEXT_SIZE])
+{
+    struct tm parts;
+    strftime(ret, CLOCK_TEXT_SIZE, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&when, &parts));
+}
+
+bool clock_parse_utc(const char *text, time_t *ret)
+{
+    struct tm parts = {0}, zone = {0};
+    const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) : NULL;
+
+    if (rest && *rest == '.')
+        rest += 1 + strspn(rest + 1, "0123456789");
+    if (rest)
+        rest = strptime(rest, "%z", &zone);
+    if (!rest || *rest)
+        return false;
+    *ret = timegm(&parts) - zone.tm_gmtoff;
+    return true;
+}
+
+bool clock_parse_duration(const char *text, int64_t *ret_ms)
+{
+    static const struct {
+        const char *name;
+        double ms;
+    } units[] = {{"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 36e5}};
+    double total_ms = 0;
+
+    do {
+        size_t length = strspn(text, "0123456789.");
+        AUTO_FREE char *digits = xstrndup(text, length);
+        char *end;
+        double number = strtod(digits, &end);
+        if (end == digits || *end)
+            return false;
+
+        const char *rest = NULL;
+        for (size_t i = 0; i < ARRAY_SIZE(units) && !rest; i++) {
+            rest = text_after(text + length, units[i].name);
+            total_ms += rest ? number * units[i].ms : 0;
+        }
+        if (!rest || total_ms > LONGEST_DURATION_MS)
+            return false;
+        text = rest;
+    } while (*text);
+
+    *ret_ms = (int64_t)total_ms;
+    return true;
+}

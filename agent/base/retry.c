@@ -1,0 +1,36 @@
+#include "base/retry.h"
+
+#include <sys/random.h>
+
+#include "base/clock.h"
+
+int64_t retry_next_pause_ms(Retry *retry)
+{
+    int64_t longest_ms = retry->longest_pause_ms ? retry->longest_pause_ms : 20 * SECOND_MS;
+    int64_t pause_ms = retry->first_pause_ms ? retry->first_pause_ms : 100;
+
+    for (int i = 0; i < retry->attempts && pause_ms < longest_ms; i++)
+        pause_ms *= 2;
+    if (pause_ms > longest_ms)
+        pause_ms = longest_ms;
+
+    /* Early in a boot the kernel may have no entropy yet; the clock then serves. */
+    uint32_t noise = (uint32_t)clock_now_ms();
+    if (getrandom(&noise, sizeof(noise), GRND_NONBLOCK) < 0)
+        noise *= 2654435761U;
+    pause_ms -= noise % (pause_ms / 2 + 1);
+
+    if (++retry->attempts == retry->max_attempts || pause_ms >= clock_left_ms(retry->deadline_ms))
+        return -1;
+    return pause_ms;
+}
+
+bool retry_wait(Retry *retry)
+{
+    int64_t pause_ms = retry_next_pause_ms(retry);
+
+    if (pause_ms < 0)
+        return false;
+    clock_sleep_ms(pause_ms);
+    return true;
+}
