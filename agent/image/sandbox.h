@@ -1,0 +1,15 @@
+/* The image that holds each pod's namespaces. No pod starts without it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* The EKS AMIs ship the image in this file, under the name localhost/kubernetes/pause. */
+#define SANDBOX_ARCHIVE_PATH "/etc/eks/pause.tar"
+
+/*
+ * Makes the image that containerd's config names present and pinned, from the archive if that
+ * holds it, else from its registry. containerd must have been started. Does nothing if it is so.
+ */
+int sandbox_image_ensure(const char *name, int64_t deadline_ms, Error *err);
