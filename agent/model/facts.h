@@ -27,6 +27,14 @@ typedef struct Facts {
     char *kubelet_version;
     char *containerd_version;
     char *gpuboot_path;
+    char *kubelet_path;
+    char *containerd_path;
+    char *runc_path;
+    char *iptables_path;       /* NULL if the machine has none */
+    char *nvidia_runtime_path; /* NULL if the machine had none when it was surveyed */
+    bool has_kubelet_unit;     /* the image brings a kubelet.service of its own */
+    bool has_containerd_unit;
+    bool has_soci; /* the SOCI snapshotter's unit is installed */
 
     /* From the cluster step. */
     ClusterFacts cluster;
@@ -41,5 +49,12 @@ typedef struct Facts {
 cJSON *facts_to_json(const Facts *facts);
 /* Sets the facts that json holds and leaves the rest. */
 void facts_from_json(Facts *facts, const cJSON *json);
+/* Refuses, in an object that a user wrote, a key that is no fact or a value of the wrong type. */
+int facts_check_json(const cJSON *json, Error *err);
+/*
+ * For check and render: gives each fact that is unset the newest version known, what follows from
+ * the instance type, or a plain example. Leaves the type, the cluster and the node alone.
+ */
+void facts_fill_examples(Facts *facts);
 void facts_clear(Facts *facts);
 #define AUTO_FACTS AUTO(facts_clear)
