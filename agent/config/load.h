@@ -22,11 +22,13 @@ typedef struct ConfigInputs {
 typedef int (*ImdsLookup)(const char *path, char **ret, Error *err);
 
 typedef struct LoadOptions {
-    const Facts *facts; /* instance_type is NULL if none is known */
+    const Facts *facts; /* any may be unknown; a version then counts as the newest */
     /* Takes settings out of shell parts. At boot the scripts run and hand theirs over instead. */
     bool read_scripts;
     bool cluster_optional;  /* for `prepare` */
     ImdsLookup imds_lookup; /* NULL leaves {imds: PATH} labels with an example value */
+    bool keep_imds_labels;  /* leaves them as they were written, for a result that is only shown */
+    bool before_launch;     /* adds what only matters before EC2 has taken the userData */
 } LoadOptions;
 
 /* Adds every finding to diagnostics and fills ret, as far as it can. Returns whether it is valid.

@@ -19,16 +19,18 @@ typedef struct KubeletConfig {
     bool has_pod_pids_limit;
     int64_t pod_pids_limit;
     const cJSON *labels; /* key to text */
-    StringList taints;   /* key=value:Effect */
+    StringList taints;   /* key=value:Effect, where the value may be empty */
     const char *max_pods_expression;
 } KubeletConfig;
 
+/* Beside each enum stand the names of its values in the document, in the same order. */
 typedef enum DiskStrategy {
     DISKS_UNTOUCHED,
     DISKS_RAID0,
     DISKS_RAID10,
     DISKS_MOUNT,
 } DiskStrategy;
+#define DISK_STRATEGY_NAMES "RAID0 RAID10 Mount"
 
 typedef struct InstanceConfig {
     DiskStrategy disk_strategy;
@@ -45,6 +47,7 @@ typedef enum InstallSource {
     SOURCE_RUNFILE,
     SOURCE_NONE,
 } InstallSource;
+#define INSTALL_SOURCE_NAMES "auto package runfile none"
 
 typedef struct InstallConfig {
     const char *version; /* a request, as in base/version.h */
@@ -60,12 +63,14 @@ typedef enum ModuleFlavour {
     MODULES_PROPRIETARY,
     MODULES_GRID,
 } ModuleFlavour;
+#define MODULE_FLAVOUR_NAMES "auto open proprietary grid"
 
 typedef enum SharingMode {
     SHARING_NONE,
     SHARING_TIME_SLICING,
     SHARING_MPS,
 } SharingMode;
+#define SHARING_MODE_NAMES "none time-slicing mps"
 
 typedef struct SharingConfig {
     SharingMode mode;
@@ -99,6 +104,8 @@ typedef enum ImagePolicy {
     IMAGE_REQUIRE,
     IMAGE_BACKGROUND,
 } ImagePolicy;
+#define IMAGE_POLICY_NAMES "wait require background"
+#define IMAGE_DEFAULT_TIMEOUT "15m"
 
 typedef struct ImageConfig {
     const char *name; /* a full reference */
@@ -109,7 +116,7 @@ typedef struct ImageConfig {
 /* Strings and objects point into document, and are NULL where nothing was given. */
 typedef struct Config {
     cJSON *document; /* the "config" of `check --json` */
-    cJSON *origins;  /* its "origins" */
+    cJSON *origins;  /* its "origins"; a default has none */
     bool wait_for_scripts;
     ClusterConfig cluster;
     KubeletConfig kubelet;

@@ -31,8 +31,21 @@ typedef struct Diagnostics {
     size_t count;
 } Diagnostics;
 
+/* "user-data, part 2, line 14", or "" without a source. The caller frees it. */
+char *origin_describe(Origin origin);
+/* Sets the members source, part and line, leaving out those that the origin lacks. */
+void origin_to_json(Origin origin, cJSON *object);
+/* Points into object, which may be NULL. */
+Origin origin_from_json(const cJSON *object);
+
+/* The most findings of each severity that are kept. */
+#define DIAGNOSTICS_LIMIT 200
+
+/* Keeps a finding once, as one line of valid UTF-8 and of bounded length. */
 void diagnostics_add(Diagnostics *diagnostics, Severity severity, const char *code, Origin origin,
                      const char *fix, const char *format, ...) PRINTF_LIKE(6, 7);
+void diagnostics_vadd(Diagnostics *diagnostics, Severity severity, const char *code, Origin origin,
+                      const char *fix, const char *format, va_list args) PRINTF_LIKE(6, 0);
 /* NULL if there are only warnings. */
 const Diagnostic *diagnostics_first_error(const Diagnostics *diagnostics);
 /* "user-data, part 2, line 14: message". The caller frees it. */

@@ -1,0 +1,167 @@
+#include "model/config.h"
+
+#include "base/duration.h"
+#include "base/words.h"
+
+/* The index of the text at path among the choices, which stand in their enum's order; else 0. */
+static int choice_at(const cJSON *object, const char *path, const char *choices)
+{
+    AUTO_LIST StringList names = {0};
+    list_split(&names, choices, " ");
+    for (size_t i = 0; i < names.count; i++) {
+        if (text_equal(names.items[i], json_string(object, path)))
+            return (int)i;
+    }
+    return 0;
+}
+
+static ClusterConfig open_cluster(const cJSON *cluster)
+{
+    return (ClusterConfig){
+        .name = json_string(cluster, "name"),
+        .endpoint = json_string(cluster, "apiServerEndpoint"),
+        .certificate_authority = json_string(cluster, "certificateAuthority"),
+        .cidr = json_string(cluster, "cidr"),
+        .id = json_string(cluster, "id"),
+        .outpost = json_bool(cluster, "enableOutpost", false),
+    };
+}
+
+static KubeletConfig open_kubelet(const cJSON *kubelet)
+{
+    KubeletConfig view = {
+        .config = json_member(kubelet, "config"),
+        .max_pods = json_int(kubelet, "maxPods", 0),
+        .has_pod_pids_limit = json_member(kubelet, "podPidsLimit") != NULL,
+        .pod_pids_limit = json_int(kubelet, "podPidsLimit", 0),
+        .labels = json_member(kubelet, "labels"),
+        .max_pods_expression = json_string(kubelet, "maxPodsExpression"),
+    };
+    json_strings(kubelet, "taints", &view.taints);
+
+    AUTO_LIST StringList quoted = {0};
+    json_strings(kubelet, "flags", &quoted);
+    for (size_t i = 0; i < quoted.count; i++)
+        words_split(&view.flags, quoted.items[i]);
+    return view;
+}
+
+static InstanceConfig open_instance(const cJSON *instance)
+{
+    InstanceConfig view = {
+        .disk_strategy = choice_at(instance, "localStorage.strategy", "- " DISK_STRATEGY_NAMES),
+        .mount_path = json_string(instance, "localStorage.mountPath"),
+        .environment = json_member(instance, "environment"),
+    };
+    json_strings(instance, "localStorage.disabledMounts", &view.disabled_mounts);
+    json_strings(instance, "network.nameservers", &view.nameservers);
+    json_strings(instance, "network.domains", &view.domains);
+    return view;
+}
+
+static InstallConfig open_install(const cJSON *section)
+{
+    return (InstallConfig){
+        .version = json_string(section, "version"),
+        .source = choice_at(section, "source", INSTALL_SOURCE_NAMES),
+        .url = json_string(section, "url"),
+        .sha256 = json_string(section, "sha256"),
+        .key = json_string(section, "key"),
+    };
+}
+
+static SharingConfig open_sharing(const cJSON *sharing)
+{
+    SharingMode mode = choice_at(sharing, "mode", SHARING_MODE_NAMES);
+    if (mode == SHARING_NONE)
+        return (SharingConfig){.replicas = 1};
+    return (SharingConfig){
+        .mode = mode,
+        .replicas = (int)json_int(sharing, "replicas", 1),
+        .rename_by_default = json_bool(sharing, "renameByDefault", false),
+        .fail_requests_greater_than_one =
+            json_bool(sharing, "failRequestsGreaterThanOne", mode == SHARING_MPS),
+    };
+}
+
+static MigConfig open_mig(const cJSON *mig)
+{
+    const char *filling = json_string(mig, "profile");
+    MigConfig view = {
+        .fill = filling != NULL,
+        .mixed = text_equal(json_string(mig, "strategy"), "mixed"),
+    };
+    if (filling)
+        list_add(&view.profiles, filling);
+    else
+        json_strings(mig, "profile", &view.profiles);
+    return view;
+}
+
+static GpuConfig open_gpu(const cJSON *gpu)
+{
+    bool external = text_equal(json_string(gpu, "devicePlugin"), "external");
+    const char *runtime = json_string(gpu, "defaultRuntime");
+    return (GpuConfig){
+        .enabled = gpu != NULL,
+        .driver = open_install(json_member(gpu, "driver")),
+        .modules = choice_at(gpu, "driver.modules", MODULE_FLAVOUR_NAMES),
+        .toolkit = open_install(json_member(gpu, "toolkit")),
+        .cuda = open_install(json_member(gpu, "cuda")),
+        .cuda_install = json_bool(gpu, "cuda.install", false),
+        .sharing = open_sharing(json_member(gpu, "sharing")),
+        .mig = open_mig(json_member(gpu, "mig")),
+        .external_plugin = external,
+        .nvidia_default_runtime = runtime ? text_equal(runtime, "nvidia") : external,
+        .block_join = json_bool(gpu, "blockJoin", true),
+    };
+}
+
+static ImageConfig open_image(const cJSON *image)
+{
+    ImageConfig view = {
+        .name = json_string(image, "name"),
+        .policy = choice_at(image, "policy", IMAGE_POLICY_NAMES),
+    };
+    const char *timeout = json_string(image, "timeout");
+    (void)duration_parse(timeout ? timeout : IMAGE_DEFAULT_TIMEOUT, &view.timeout_ms);
+    return view;
+}
+
+void config_open(Config *ret, cJSON *document, cJSON *origins)
+{
+    const cJSON *spec = json_member(document, "spec");
+    *ret = (Config){
+        .document = document,
+        .origins = origins ? origins : cJSON_CreateObject(),
+        .wait_for_scripts = json_bool(spec, "waitForScripts", true),
+        .cluster = open_cluster(json_member(spec, "cluster")),
+        .kubelet = open_kubelet(json_member(spec, "kubelet")),
+        .containerd_toml = json_string(spec, "containerd.config"),
+        .base_runtime_spec = json_at(spec, "containerd.baseRuntimeSpec"),
+        .instance = open_instance(json_member(spec, "instance")),
+        .instance_id_node_name = json_bool(spec, "featureGates.InstanceIdNodeName", false),
+        .fast_image_pull = json_bool(spec, "featureGates.FastImagePull", false),
+        .gpu = open_gpu(json_member(spec, "gpu")),
+        .repair = json_bool(spec, "report.repair", false),
+    };
+
+    const cJSON *images = json_member(spec, "images");
+    const cJSON *image = NULL;
+    cJSON_ArrayForEach (image, images)
+        *ARRAY_APPEND(ret->images, ret->image_count) = open_image(image);
+}
+
+void config_clear(Config *config)
+{
+    cJSON_Delete(config->document);
+    cJSON_Delete(config->origins);
+    list_clear(&config->kubelet.flags);
+    list_clear(&config->kubelet.taints);
+    list_clear(&config->instance.disabled_mounts);
+    list_clear(&config->instance.nameservers);
+    list_clear(&config->instance.domains);
+    list_clear(&config->gpu.mig.profiles);
+    free(config->images);
+    *config = (Config){0};
+}
