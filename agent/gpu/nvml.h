@@ -1,0 +1,126 @@
+/*
+ * The part of NVML that gpuboot calls, loaded by dlopen. Any call can hang on a sick GPU, so only
+ * a child process with a deadline may use this.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define NVML_LIBRARY "libnvidia-ml.so.1"
+/* Room for a name, a UUID or a version. */
+#define NVML_TEXT_SIZE 96
+#define NVML_STRUCT_VERSION(type, number) ((unsigned)sizeof(type) | (number) << 24)
+
+typedef enum NvmlResult {
+    NVML_OK = 0,
+    NVML_INVALID_ARGUMENT = 2,
+    NVML_NOT_SUPPORTED = 3,
+    NVML_NO_PERMISSION = 4,
+    NVML_NOT_FOUND = 6,
+    NVML_DRIVER_NOT_LOADED = 9,
+    NVML_TIMEOUT = 10,
+    NVML_GPU_IS_LOST = 15,
+    NVML_RESET_REQUIRED = 16,
+    NVML_VERSION_MISMATCH = 18,
+    NVML_IN_USE = 19,
+    NVML_NO_RESOURCES = 23,
+} NvmlResult;
+
+typedef struct NvmlDeviceHandle *NvmlDevice;
+typedef struct NvmlEventSetHandle *NvmlEventSet;
+
+typedef struct NvmlMemory {
+    unsigned long long total;
+    unsigned long long free;
+    unsigned long long used;
+} NvmlMemory;
+
+typedef struct NvmlAttributes {
+    unsigned multiprocessors;
+    unsigned copy_engines;
+    unsigned decoders;
+    unsigned encoders;
+    unsigned jpeg_engines;
+    unsigned ofa_engines;
+    unsigned gpu_instance_slices;
+    unsigned compute_instance_slices;
+    unsigned long long memory_mib;
+} NvmlAttributes;
+
+#define NVML_FABRIC_UNSUPPORTED 0
+#define NVML_FABRIC_COMPLETED 3
+
+/* Version 2. */
+typedef struct NvmlFabricInfo {
+    unsigned version;
+    unsigned char cluster_uuid[16];
+    NvmlResult status;
+    unsigned clique_id;
+    unsigned char state;
+    unsigned health_mask;
+} NvmlFabricInfo;
+
+#define NVML_UNCORRECTED_ERRORS 1
+#define NVML_SINCE_DRIVER_LOAD 0
+
+#define NVML_EVENT_DOUBLE_BIT_ECC 2ULL
+#define NVML_EVENT_XID 8ULL
+
+typedef struct NvmlEvent {
+    NvmlDevice device;
+    unsigned long long type;
+    unsigned long long data; /* the XID */
+    unsigned gpu_instance;   /* UINT_MAX if there is none */
+    unsigned compute_instance;
+} NvmlEvent;
+
+/* Each symbol without its "nvml", and its parameters. A name without its suffix is an older ABI. */
+#define NVML_FUNCTIONS(X)                                                                          \
+    X(Init_v2, void)                                                                               \
+    X(Shutdown, void)                                                                              \
+    X(SystemGetDriverVersion, char *, unsigned)                                                    \
+    X(SystemGetCudaDriverVersion_v2, int *)                                                        \
+    X(DeviceGetHandleByPciBusId_v2, const char *, NvmlDevice *)                                    \
+    X(DeviceGetHandleByUUID, const char *, NvmlDevice *)                                           \
+    X(DeviceGetUUID, NvmlDevice, char *, unsigned)                                                 \
+    X(DeviceGetName, NvmlDevice, char *, unsigned)                                                 \
+    X(DeviceGetMinorNumber, NvmlDevice, unsigned *)                                                \
+    X(DeviceGetMemoryInfo, NvmlDevice, NvmlMemory *)                                               \
+    X(DeviceGetCudaComputeCapability, NvmlDevice, int *, int *)                                    \
+    X(DeviceGetTotalEccErrors, NvmlDevice, int, int, unsigned long long *)                         \
+    X(DeviceGetRetiredPagesPendingStatus, NvmlDevice, unsigned *)                                  \
+    X(DeviceGetRemappedRows, NvmlDevice, unsigned *, unsigned *, unsigned *, unsigned *)           \
+    X(DeviceSetPersistenceMode, NvmlDevice, unsigned)                                              \
+    X(DeviceGetMigMode, NvmlDevice, unsigned *, unsigned *)                                        \
+    X(DeviceGetMaxMigDeviceCount, NvmlDevice, unsigned *)                                          \
+    X(DeviceGetMigDeviceHandleByIndex, NvmlDevice, unsigned, NvmlDevice *)                         \
+    X(DeviceGetGpuInstanceId, NvmlDevice, unsigned *)                                              \
+    X(DeviceGetComputeInstanceId, NvmlDevice, unsigned *)                                          \
+    X(DeviceGetAttributes_v2, NvmlDevice, NvmlAttributes *)                                        \
+    X(EventSetCreate, NvmlEventSet *)                                                              \
+    X(DeviceGetSupportedEventTypes, NvmlDevice, unsigned long long *)                              \
+    X(DeviceRegisterEvents, NvmlDevice, unsigned long long, NvmlEventSet)                          \
+    X(EventSetWait_v2, NvmlEventSet, NvmlEvent *, unsigned)
+
+/* Those that a supported driver may lack. They are NULL then. */
+#define NVML_NEWER_FUNCTIONS(X) X(DeviceGetGpuFabricInfoV, NvmlDevice, NvmlFabricInfo *)
+
+#define NVML_MEMBER(name, ...) NvmlResult (*name)(__VA_ARGS__); /* NOLINT(bugprone-macro-*) */
+
+typedef struct Nvml {
+    void *library;
+    const char *(*ErrorString)(NvmlResult);
+    NVML_FUNCTIONS(NVML_MEMBER)
+    NVML_NEWER_FUNCTIONS(NVML_MEMBER)
+} Nvml;
+
+/* Loads and initialises NVML. An error has the fix that its result calls for. */
+int nvml_open(Nvml *ret, Error *err);
+void nvml_close(Nvml *nvml);
+#define AUTO_NVML AUTO(nvml_close)
+
+/* Starts an error of "what was being done: NVML's words", with the usual fix for that result. */
+int nvml_error(const Nvml *nvml, NvmlResult result, Error *err, const char *format, ...)
+    PRINTF_LIKE(4, 5);
