@@ -1,0 +1,150 @@
+#include "aws/client.h"
+
+#include "aws/partition.h"
+#include "aws/sigv4.h"
+#include "aws/xml.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/retry.h"
+
+#define ATTEMPT_TIMEOUT_MS (30 * SECOND_MS)
+
+/* Throttling often comes with status 400, so the code decides. By their beginnings. */
+static const char *const passing_errors[] = {
+    "Throttl",       "RequestThrottled",        "RequestTimeout", "RequestLimitExceeded",
+    "LimitExceeded", "TooManyRequests",         "EC2Throttled",   "SlowDown",
+    "ExpiredToken",  "PriorRequestNotComplete",
+};
+
+void aws_reply_clear(AwsReply *reply)
+{
+    http_response_clear(&reply->http);
+    cJSON_Delete(TAKE(reply->document));
+}
+
+static const char *first_string(const cJSON *document, const char *const paths[])
+{
+    for (; *paths; paths++) {
+        if (json_string(document, *paths))
+            return json_string(document, *paths);
+    }
+    return "";
+}
+
+static char *error_name(const AwsReply *reply)
+{
+    const char *name = http_header(&reply->http, "x-amzn-ErrorType");
+
+    if (!name)
+        name = first_string(reply->document, (const char *const[]){"__type", "Errors.Error.Code",
+                                                                   "Error.Code", "Code", NULL});
+    AUTO_FREE char *qualified = xstrndup(name, strcspn(name, ":"));
+    const char *hash = strchr(qualified, '#');
+    return xstrdup(hash ? hash + 1 : qualified);
+}
+
+static int classify(const AwsCall *call, const char *name, long status)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(passing_errors); i++) {
+        if (text_after(name, passing_errors[i]))
+            return -EAGAIN;
+    }
+    if (http_status_is_transient(status) || text_equal(name, call->passing_error))
+        return -EAGAIN;
+    if (status == 401 || status == 403 || text_after(name, "AccessDenied"))
+        return -EACCES;
+    return status == 404 || strstr(name, "NotFound") ? -ENOENT : -EIO;
+}
+
+static int refusal(const AwsCall *call, const AwsReply *reply, Error *err)
+{
+    AUTO_FREE char *name = error_name(reply);
+    const char *message =
+        first_string(reply->document, (const char *const[]){"message", "Message", "Error.Message",
+                                                            "Errors.Error.Message", NULL});
+    bool bad_signature =
+        strstr(name, "Signature") || strstr(name, "Skewed") || text_equal(name, "RequestExpired");
+
+    /* The message about a bad signature repeats the request, with its session token. */
+    int code = error_set(err, classify(call, name, reply->http.status), "AWS answered %ld %s %s",
+                         reply->http.status, name, bad_signature ? "" : message);
+    text_trim(err->message);
+    if (bad_signature)
+        return error_fix(err, "check the node's clock and its AWS credentials");
+    if (code == -EACCES)
+        return error_fix(err, "allow %s:%s in the node role's IAM policy", call->service,
+                         call->action);
+    if (code == -EAGAIN)
+        return error_fix(err, "launch fewer nodes at once, or try again later");
+    return error_fix(err, "check the name, and that it is in the region %s", call->region);
+}
+
+static int attempt(const AwsCall *call, const char *url, AwsReply *ret, Error *err)
+{
+    AUTO_CREDENTIALS Credentials credentials = {0};
+    AUTO_LIST StringList headers = {0};
+    const char *method = call->body ? "POST" : "GET";
+
+    aws_reply_clear(ret);
+    if (credentials_get(call->deadline_ms, &credentials, err) < 0)
+        return error_code(err);
+    sigv4_sign(&(SignedRequest){method, url, call->headers, call->body, call->service, call->region,
+                                time(NULL)},
+               &credentials, &headers);
+
+    HttpRequest request = {
+        .method = method,
+        .url = url,
+        .headers = (const char *const *)headers.items,
+        .body = call->body,
+        .ca_file = text_is_empty(getenv("AWS_CA_BUNDLE")) ? NULL : getenv("AWS_CA_BUNDLE"),
+        .output = call->output,
+        .deadline_ms =
+            clock_within(call->output ? NO_DEADLINE : ATTEMPT_TIMEOUT_MS, call->deadline_ms),
+    };
+    int r = http_send(&request, &ret->http, err);
+    if (r == -ETIMEDOUT || r == -ECONNREFUSED)
+        return error_fix(err, "give the subnet a NAT gateway, or a VPC endpoint for %s",
+                         call->service);
+    if (r < 0 || (call->output && ret->http.status == 200))
+        return r;
+
+    const Buffer *body = &ret->http.body;
+    bool is_xml = body->data[strspn(body->data, " \t\r\n")] == '<';
+    r = (is_xml ? xml_parse : json_parse)(body->data, body->size, &ret->document, err);
+    if (ret->http.status != 200)
+        return refusal(call, ret, err);
+    return r < 0 ? error_fix(err, "check that no proxy answers in place of AWS") : 0;
+}
+
+int aws_call(const AwsCall *call, AwsReply *ret, Error *err)
+{
+    AUTO_FREE char *endpoint = endpoint_url(call->service, call->region);
+    AUTO_FREE char *url =
+        call->url ? xstrdup(call->url) : xasprintf("%s%s", endpoint, call->path ? call->path : "/");
+    Retry retry = {.deadline_ms = call->deadline_ms, .first_pause_ms = 250};
+    int64_t max_attempts;
+
+    if (text_to_int(getenv("AWS_MAX_ATTEMPTS"), &max_attempts) && max_attempts > 0)
+        retry.max_attempts = max_attempts < INT32_MAX ? (int)max_attempts : 0;
+
+    for (;;) {
+        int r = attempt(call, url, ret, err);
+        if (r == 0)
+            return 0;
+        (void)error_wrap(err, "%s:%s", call->service, call->action);
+        int64_t pause_ms =
+            r == -EAGAIN || http_error_is_transient(r) ? retry_next_pause_ms(&retry) : -1;
+        if (pause_ms < 0)
+            return r;
+        log_warning("%s; trying again", err->message);
+        clock_sleep_ms(pause_ms);
+    }
+}
+
+int aws_missing_field(const AwsCall *call, const char *field, Error *err)
+{
+    (void)error_set(err, -EBADMSG, "%s:%s: the answer has no %s", call->service, call->action,
+                    field);
+    return error_fix(err, "check that no proxy answers in place of AWS");
+}

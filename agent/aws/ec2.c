@@ -1,0 +1,83 @@
+#include "aws/ec2.h"
+
+#include "aws/client.h"
+#include "base/codec.h"
+#include "base/retry.h"
+
+static const char *const form_headers[] = {"content-type:application/x-www-form-urlencoded", NULL};
+
+static int describe(AwsCall call, const char *parameter, const char *value, AwsReply *ret,
+                    Error *err)
+{
+    AUTO_FREE char *encoded = url_encode(value, NULL);
+    AUTO_FREE char *body =
+        xasprintf("Action=%s&Version=2016-11-15&%s.1=%s", call.action, parameter, encoded);
+
+    call.headers = form_headers;
+    call.body = body;
+    return aws_call(&call, ret, err);
+}
+
+int ec2_private_dns_name(const char *instance_id, const char *region, int64_t deadline_ms,
+                         char **ret, Error *err)
+{
+    /* EC2 is eventually consistent: at first the instance may be unknown, or have no name. */
+    AwsCall call = {.service = "ec2",
+                    .action = "DescribeInstances",
+                    .region = region,
+                    .passing_error = "InvalidInstanceID.NotFound",
+                    .deadline_ms = deadline_ms};
+    Retry retry = {.deadline_ms = deadline_ms, .first_pause_ms = 250};
+    AUTO_AWS_REPLY AwsReply reply = {0};
+
+    do {
+        if (describe(call, "InstanceId", instance_id, &reply, err) < 0)
+            return error_code(err);
+        const char *name =
+            json_string(reply.document, "reservationSet.item.instancesSet.item.privateDnsName");
+        if (!text_is_empty(name)) {
+            *ret = xstrdup(name);
+            return 0;
+        }
+    } while (retry_wait(&retry));
+
+    (void)error_set(err, -ENOENT, "EC2 gives %s no private DNS name", instance_id);
+    return error_fix(err,
+                     "turn on the VPC's DNS host names, or set featureGates.InstanceIdNodeName");
+}
+
+/* 0 if it is no sensible count. */
+static int count_at(const cJSON *element, const char *path)
+{
+    int64_t count;
+    return text_to_int(json_string(element, path), &count) && count > 0 && count <= UINT16_MAX
+               ? (int)count
+               : 0;
+}
+
+int ec2_network_limits(const char *instance_type, const char *region, int64_t deadline_ms,
+                       int *ret_interfaces, int *ret_addresses_per_interface, Error *err)
+{
+    AwsCall call = {.service = "ec2",
+                    .action = "DescribeInstanceTypes",
+                    .region = region,
+                    .deadline_ms = deadline_ms};
+    AUTO_AWS_REPLY AwsReply reply = {0};
+
+    if (describe(call, "InstanceType", instance_type, &reply, err) < 0)
+        return error_code(err);
+
+    const cJSON *network = json_at(reply.document, "instanceTypeSet.item.networkInfo");
+    const cJSON *cards = json_member(network, "networkCards"), *card;
+    int interfaces = count_at(network, "maximumNetworkInterfaces");
+    int addresses = count_at(network, "ipv4AddressesPerInterface");
+    cJSON_ArrayForEach (card, cards) {
+        if (count_at(card, "networkCardIndex") == count_at(network, "defaultNetworkCardIndex"))
+            interfaces = count_at(card, "maximumNetworkInterfaces");
+    }
+    if (interfaces == 0 || addresses == 0)
+        return aws_missing_field(&call, "network limits", err);
+    *ret_interfaces = interfaces;
+    *ret_addresses_per_interface = addresses;
+    return 0;
+}
