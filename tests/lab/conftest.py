@@ -1,0 +1,54 @@
+"""One lab for the session, and nodes that end with their test or module."""
+import os
+
+import pytest
+
+from harness import Lab
+
+JOURNAL_LINES = 150
+
+
+@pytest.fixture(scope="session")
+def lab(gpuboot_path):
+    if os.geteuid() != 0:
+        pytest.fail("the lab needs root: run `sudo tests/run`", pytrace=False)
+    with Lab(gpuboot_path) as lab:
+        yield lab
+
+
+def node_factory(lab):
+    nodes = []
+
+    def make(user_data, **options):
+        nodes.append(lab.node(user_data, **options))
+        return nodes[-1]
+    yield make
+    for node in nodes:
+        node.destroy()
+
+
+@pytest.fixture
+def new_node(lab):
+    yield from node_factory(lab)
+
+
+@pytest.fixture(scope="module")
+def new_module_node(lab):
+    yield from node_factory(lab)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    lab = getattr(item, "funcargs", {}).get("lab")
+    if not (report.failed and lab):
+        return
+    for node in lab.instances.values():
+        report.sections.append((f"console of {node.name}", node.console()[-3000:]))
+        if node.pid:
+            lines = node.journal().splitlines()
+            own = [line[:400] for line in lines if " kubelet[" not in line
+                   and " containerd[" not in line and " systemd[" not in line]
+            report.sections.append((f"journal of {node.name}", "\n".join(own[-JOURNAL_LINES:])))
+            report.sections.append((f"end of the whole journal of {node.name}",
+                                    "\n".join(line[:400] for line in lines[-25:])))

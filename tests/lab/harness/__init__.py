@@ -1,0 +1,10 @@
+"""A real cluster and real systemd nodes on one machine. docs/lab.md is its manual."""
+from . import cache
+from .lab import Lab
+from .network import LAB_ADDRESS
+from .registry import BUSYBOX
+from .userdata import gpu_node, mime, node_config
+from .waiting import wait_until
+
+__all__ = ["BUSYBOX", "LAB_ADDRESS", "Lab", "cache", "gpu_node", "mime", "node_config",
+           "wait_until"]

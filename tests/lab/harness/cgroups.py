@@ -1,0 +1,59 @@
+"""A cgroup of its own for each boot, so that the node sees none of the host's."""
+import errno
+import os
+from pathlib import Path
+
+from .waiting import wait_until
+
+ROOT = Path("/sys/fs/cgroup")
+KUBELET_CONTROLLERS = {"cpu", "cpuset", "memory", "pids"}
+
+
+def is_unified():
+    return (ROOT / "cgroup.controllers").exists()
+
+
+def memberships():
+    """For each hierarchy: its folder's name in ROOT, its mount options, and our cgroup there."""
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, path = line.split(":", 2)
+        folder = controllers.removeprefix("name=") or ("" if is_unified() else "unified")
+        if (ROOT / folder).is_dir():
+            yield folder, controllers, ROOT / folder / path.lstrip("/")
+
+
+def unified_parent(own):
+    """Version 2 lets no cgroup with processes hand down controllers, so ours will not do."""
+    for folder in (own, *own.parents):
+        handed_down = folder / "cgroup.subtree_control"
+        missing = KUBELET_CONTROLLERS - set(handed_down.read_text().split())
+        if missing and folder == ROOT:
+            handed_down.write_text(" ".join(f"+{name}" for name in sorted(missing)))
+        if not missing or folder == ROOT:
+            return folder
+
+
+def create(name):
+    """Gives the new cgroups' folders."""
+    folders = []
+    for hierarchy, controllers, own in memberships():
+        folder = (own if hierarchy else unified_parent(own)) / name
+        folder.mkdir()
+        folders.append(folder)
+        if "cpuset" in controllers.split(","):
+            for setting in ("cpuset.cpus", "cpuset.mems"):
+                (folder / setting).write_text((own / setting).read_text())
+            (folder / "cgroup.clone_children").write_text("1")
+    return folders
+
+
+def remove(folder):
+    def try_once():
+        try:
+            for path, _, _ in os.walk(folder, topdown=False):
+                os.rmdir(path)
+        except OSError as error:
+            if error.errno not in (errno.EBUSY, errno.ENOENT):
+                raise
+        return not os.path.exists(folder)
+    wait_until(try_once, f"{folder} to empty", interval=0.02)

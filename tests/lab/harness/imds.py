@@ -1,0 +1,88 @@
+"""The instance metadata service. It insists on version 2, and knows a node by its address."""
+import json
+import secrets
+from datetime import datetime, timedelta, timezone
+
+from .network import LAB_ADDRESS, SUBNET
+from .web import Server
+
+PORT = 1338
+ENDPOINT = f"http://{LAB_ADDRESS}:{PORT}"
+ACCOUNT = "111122223333"
+ROLE = "lab-node"
+
+
+class Instance:
+    """What AWS knows of a node."""
+
+    def __init__(self, number, instance_type, user_data):
+        self.instance_id = f"i-0{secrets.token_hex(8)}"
+        self.instance_type = instance_type
+        self.user_data = user_data
+        self.cluster_name = "demo"
+        self.region = "us-west-2"
+        self.ip = f"{SUBNET}.{number}"
+        self.mac = f"02:00:00:00:00:{number:02x}"
+        self.private_dns_name = f"ip-{self.ip.replace('.', '-')}.{self.region}.compute.internal"
+        self.zone = f"{self.region}a"
+        # The name that the cluster's access entry gives this instance.
+        self.name = self.private_dns_name
+        self.metadata = {}
+        self.key_id = f"ASIA{secrets.token_hex(8).upper()}"
+        self.secret_key = secrets.token_urlsafe(30)
+        self.session_token = f"lab/{secrets.token_urlsafe(700)}+=="
+
+
+def documents(instance):
+    expiry = datetime.now(timezone.utc) + timedelta(hours=6)
+    interface = f"network/interfaces/macs/{instance.mac}"
+    metadata = {
+        "instance-id": instance.instance_id,
+        "instance-type": instance.instance_type,
+        "local-hostname": instance.private_dns_name,
+        "local-ipv4": instance.ip,
+        "mac": instance.mac,
+        "placement/region": instance.region,
+        "placement/availability-zone": instance.zone,
+        "placement/availability-zone-id": "usw2-az1",
+        "services/domain": "amazonaws.com",
+        "services/partition": "aws",
+        f"{interface}/local-ipv4s": instance.ip,
+        f"{interface}/vpc-ipv4-cidr-blocks": f"{SUBNET}.0/24",
+        "iam/security-credentials": ROLE,
+        f"iam/security-credentials/{ROLE}": json.dumps({
+            "Code": "Success", "Type": "AWS-HMAC", "AccessKeyId": instance.key_id,
+            "SecretAccessKey": instance.secret_key, "Token": instance.session_token,
+            "Expiration": expiry.strftime("%Y-%m-%dT%H:%M:%SZ")}),
+        **instance.metadata}
+    return {
+        "/latest/user-data": instance.user_data,
+        "/latest/dynamic/instance-identity/document": json.dumps({
+            "accountId": ACCOUNT, "availabilityZone": instance.zone, "imageId": "ami-0123456789",
+            "instanceId": instance.instance_id, "instanceType": instance.instance_type,
+            "privateIp": instance.ip, "region": instance.region}),
+        **{f"/latest/meta-data/{path}": value for path, value in metadata.items()}}
+
+
+class Imds:
+    def __init__(self, network, instances):
+        self.instances = instances
+        self.tokens = set()
+        network.serve(lambda: Server(PORT, self.answer))
+
+    def answer(self, request):
+        if (request.method, request.path) == ("PUT", "/latest/api/token"):
+            return self.give_token(request)
+        if (request.client, request.headers["X-aws-ec2-metadata-token"]) not in self.tokens:
+            return request.reply(401)
+        document = documents(self.instances[request.client]).get(request.path.rstrip("/"))
+        request.reply(200, document) if document else request.reply(404)
+
+    def give_token(self, request):
+        header = "X-aws-ec2-metadata-token-ttl-seconds"
+        lifetime = request.headers.get(header, "")
+        if not lifetime.isdigit() or not 1 <= int(lifetime) <= 21600:
+            return request.reply(400)
+        token = secrets.token_urlsafe()
+        self.tokens.add((request.client, token))
+        request.reply(200, token, {header: lifetime})

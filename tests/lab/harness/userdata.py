@@ -1,0 +1,47 @@
+"""Making userData, and looking inside it."""
+import base64
+import binascii
+import gzip
+import re
+
+import yaml
+
+PART_TYPES = {
+    r"\A#!": "text/x-shellscript", r"\A#cloud-config": "text/cloud-config",
+    r"\A#cloud-boothook": "text/cloud-boothook", "kind: NodeConfig": "application/node.eks.aws",
+    "": "application/vnd.gpuboot"}
+
+
+def document(api_version, kind, spec):
+    return yaml.safe_dump({"apiVersion": api_version, "kind": kind, "spec": spec}, sort_keys=False)
+
+
+def gpu_node(**spec):
+    return document("gpuboot/v1", "GpuNode", {"cluster": {"name": "demo"}, **spec})
+
+
+def node_config(**spec):
+    return document("node.eks.aws/v1alpha1", "NodeConfig", spec)
+
+
+def mime(*parts):
+    text = 'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="//"\n\n'
+    for part in parts:
+        kind = next(kind for pattern, kind in PART_TYPES.items() if re.search(pattern, part))
+        text += f"--//\nContent-Type: {kind}\n\n{part}\n"
+    return text + "--//--\n"
+
+
+def unwrap(user_data):
+    """The bytes inside any base64 and gzip."""
+    data = user_data.encode() if isinstance(user_data, str) else user_data or b""
+    try:
+        data = base64.b64decode(re.sub(rb"[\r\n]", b"", data), validate=True)
+    except binascii.Error:
+        pass
+    return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+
+
+def is_for_cloud_init(user_data):
+    return bool(re.search(rb"(?im)^\s*(#!|#cloud-|content-type: *text/(x-shell|cloud-))",
+                          unwrap(user_data)))
