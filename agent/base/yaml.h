@@ -50,6 +50,7 @@ const char *yaml_text(const YamlNode *node);
 /* What a scalar says, whether it is quoted or not. */
 bool yaml_bool(const YamlNode *node, bool *ret);
 bool yaml_int(const YamlNode *node, int64_t *ret);
+bool yaml_number(const YamlNode *node, double *ret);
 
 /* Bare scalars take their YAML 1.1 types. An integer too long for a double is a raw item. */
 cJSON *yaml_to_json(const YamlNode *node);

@@ -1,0 +1,31 @@
+/* Splits userData into its parts, each decoded and sorted by who reads it. */
+#pragma once
+
+#include "model/diagnostics.h"
+
+#define PARTS_COUNT_LIMIT 256
+#define PARTS_DEPTH_LIMIT 8
+
+typedef enum PartKind {
+    PART_DOCUMENTS, /* YAML or JSON for gpuboot; all the others are cloud-init's */
+    PART_SCRIPT,
+    PART_CLOUD_CONFIG,
+    PART_OTHER,
+} PartKind;
+
+typedef struct Part {
+    PartKind kind;
+    char *text;    /* with plain line ends and no margin */
+    Origin origin; /* of its first line; in a part that was encoded, lines count from 1 */
+} Part;
+
+typedef struct Parts {
+    Part *items;
+    size_t count;
+} Parts;
+
+/* Appends what can be read, and returns false if something could not. */
+bool parts_split(const Buffer *data, Origin start, size_t *unpacked_size, Parts *ret,
+                 Diagnostics *diagnostics);
+void parts_clear(Parts *parts);
+#define AUTO_PARTS AUTO(parts_clear)

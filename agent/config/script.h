@@ -1,0 +1,21 @@
+/* Reads what shell parts say about the node, without running them. */
+#pragma once
+
+#include "config/fragment.h"
+
+typedef struct ScriptOptions {
+    const char *region;     /* NULL if it is not known */
+    bool lists_left_behind; /* warns of each command whose effect a GpuNode cannot have */
+} ScriptOptions;
+
+typedef struct ScriptFindings {
+    Fragments fragments;  /* in the order in which they merge */
+    cJSON *legacy;        /* see model/legacy.h; NULL if nothing calls bootstrap.sh */
+    bool cluster_unknown; /* a script names the cluster, but by a value known only at boot */
+} ScriptFindings;
+
+/* parts are one source's, in the order in which they run. Adds to what ret holds. */
+void scripts_read(const ScriptPart *parts, size_t count, const ScriptOptions *options,
+                  ScriptFindings *ret, Diagnostics *diagnostics);
+void script_findings_clear(ScriptFindings *findings);
+#define AUTO_FINDINGS AUTO(script_findings_clear)

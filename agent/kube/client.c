@@ -1,0 +1,281 @@
+#include "kube/client.h"
+
+#include "aws/token.h"
+#include "base/clock.h"
+#include "base/codec.h"
+#include "base/http.h"
+#include "kube/refusal.h"
+
+#define REQUEST_TIMEOUT_MS (10 * SECOND_MS)
+#define WATCH_SECONDS 600
+#define TOKEN_MARGIN_SECONDS 60
+#define REPLY_LIMIT ((size_t)4 << 20)
+
+/* A handle that keeps its connection between requests, and what the current request holds. */
+typedef struct Channel {
+    CURL *handle;
+    struct curl_slist *headers;
+    Buffer reply;
+    char detail[CURL_ERROR_SIZE];
+} Channel;
+
+struct KubeClient {
+    KubeTarget target; /* points into strings */
+    StringList strings;
+    Buffer authority;
+    EksToken token;
+    Channel requests;
+    Channel watch;
+    CURLM *multi;
+    bool watch_started;
+    bool watch_accepted;
+};
+
+static size_t on_reply(char *data, size_t size, size_t count, void *context)
+{
+    Buffer *reply = context;
+
+    if (reply->size + size * count > REPLY_LIMIT)
+        return 0;
+    buffer_append(reply, data, size * count);
+    return size * count;
+}
+
+static void channel_open(Channel *channel, const Buffer *authority)
+{
+    struct curl_blob blob = {(void *)buffer_text(authority), authority->size, CURL_BLOB_NOCOPY};
+    CURL *handle = channel->handle = http_new_handle();
+
+    curl_easy_setopt(handle, CURLOPT_CAINFO, NULL);
+    curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
+    curl_easy_setopt(handle, CURLOPT_CAINFO_BLOB, &blob);
+    curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    /* A watch is silent for minutes, so only TCP can tell that its peer has gone. */
+    curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, 0L);
+    curl_easy_setopt(handle, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(handle, CURLOPT_TCP_KEEPIDLE, 30L);
+    curl_easy_setopt(handle, CURLOPT_TCP_KEEPINTVL, 5L);
+    curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, channel->detail);
+    curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_reply);
+    curl_easy_setopt(handle, CURLOPT_WRITEDATA, &channel->reply);
+}
+
+static void channel_close(Channel *channel)
+{
+    curl_easy_cleanup(channel->handle);
+    curl_slist_free_all(channel->headers);
+    buffer_clear(&channel->reply);
+}
+
+static const char *keep(KubeClient *client, const char *text)
+{
+    list_add(&client->strings, text);
+    return client->strings.items[client->strings.count - 1];
+}
+
+KubeClient *kube_client_new(const KubeTarget *target)
+{
+    KubeClient *client = xcalloc(1, sizeof(*client));
+    const char *authority = target->certificate_authority;
+
+    client->target.endpoint = keep(client, target->endpoint);
+    client->target.certificate_authority = keep(client, authority);
+    client->target.cluster = keep(client, target->cluster);
+    client->target.region = keep(client, target->region);
+    client->target.node_name = keep(client, target->node_name);
+    /* An authority that does not decode trusts nobody, which the first request reports. */
+    (void)base64_decode(authority, strlen(authority), &client->authority);
+    channel_open(&client->requests, &client->authority);
+    channel_open(&client->watch, &client->authority);
+    client->multi = curl_multi_init();
+    return client;
+}
+
+bool kube_client_is_for(const KubeClient *client, const KubeTarget *target)
+{
+    const KubeTarget *own = &client->target;
+
+    return text_equal(own->endpoint, target->endpoint) &&
+           text_equal(own->certificate_authority, target->certificate_authority) &&
+           text_equal(own->cluster, target->cluster) && text_equal(own->region, target->region) &&
+           text_equal(own->node_name, target->node_name);
+}
+
+static void end_watch(KubeClient *client)
+{
+    if (client->watch_started)
+        curl_multi_remove_handle(client->multi, client->watch.handle);
+    client->watch_started = client->watch_accepted = false;
+}
+
+void kube_client_free(KubeClient **client_ref)
+{
+    AUTO_FREE KubeClient *client = TAKE(*client_ref);
+
+    if (!client)
+        return;
+    end_watch(client);
+    channel_close(&client->requests);
+    channel_close(&client->watch);
+    curl_multi_cleanup(client->multi);
+    eks_token_clear(&client->token);
+    buffer_clear(&client->authority);
+    list_clear(&client->strings);
+}
+
+static int prepare(KubeClient *client, Channel *channel, const char *path, int64_t timeout_ms,
+                   Error *err)
+{
+    const KubeTarget *target = &client->target;
+
+    if (!client->token.text || time(NULL) + TOKEN_MARGIN_SECONDS >= client->token.expires) {
+        eks_token_clear(&client->token);
+        if (eks_token_make(target->cluster, target->region, clock_now_ms() + REQUEST_TIMEOUT_MS,
+                           &client->token, err) < 0)
+            return error_wrap(err, "make a token for the API server");
+    }
+
+    int length = (int)strlen(target->endpoint) - text_ends_with(target->endpoint, "/");
+    const char *scheme = strstr(target->endpoint, "://") ? "" : "https://";
+    AUTO_FREE char *url = xasprintf("%s%.*s/api/v1/%s", scheme, length, target->endpoint, path);
+    AUTO_FREE char *authorization = xasprintf("Authorization: Bearer %s", client->token.text);
+
+    curl_slist_free_all(channel->headers);
+    channel->headers = curl_slist_append(NULL, authorization);
+    channel->headers = curl_slist_append(channel->headers, "Expect:");
+    buffer_clear(&channel->reply);
+    channel->detail[0] = '\0';
+    curl_easy_setopt(channel->handle, CURLOPT_URL, url);
+    curl_easy_setopt(channel->handle, CURLOPT_HTTPHEADER, channel->headers);
+    curl_easy_setopt(channel->handle, CURLOPT_TIMEOUT_MS, (long)timeout_ms);
+    return 0;
+}
+
+static long status_of(const Channel *channel)
+{
+    long status = 0;
+
+    curl_easy_getinfo(channel->handle, CURLINFO_RESPONSE_CODE, &status);
+    return status;
+}
+
+static int judge(KubeClient *client, const Channel *channel, CURLcode code, Error *err)
+{
+    if (code != CURLE_OK) {
+        (void)http_error(err, code, channel->detail, client->target.endpoint);
+        return kube_explain_unreachable(err);
+    }
+    long status = status_of(channel);
+    if (status / 100 == 2)
+        return 0;
+    if (status == 401)
+        eks_token_clear(&client->token);
+    return kube_explain_status(&client->target, status, buffer_text(&channel->reply), err);
+}
+
+static int send_json(KubeClient *client, const char *method, const char *path,
+                     const char *content_type, const cJSON *json, Error *err)
+{
+    Channel *channel = &client->requests;
+    AUTO_FREE char *body = json_compact(json);
+
+    if (prepare(client, channel, path, REQUEST_TIMEOUT_MS, err) < 0)
+        return error_code(err);
+    channel->headers = curl_slist_append(channel->headers, content_type);
+    curl_easy_setopt(channel->handle, CURLOPT_CUSTOMREQUEST, method);
+    curl_easy_setopt(channel->handle, CURLOPT_POSTFIELDS, body);
+    return judge(client, channel, curl_easy_perform(channel->handle), err);
+}
+
+int kube_patch_node(KubeClient *client, const cJSON *patch, cJSON **ret_node, Error *err)
+{
+    AUTO_FREE char *name = url_encode(client->target.node_name, NULL);
+    AUTO_FREE char *path = xasprintf("nodes/%s/status", name);
+    const Buffer *reply = &client->requests.reply;
+
+    if (send_json(client, "PATCH", path, "Content-Type: application/strategic-merge-patch+json",
+                  patch, err) < 0)
+        return error_code(err);
+    return json_parse(buffer_text(reply), reply->size, ret_node, err);
+}
+
+int kube_create_event(KubeClient *client, const cJSON *event, Error *err)
+{
+    return send_json(client, "POST", "namespaces/default/events", "Content-Type: application/json",
+                     event, err);
+}
+
+static int start_watch(KubeClient *client, Error *err)
+{
+    AUTO_FREE char *name = url_encode(client->target.node_name, NULL);
+    AUTO_FREE char *path = xasprintf(
+        "nodes?watch=true&fieldSelector=metadata.name%%3D%s&timeoutSeconds=%d", name, WATCH_SECONDS);
+
+    if (prepare(client, &client->watch, path, WATCH_SECONDS * SECOND_MS + REQUEST_TIMEOUT_MS, err) <
+        0)
+        return error_code(err);
+    curl_multi_add_handle(client->multi, client->watch.handle);
+    client->watch_started = true;
+    return 0;
+}
+
+/* A watch is one JSON object a line. Returns whether a whole one that matters has come. */
+static bool take_change(Buffer *reply, cJSON **ret_node)
+{
+    const char *end;
+
+    while ((end = strchr(buffer_text(reply), '\n'))) {
+        size_t size = (size_t)(end + 1 - reply->data);
+        AUTO_JSON cJSON *change = NULL;
+        Error ignored = {0};
+
+        (void)json_parse(reply->data, size, &change, &ignored);
+        reply->size -= size;
+        memmove(reply->data, end + 1, reply->size + 1);
+
+        const char *type = json_string(change, "type");
+        if (text_equal(type, "ADDED") || text_equal(type, "MODIFIED")) {
+            *ret_node = cJSON_DetachItemFromObjectCaseSensitive(change, "object");
+            return true;
+        }
+        if (text_equal(type, "DELETED"))
+            return true;
+    }
+    return false;
+}
+
+int kube_watch_node(KubeClient *client, int wake_fd, int64_t deadline_ms, cJSON **ret_node,
+                    Error *err)
+{
+    *ret_node = NULL;
+    if (!client->watch_started && start_watch(client, err) < 0)
+        return error_code(err);
+
+    for (;;) {
+        struct curl_waitfd wake = {.fd = wake_fd, .events = CURL_WAIT_POLLIN};
+        bool was_accepted = client->watch_accepted;
+        int running = 0;
+        int queued = 0;
+
+        curl_multi_perform(client->multi, &running);
+        client->watch_accepted = status_of(&client->watch) == 200;
+        if (client->watch_accepted && take_change(&client->watch.reply, ret_node))
+            return 1;
+        if (!running) {
+            const CURLMsg *done = curl_multi_info_read(client->multi, &queued);
+            int r = judge(client, &client->watch, done ? done->data.result : CURLE_RECV_ERROR, err);
+            end_watch(client);
+            return r < 0 ? r : -EPIPE;
+        }
+        if (client->watch_accepted != was_accepted || clock_left_ms(deadline_ms) == 0)
+            return 0;
+        curl_multi_poll(client->multi, &wake, 1, clock_left_ms(deadline_ms), NULL);
+        if (wake.revents)
+            return 0;
+    }
+}
+
+bool kube_is_watching(const KubeClient *client)
+{
+    return client->watch_accepted;
+}

@@ -1,0 +1,39 @@
+/* The Kubernetes API, called with the node's own identity. A client belongs to one thread. */
+#pragma once
+
+#include "base/json.h"
+
+typedef struct KubeTarget {
+    const char *endpoint;
+    const char *certificate_authority; /* base64 */
+    const char *cluster;               /* as eks_token_make takes it */
+    const char *region;
+    const char *node_name;
+} KubeTarget;
+
+typedef struct KubeClient KubeClient;
+
+/* Copies the target, and connects only when it is first used. */
+KubeClient *kube_client_new(const KubeTarget *target);
+bool kube_client_is_for(const KubeClient *client, const KubeTarget *target);
+void kube_client_free(KubeClient **client);
+
+/*
+ * Every error of these has a cause and a fix. A status becomes -EACCES (401), -EPERM (403),
+ * -ENOENT (404), -EEXIST (409), -EAGAIN (worth another try) or -EINVAL.
+ */
+
+/* A strategic merge into the Node's status and metadata. Gives the Node as it then is. */
+int kube_patch_node(KubeClient *client, const cJSON *patch, cJSON **ret_node, Error *err);
+int kube_create_event(KubeClient *client, const cJSON *event, Error *err);
+
+/*
+ * Follows the Node until it changes, wake_fd is readable or the deadline passes. Returns 1 with the
+ * Node, or with NULL if it was deleted, and 0 if there is no news. The first call, and the one after
+ * a failure, starts a new watch, which begins with the Node if that exists. A watch that has run
+ * its time fails with -EPIPE, and leaves err alone.
+ */
+int kube_watch_node(KubeClient *client, int wake_fd, int64_t deadline_ms, cJSON **ret_node,
+                    Error *err);
+/* Whether the API server has accepted the current watch. */
+bool kube_is_watching(const KubeClient *client);

@@ -1,0 +1,234 @@
+#include "kube/node_patch.h"
+
+#include "base/clock.h"
+#include "base/codec.h"
+
+/* Names the labels that gpuboot has set, so that it can take away those that no longer hold. */
+#define OWN_LABELS "gpuboot/labels"
+
+static const char *const reason_names[] = {
+    [REASON_UNCHANGED] = "",
+    [REASON_READY] = "Ready",
+    [REASON_INSTALLING] = "Installing",
+    [REASON_PULLING_IMAGES] = "PullingImages",
+    [REASON_IMAGE_UNAVAILABLE] = "ImageUnavailable",
+    [REASON_INSTALL_FAILED] = "InstallFailed",
+    [REASON_GPU_UNHEALTHY] = "GpuUnhealthy",
+};
+
+const char *node_reason_name(NodeReason reason)
+{
+    return reason_names[reason];
+}
+
+bool node_reason_is_failure(NodeReason reason)
+{
+    return reason >= REASON_IMAGE_UNAVAILABLE;
+}
+
+static bool names_a_failure(const char *name)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(reason_names); i++) {
+        if (text_equal(name, reason_names[i]))
+            return node_reason_is_failure(i);
+    }
+    return false;
+}
+
+NodeWish node_wish_copy(const NodeWish *wish)
+{
+    return (NodeWish){
+        .reason = wish->reason,
+        .message = xstrdup(wish->message),
+        .repair = wish->repair,
+        .labels = cJSON_Duplicate(wish->labels, true),
+        .capacity = cJSON_Duplicate(wish->capacity, true),
+        .allocatable = cJSON_Duplicate(wish->allocatable, true),
+        .warnings = cJSON_Duplicate(wish->warnings, true),
+    };
+}
+
+static bool same_json(const cJSON *a, const cJSON *b)
+{
+    return a == b || cJSON_Compare(a, b, true);
+}
+
+bool node_wish_equal(const NodeWish *a, const NodeWish *b)
+{
+    return a->reason == b->reason && text_equal(a->message, b->message) && a->repair == b->repair &&
+           same_json(a->labels, b->labels) && same_json(a->capacity, b->capacity) &&
+           same_json(a->allocatable, b->allocatable) && same_json(a->warnings, b->warnings);
+}
+
+void node_wish_clear(NodeWish *wish)
+{
+    free(wish->message);
+    cJSON_Delete(wish->labels);
+    cJSON_Delete(wish->capacity);
+    cJSON_Delete(wish->allocatable);
+    cJSON_Delete(wish->warnings);
+    *wish = (NodeWish){0};
+}
+
+static void set_member(cJSON *patch, const char *path, const char *key, cJSON *value)
+{
+    json_set(json_ensure_object(patch, path), key, value);
+}
+
+static void patch_labels(const cJSON *node, const cJSON *labels, cJSON *patch)
+{
+    const cJSON *present = json_at(node, "metadata.labels");
+    const char *owned =
+        cJSON_GetStringValue(json_member(json_at(node, "metadata.annotations"), OWN_LABELS));
+    AUTO_LIST StringList old_keys = {0};
+    AUTO_LIST StringList keys = {0};
+    const cJSON *label;
+
+    cJSON_ArrayForEach(label, labels) {
+        list_add(&keys, label->string);
+        if (!same_json(label, json_member(present, label->string)))
+            set_member(patch, "metadata.labels", label->string, cJSON_Duplicate(label, false));
+    }
+    list_split(&old_keys, owned ? owned : "", ",");
+    for (size_t i = 0; i < old_keys.count; i++) {
+        if (!list_contains(&keys, old_keys.items[i]))
+            set_member(patch, "metadata.labels", old_keys.items[i], cJSON_CreateNull());
+    }
+
+    list_sort(&keys);
+    AUTO_FREE char *joined = list_join(&keys, ",");
+    if (!text_equal(joined, owned ? owned : ""))
+        set_member(patch, "metadata.annotations", OWN_LABELS, cJSON_CreateString(joined));
+}
+
+/* The API server writes 1000 as "1k". */
+static bool same_quantity(const cJSON *count, const cJSON *quantity)
+{
+    const char *text = cJSON_GetStringValue(quantity);
+    char *suffix = NULL;
+
+    if (!text)
+        return false;
+    long long value = strtoll(text, &suffix, 10);
+    return value * (*suffix == 'k' ? 1000 : 1) == strtoll(count->valuestring, NULL, 10);
+}
+
+static void patch_counts(const cJSON *node, const char *path, const cJSON *counts, cJSON *patch)
+{
+    const cJSON *count;
+
+    cJSON_ArrayForEach(count, counts) {
+        if (!same_quantity(count, json_member(json_at(node, path), count->string)))
+            set_member(patch, path, count->string, cJSON_Duplicate(count, false));
+    }
+}
+
+static const cJSON *find_condition(const cJSON *node, const char *type)
+{
+    const cJSON *conditions = json_at(node, "status.conditions");
+    const cJSON *condition;
+
+    cJSON_ArrayForEach(condition, conditions) {
+        if (text_equal(json_string(condition, "type"), type))
+            return condition;
+    }
+    return NULL;
+}
+
+static NodeChange patch_condition(const cJSON *node, const char *type, const NodeWish *wish,
+                                  time_t now, cJSON *patch)
+{
+    const cJSON *old = find_condition(node, type);
+    const char *status = wish->reason == REASON_READY ? "True" : "False";
+    bool same_status = text_equal(json_string(old, "status"), status);
+    bool same_reason =
+        same_status && text_equal(json_string(old, "reason"), reason_names[wish->reason]);
+    char stamp[CLOCK_TEXT_SIZE];
+
+    if (same_reason && text_equal(json_string(old, "message"), wish->message))
+        return NODE_UNCHANGED;
+
+    cJSON *condition = cJSON_CreateObject();
+    clock_format_utc(now, stamp);
+    json_set_string(condition, "type", type);
+    json_set_string(condition, "status", status);
+    json_set_string(condition, "reason", reason_names[wish->reason]);
+    json_set_string(condition, "message", wish->message);
+    json_set_string(condition, "lastHeartbeatTime", stamp);
+    if (!same_status)
+        json_set_string(condition, "lastTransitionTime", stamp);
+
+    if (!json_at(patch, "status.conditions"))
+        set_member(patch, "status", "conditions", cJSON_CreateArray());
+    cJSON_AddItemToArray(json_at(patch, "status.conditions"), condition);
+
+    if (!same_reason || wish->reason == REASON_GPU_UNHEALTHY)
+        return NODE_TRANSITIONED;
+    return wish->reason == REASON_READY ? NODE_UPDATED : NODE_PROGRESSED;
+}
+
+/* The node monitoring agent writes this condition too, and what it has set to False stays so. */
+static void patch_repair(const cJSON *node, const NodeWish *wish, time_t now, cJSON *patch)
+{
+    const cJSON *old = find_condition(node, REPAIR_CONDITION);
+    const NodeWish recovered = {.reason = REASON_READY, .message = "gpuboot asks for no repair"};
+    bool is_false = text_equal(json_string(old, "status"), "False");
+    bool wanted = wish->repair && node_reason_is_failure(wish->reason);
+
+    if (wanted && !is_false)
+        (void)patch_condition(node, REPAIR_CONDITION, wish, now, patch);
+    else if (!wanted && is_false && names_a_failure(json_string(old, "reason")))
+        (void)patch_condition(node, REPAIR_CONDITION, &recovered, now, patch);
+}
+
+NodeChange node_patch_make(const cJSON *node, const NodeWish *wish, time_t now, cJSON **ret_patch)
+{
+    AUTO_JSON cJSON *patch = cJSON_CreateObject();
+
+    if (wish->labels)
+        patch_labels(node, wish->labels, patch);
+    patch_counts(node, "status.capacity", wish->capacity, patch);
+    patch_counts(node, "status.allocatable", wish->allocatable, patch);
+    if (wish->reason != REASON_UNCHANGED)
+        patch_repair(node, wish, now, patch);
+
+    NodeChange change = patch->child ? NODE_UPDATED : NODE_UNCHANGED;
+    if (wish->reason != REASON_UNCHANGED) {
+        NodeChange of_condition = patch_condition(node, GPU_CONDITION, wish, now, patch);
+        change = of_condition > change ? of_condition : change;
+    }
+    *ret_patch = change == NODE_UNCHANGED ? NULL : TAKE(patch);
+    return change;
+}
+
+cJSON *node_event_make(const char *node_name, const char *key, bool warning, const char *reason,
+                       const char *message, time_t now)
+{
+    AUTO_FREE char *identity = xasprintf("%s\n%s\n%s", key, reason, message);
+    cJSON *event = cJSON_CreateObject();
+    char digest[SHA256_HEX_SIZE];
+    char stamp[CLOCK_TEXT_SIZE];
+
+    sha256_hex(identity, strlen(identity), digest);
+    AUTO_FREE char *name = xasprintf("%s.%.16s", node_name, digest);
+    json_set_string(json_ensure_object(event, "metadata"), "name", name);
+
+    /* The name stands for the UID, as in the kubelet's events, so `kubectl describe` finds them. */
+    cJSON *subject = json_ensure_object(event, "involvedObject");
+    json_set_string(subject, "kind", "Node");
+    json_set_string(subject, "name", node_name);
+    json_set_string(subject, "uid", node_name);
+
+    cJSON *source = json_ensure_object(event, "source");
+    json_set_string(source, "component", "gpuboot");
+    json_set_string(source, "host", node_name);
+
+    clock_format_utc(now, stamp);
+    json_set_string(event, "type", warning ? "Warning" : "Normal");
+    json_set_string(event, "reason", reason);
+    json_set_string(event, "message", message);
+    json_set_string(event, "firstTimestamp", stamp);
+    json_set_string(event, "lastTimestamp", stamp);
+    cJSON_AddNumberToObject(event, "count", 1);
+    return event;
+}

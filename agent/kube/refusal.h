@@ -1,0 +1,8 @@
+/* Why the API server cannot be reached or says no, in terms of what an EKS owner can change. */
+#pragma once
+
+#include "kube/client.h"
+
+/* Rewords an error from http_error. Both return the error's code. */
+int kube_explain_unreachable(Error *err);
+int kube_explain_status(const KubeTarget *target, long status, const char *body, Error *err);

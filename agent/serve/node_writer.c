@@ -1,0 +1,319 @@
+#include "serve/node_writer.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/retry.h"
+#include "kube/client.h"
+#include "model/node_report.h"
+
+#define PROGRESS_INTERVAL_MS (5 * SECOND_MS)
+#define LONGEST_PAUSE_MS (10 * SECOND_MS)
+#define EVENT_QUEUE_LIMIT 32
+
+/* When something that has failed, or has just been done, may be tried again. */
+typedef struct Pace {
+    Retry retry;
+    int64_t next_ms;
+} Pace;
+
+/* Belongs to the writer's thread. */
+typedef struct Session {
+    KubeClient *client;
+    NodeWish wish;
+    cJSON *node;   /* NULL while there is none */
+    cJSON *labels; /* those last put on this Node */
+    cJSON *events; /* not recorded yet */
+    cJSON *warned; /* the wish's warnings that have been queued */
+    bool as_wished;
+    Error watch_error;
+    Error patch_error;
+    Pace watching;
+    Pace patching;
+    Pace recording;
+    int64_t last_patch_ms;
+} Session;
+
+struct NodeWriter {
+    int wake_fd;
+    pthread_mutex_t lock; /* of the next three */
+    NodeWish wish;
+    KubeClient *offered_client; /* NULL once the thread has taken it over */
+    KubeClient *newest_client;
+};
+
+static void pace_reset(Pace *pace)
+{
+    *pace = (Pace){.retry = {.deadline_ms = NO_DEADLINE, .longest_pause_ms = LONGEST_PAUSE_MS}};
+}
+
+static void pace_slow_down(Pace *pace)
+{
+    pace->next_ms = clock_now_ms() + retry_next_pause_ms(&pace->retry);
+}
+
+static bool pace_allows(const Pace *pace, int64_t *wake_ms)
+{
+    if (clock_now_ms() >= pace->next_ms)
+        return true;
+    if (pace->next_ms < *wake_ms)
+        *wake_ms = pace->next_ms;
+    return false;
+}
+
+/* Keeps an error, and logs it unless it only repeats the last one. */
+static void note_error(Error *kept, const Error *err)
+{
+    if (kept->code != err->code)
+        log_error(err);
+    *kept = *err;
+}
+
+static void set_node(Session *session, cJSON *node)
+{
+    if (!text_equal(json_string(node, "metadata.uid"), json_string(session->node, "metadata.uid")))
+        cJSON_Delete(TAKE(session->labels));
+    cJSON_Delete(session->node);
+    session->node = node;
+}
+
+static void take_orders(NodeWriter *writer, Session *session)
+{
+    eventfd_t count = 0;
+
+    (void)eventfd_read(writer->wake_fd, &count);
+    pthread_mutex_lock(&writer->lock);
+    if (writer->offered_client) {
+        kube_client_free(&session->client);
+        session->client = TAKE(writer->offered_client);
+        set_node(session, NULL);
+        pace_reset(&session->watching);
+    }
+    if (!node_wish_equal(&session->wish, &writer->wish)) {
+        node_wish_clear(&session->wish);
+        session->wish = node_wish_copy(&writer->wish);
+        if (session->patch_error.code == 0)
+            pace_reset(&session->patching);
+    }
+    pthread_mutex_unlock(&writer->lock);
+}
+
+static void queue_event(Session *session, const char *key, bool warning, const char *reason,
+                        const char *message)
+{
+    const char *node_name = json_string(session->node, "metadata.name");
+
+    if (cJSON_GetArraySize(session->events) >= EVENT_QUEUE_LIMIT)
+        cJSON_DeleteItemFromArray(session->events, 0);
+    cJSON_AddItemToArray(session->events,
+                         node_event_make(node_name, key, warning, reason, message, time(NULL)));
+}
+
+static void queue_warnings(Session *session)
+{
+    const cJSON *warning;
+
+    cJSON_ArrayForEach(warning, session->wish.warnings) {
+        if (cJSON_Compare(warning, json_member(session->warned, warning->string), true))
+            continue;
+        AUTO_FREE char *boot_id = file_read_text("/proc/sys/kernel/random/boot_id");
+        queue_event(session, boot_id ? boot_id : "", true, warning->string, warning->valuestring);
+        json_set_string(session->warned, warning->string, warning->valuestring);
+    }
+}
+
+static void record_events(Session *session, int64_t *wake_ms)
+{
+    while (session->events->child && pace_allows(&session->recording, wake_ms)) {
+        Error err = {0};
+        int r = kube_create_event(session->client, session->events->child, &err);
+
+        if (r < 0 && r != -EEXIST && r != -EINVAL && r != -EPERM) {
+            pace_slow_down(&session->recording);
+            continue;
+        }
+        if (r < 0 && r != -EEXIST)
+            log_warning("an event was not recorded: %s", err.message);
+        cJSON_DeleteItemFromArray(session->events, 0);
+        pace_reset(&session->recording);
+    }
+}
+
+static bool send_patch(Session *session, const cJSON *patch, NodeChange change)
+{
+    const NodeWish *wish = &session->wish;
+    cJSON *node = NULL;
+    Error err = {0};
+
+    /* Also after a success, so that a fight with another writer stays slow. */
+    pace_slow_down(&session->patching);
+    int r = kube_patch_node(session->client, patch, &node, &err);
+    if (r == -ENOENT)
+        set_node(session, NULL);
+    else if (r < 0)
+        note_error(&session->patch_error, &err);
+    if (r < 0)
+        return false;
+
+    set_node(session, node);
+    session->last_patch_ms = clock_now_ms();
+    if (change == NODE_TRANSITIONED) {
+        const char *version = json_string(node, "metadata.resourceVersion");
+        log_info("%s: %s: %s", GPU_CONDITION, node_reason_name(wish->reason), wish->message);
+        queue_event(session, version ? version : "", node_reason_is_failure(wish->reason),
+                    node_reason_name(wish->reason), wish->message);
+    }
+    return true;
+}
+
+/* Returns whether the Node is as wished. */
+static bool update_node(Session *session, int64_t *wake_ms)
+{
+    const Pace progress = {.next_ms = session->last_patch_ms + PROGRESS_INTERVAL_MS};
+    NodeWish wish = session->wish;
+    AUTO_JSON cJSON *patch = NULL;
+
+    /* Labels are set once, not defended: a person or GPU Feature Discovery may know better. */
+    if (cJSON_Compare(wish.labels, session->labels, true))
+        wish.labels = NULL;
+
+    NodeChange change = node_patch_make(session->node, &wish, time(NULL), &patch);
+    if (change == NODE_PROGRESSED && !pace_allows(&progress, wake_ms))
+        return false;
+    if (change != NODE_UNCHANGED &&
+        !(pace_allows(&session->patching, wake_ms) && send_patch(session, patch, change))) {
+        *wake_ms = session->patching.next_ms;
+        return false;
+    }
+    if (wish.labels) {
+        cJSON_Delete(session->labels);
+        session->labels = cJSON_Duplicate(wish.labels, true);
+    }
+    session->patch_error.code = 0;
+    return true;
+}
+
+static int64_t version_of(const cJSON *node)
+{
+    const char *text = json_string(node, "metadata.resourceVersion");
+
+    return text ? strtoll(text, NULL, 10) : 0;
+}
+
+static void wait_for_news(NodeWriter *writer, Session *session, int64_t wake_ms)
+{
+    struct pollfd wake = {.fd = writer->wake_fd, .events = POLLIN};
+    AUTO_JSON cJSON *node = NULL;
+    Error err = {0};
+
+    if (!session->client || !pace_allows(&session->watching, &wake_ms)) {
+        (void)poll(&wake, 1, clock_left_ms(wake_ms));
+        return;
+    }
+    int r = kube_watch_node(session->client, writer->wake_fd, wake_ms, &node, &err);
+    if (r < 0) {
+        if (r != -EPIPE)
+            note_error(&session->watch_error, &err);
+        pace_slow_down(&session->watching);
+        return;
+    }
+    if (kube_is_watching(session->client))
+        session->watch_error.code = 0;
+    if (r == 0)
+        return;
+    pace_reset(&session->watching);
+    /* The watch can lag behind the answer to a patch. */
+    if (!node || version_of(node) >= version_of(session->node))
+        set_node(session, TAKE(node));
+}
+
+static void publish_report(const Session *session)
+{
+    const NodeReport report = {
+        .registered = session->node != NULL,
+        .ready = session->node && session->as_wished && session->wish.reason == REASON_READY,
+        .obstacle = session->watch_error.code ? session->watch_error : session->patch_error,
+    };
+    Error err = {0};
+
+    if (node_report_publish(&report, &err) < 0)
+        log_error(&err);
+}
+
+static void *run(void *data)
+{
+    NodeWriter *writer = data;
+    Session session = {.events = cJSON_CreateArray(), .warned = cJSON_CreateObject()};
+
+    pace_reset(&session.patching);
+    pace_reset(&session.recording);
+    for (;;) {
+        int64_t wake_ms = NO_DEADLINE;
+
+        take_orders(writer, &session);
+        session.as_wished = session.node && update_node(&session, &wake_ms);
+        publish_report(&session);
+        if (session.node) {
+            queue_warnings(&session);
+            record_events(&session, &wake_ms);
+        }
+        wait_for_news(writer, &session, wake_ms);
+    }
+    return NULL;
+}
+
+int node_writer_start(NodeWriter **ret, Error *err)
+{
+    AUTO_CLOSE int wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (wake_fd < 0)
+        return error_errno(err, -errno, "start the Node's writer");
+
+    AUTO_FREE NodeWriter *writer = xcalloc(1, sizeof(*writer));
+    pthread_t thread;
+
+    writer->wake_fd = wake_fd;
+    pthread_mutex_init(&writer->lock, NULL);
+    int r = pthread_create(&thread, NULL, run, writer);
+    if (r != 0)
+        return error_errno(err, -r, "start the Node's writer");
+    (void)take_fd(&wake_fd);
+    *ret = TAKE(writer);
+    return 0;
+}
+
+void node_writer_set_cluster(NodeWriter *writer, const Config *config, const Facts *facts)
+{
+    const KubeTarget target = {
+        .endpoint = facts->cluster.endpoint,
+        .certificate_authority = facts->cluster.certificate_authority,
+        .cluster = facts->cluster.outpost ? facts->cluster.id : config->cluster.name,
+        .region = facts->region,
+        .node_name = facts->node_name,
+    };
+
+    if (!target.endpoint || !target.certificate_authority || !target.cluster || !target.region ||
+        !target.node_name)
+        return;
+    pthread_mutex_lock(&writer->lock);
+    if (!writer->newest_client || !kube_client_is_for(writer->newest_client, &target)) {
+        kube_client_free(&writer->offered_client);
+        writer->offered_client = writer->newest_client = kube_client_new(&target);
+        (void)eventfd_write(writer->wake_fd, 1);
+    }
+    pthread_mutex_unlock(&writer->lock);
+}
+
+void node_writer_set_wish(NodeWriter *writer, const NodeWish *wish)
+{
+    pthread_mutex_lock(&writer->lock);
+    if (!node_wish_equal(&writer->wish, wish)) {
+        node_wish_clear(&writer->wish);
+        writer->wish = node_wish_copy(wish);
+        (void)eventfd_write(writer->wake_fd, 1);
+    }
+    pthread_mutex_unlock(&writer->lock);
+}
