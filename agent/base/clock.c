@@ -56,33 +56,3 @@ bool clock_parse_utc(const char *text, time_t *ret)
     *ret = timegm(&parts) - zone.tm_gmtoff;
     return true;
 }
-
-bool clock_parse_duration(const char *text, int64_t *ret_ms)
-{
-    static const struct {
-        const char *name;
-        double ms;
-    } units[] = {{"ms", 1}, {"s", 1e3}, {"m", 6e4}, {"h", 36e5}};
-    double total_ms = 0;
-
-    do {
-        size_t length = strspn(text, "0123456789.");
-        AUTO_FREE char *digits = xstrndup(text, length);
-        char *end;
-        double number = strtod(digits, &end);
-        if (end == digits || *end)
-            return false;
-
-        const char *rest = NULL;
-        for (size_t i = 0; i < ARRAY_SIZE(units) && !rest; i++) {
-            rest = text_after(text + length, units[i].name);
-            total_ms += rest ? number * units[i].ms : 0;
-        }
-        if (!rest || total_ms > LONGEST_DURATION_MS)
-            return false;
-        text = rest;
-    } while (*text);
-
-    *ret_ms = (int64_t)total_ms;
-    return true;
-}

@@ -20,5 +20,3 @@ void clock_sleep_ms(int64_t duration_ms);
 /* RFC 3339 in UTC, to the second. */
 void clock_format_utc(time_t when, char ret[CLOCK_TEXT_SIZE]);
 bool clock_parse_utc(const char *text, time_t *ret);
-/* A Go duration of whole or decimal numbers with the units h, m, s and ms: "1h30m". */
-bool clock_parse_duration(const char *text, int64_t *ret_ms);

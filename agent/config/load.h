@@ -28,6 +28,7 @@ typedef struct LoadOptions {
     bool cluster_optional;  /* for `prepare` */
     ImdsLookup imds_lookup; /* NULL leaves {imds: PATH} labels with an example value */
     bool keep_imds_labels;  /* leaves them as they were written, for a result that is only shown */
+    bool lists_left_behind; /* warns of what scripts do that a GpuNode cannot say */
     bool before_launch;     /* adds what only matters before EC2 has taken the userData */
 } LoadOptions;
 
@@ -36,8 +37,12 @@ typedef struct LoadOptions {
 bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config *ret,
                  Diagnostics *diagnostics);
 
-/* Whether gpuboot must let cloud-init end first: it has parts to run, and waitForScripts is on. */
-bool config_waits_for_scripts(const Buffer *user_data);
+/* Whether the userData has parts for cloud-init. */
+bool config_has_scripts(const Buffer *user_data);
 
+void config_inputs_add(ConfigInputs *inputs, const char *source, const void *data, size_t size);
 void config_inputs_clear(ConfigInputs *inputs);
 #define AUTO_INPUTS AUTO(config_inputs_clear)
+
+/* Whether a file of this name counts when its folder is a source. */
+bool config_file_name(const char *name);

@@ -1,7 +1,6 @@
 #include "config/script.h"
 
 #include "config/script_shell.h"
-#include "model/legacy.h"
 #include "model/paths.h"
 
 /* In bytes produced, roughly. A real 16 KB script uses a few thousandths of it. */
@@ -70,7 +69,7 @@ static void take_kubelet_edits(Shell *shell)
     for (size_t i = 0; i < machine->kubelet_edits.count; i++) {
         Fragment *edit = &machine->kubelet_edits.items[i];
         shell->origin = edit->origin;
-        if (machine->findings->legacy)
+        if (machine->findings->calls_bootstrap)
             node_add_spec(&machine->findings->fragments, edit->origin, TAKE(edit->spec));
         else
             shell_warn(shell, "script-no-effect", "put the setting under spec.kubelet.config",
@@ -112,6 +111,5 @@ void scripts_read(const ScriptPart *parts, size_t count, const ScriptOptions *op
 void script_findings_clear(ScriptFindings *findings)
 {
     fragments_clear(&findings->fragments);
-    cJSON_Delete(findings->legacy);
     *findings = (ScriptFindings){0};
 }

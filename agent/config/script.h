@@ -4,13 +4,12 @@
 #include "config/fragment.h"
 
 typedef struct ScriptOptions {
-    const char *region;     /* NULL if it is not known */
     bool lists_left_behind; /* warns of each command whose effect a GpuNode cannot have */
 } ScriptOptions;
 
 typedef struct ScriptFindings {
     Fragments fragments;  /* in the order in which they merge */
-    cJSON *legacy;        /* see model/legacy.h; NULL if nothing calls bootstrap.sh */
+    bool calls_bootstrap;
     bool cluster_unknown; /* a script names the cluster, but by a value known only at boot */
 } ScriptFindings;
 

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "config/script_jq.h"
 #include "config/script_shell.h"
-#include "model/legacy.h"
+#include "model/paths.h"
 
 /* names is a list of words, each between blanks. */
 static bool is_one_of(const char *word, const char *names)

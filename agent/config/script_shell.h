@@ -140,8 +140,3 @@ Outcome node_follow_pull(Shell *shell, const Call *call);
 Outcome node_follow_init(Shell *shell, const Call *call);
 /* Takes over spec. */
 void node_add_spec(Fragments *fragments, Origin origin, cJSON *spec);
-/*
- * The kubelet arguments without those that are unknown; a label read from IMDS goes into spec
- * instead. The caller frees the result.
- */
-char *node_known_arguments(Shell *shell, const char *arguments, cJSON *spec);

@@ -63,11 +63,19 @@ static InstallConfig open_install(const cJSON *section)
 {
     return (InstallConfig){
         .version = json_string(section, "version"),
-        .source = choice_at(section, "source", INSTALL_SOURCE_NAMES),
+        .source = choice_at(section, "source", INSTALL_SOURCE_NAMES " archive"),
         .url = json_string(section, "url"),
         .sha256 = json_string(section, "sha256"),
         .key = json_string(section, "key"),
     };
+}
+
+bool install_is_runfile(const InstallConfig *install)
+{
+    if (install->source != SOURCE_AUTO)
+        return install->source == SOURCE_RUNFILE;
+    return install->sha256 ||
+           (install->url && (text_ends_with(install->url, ".run") || strstr(install->url, ".run?")));
 }
 
 static SharingConfig open_sharing(const cJSON *sharing)
@@ -128,6 +136,20 @@ static ImageConfig open_image(const cJSON *image)
     return view;
 }
 
+static LegacyConfig open_legacy(const cJSON *script)
+{
+    return (LegacyConfig){
+        .enabled = script != NULL,
+        .use_max_pods = json_bool(script, "useMaxPods", true),
+        .ipv6 = text_equal(json_string(script, "ipFamily"), "ipv6"),
+        .mount_bpf_fs = script && json_bool(script, "mountBpfFs", true),
+        .containerd_config_file = json_string(script, "containerdConfigFile"),
+        .pause_account = json_string(script, "pauseAccount"),
+        .pause_image = json_string(script, "pauseImage"),
+        .pause_version = json_string(script, "pauseVersion"),
+    };
+}
+
 void config_open(Config *ret, cJSON *document, cJSON *origins)
 {
     const cJSON *spec = json_member(document, "spec");
@@ -144,12 +166,30 @@ void config_open(Config *ret, cJSON *document, cJSON *origins)
         .fast_image_pull = json_bool(spec, "featureGates.FastImagePull", false),
         .gpu = open_gpu(json_member(spec, "gpu")),
         .repair = json_bool(spec, "report.repair", false),
+        .legacy = open_legacy(json_member(spec, "bootstrapScript")),
     };
 
     const cJSON *images = json_member(spec, "images");
     const cJSON *image = NULL;
     cJSON_ArrayForEach (image, images)
         *ARRAY_APPEND(ret->images, ret->image_count) = open_image(image);
+}
+
+const char *config_kubelet_flag(const Config *config, const char *name)
+{
+    AUTO_FREE char *prefix = xasprintf("--%s=", name);
+    for (size_t i = config->kubelet.flags.count; i > 0; i--) {
+        const char *value = text_after(config->kubelet.flags.items[i - 1], prefix);
+        if (value)
+            return value;
+    }
+    return NULL;
+}
+
+bool config_set_by_flag(const Config *config, const char *key)
+{
+    AUTO_FREE char *path = xasprintf("spec.kubelet.%s", key);
+    return json_string(json_member(config->origins, path), "flag");
 }
 
 void config_clear(Config *config)

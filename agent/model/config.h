@@ -12,6 +12,9 @@ typedef struct ClusterConfig {
     bool outpost;
 } ClusterConfig;
 
+/* What the kubelet takes when nothing sets maxPods. */
+#define KUBELET_DEFAULT_MAX_PODS 110
+
 typedef struct KubeletConfig {
     const cJSON *config; /* KubeletConfiguration fields, but for those that follow */
     StringList flags;    /* one argument each, unquoted, but for those that follow */
@@ -46,6 +49,7 @@ typedef enum InstallSource {
     SOURCE_PACKAGE,
     SOURCE_RUNFILE,
     SOURCE_NONE,
+    SOURCE_ARCHIVE,
 } InstallSource;
 #define INSTALL_SOURCE_NAMES "auto package runfile none"
 
@@ -56,6 +60,9 @@ typedef struct InstallConfig {
     const char *sha256;
     const char *key;
 } InstallConfig;
+
+/* Whether the driver comes from a .run file, by its source or by its URL. */
+bool install_is_runfile(const InstallConfig *install);
 
 typedef enum ModuleFlavour {
     MODULES_AUTO,
@@ -113,6 +120,18 @@ typedef struct ImageConfig {
     int64_t timeout_ms;
 } ImageConfig;
 
+/* What a call of bootstrap.sh says that a NodeConfig cannot. */
+typedef struct LegacyConfig {
+    bool enabled; /* the node has that script's file layout */
+    bool use_max_pods;
+    bool ipv6;
+    bool mount_bpf_fs;
+    const char *containerd_config_file;
+    const char *pause_account;
+    const char *pause_image; /* without a tag */
+    const char *pause_version;
+} LegacyConfig;
+
 /* Strings and objects point into document, and are NULL where nothing was given. */
 typedef struct Config {
     cJSON *document; /* the "config" of `check --json` */
@@ -129,9 +148,14 @@ typedef struct Config {
     ImageConfig *images;
     size_t image_count;
     bool repair;
+    LegacyConfig legacy;
 } Config;
 
 /* Builds the view of a document in normal form. Takes over both; origins may be NULL. */
 void config_open(Config *ret, cJSON *document, cJSON *origins);
+/* The value of the last kubelet flag with this name, which has no dashes; or NULL. */
+const char *config_kubelet_flag(const Config *config, const char *name);
+/* Whether a kubelet flag, not a field, gave "maxPods" or "podPidsLimit". */
+bool config_set_by_flag(const Config *config, const char *key);
 void config_clear(Config *config);
 #define AUTO_CONFIG AUTO(config_clear)

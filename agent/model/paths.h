@@ -15,3 +15,9 @@
 #define CLUSTER_CA_PATH "/etc/kubernetes/pki/ca.crt"
 #define CONTAINERD_CONFIG_PATH "/etc/containerd/config.toml"
 #define CONTAINERD_SOCKET_PATH "/run/containerd/containerd.sock"
+
+#define NODEADM_PATH "/usr/bin/nodeadm"
+#define NODEADM_CACHE_PATH "/run/eks/nodeadm/config.json"
+#define LEGACY_SCRIPT_PATH "/etc/eks/bootstrap.sh"
+#define LEGACY_KUBELET_CONFIG_PATH "/etc/kubernetes/kubelet/kubelet-config.json"
+#define UNIT_DIRECTORY "/etc/systemd/system"

@@ -1,0 +1,69 @@
+#include "config/cloud_config.h"
+
+#include "config/unwrap.h"
+
+#define HEREDOC_END "END_OF_WRITE_FILES_CONTENT"
+
+static void add_quoted(Buffer *script, const char *word)
+{
+    buffer_add_char(script, '\'');
+    for (; *word; word++)
+        *word == '\'' ? buffer_add(script, "'\\''") : buffer_add_char(script, *word);
+    buffer_add(script, "' ");
+}
+
+static void add_script(Parts *parts, Buffer *script, Origin origin, int line)
+{
+    origin.line = line;
+    *ARRAY_APPEND(parts->items, parts->count) = (Part){PART_SCRIPT, buffer_take(script), origin};
+}
+
+static void restate_file(const YamlNode *file, Origin origin, size_t *unpacked_size, Parts *ret)
+{
+    const char *path = yaml_text(yaml_member(file, "path"));
+    const YamlNode *content = yaml_member(file, "content");
+    if (!path || !yaml_text(content))
+        return;
+    AUTO_BUFFER Buffer text = {0};
+    Error ignored = {0};
+    buffer_add(&text, content->text);
+    if (yaml_member(file, "encoding") && unwrap_encodings(&text, unpacked_size, &ignored) < 0)
+        return;
+
+    AUTO_BUFFER Buffer script = {0};
+    buffer_add(&script, "cat >");
+    add_quoted(&script, path);
+    buffer_printf(&script, "<<'" HEREDOC_END "'\n%s\n" HEREDOC_END "\n", buffer_text(&text));
+    add_script(ret, &script, origin, content->line);
+}
+
+static void restate_commands(const YamlNode *list, Origin origin, Parts *ret)
+{
+    if (!list || list->kind != YAML_KIND_LIST || list->count == 0)
+        return;
+    AUTO_BUFFER Buffer script = {0};
+    for (const YamlNode *item = list->items; item < list->items + list->count; item++) {
+        for (size_t i = 0; i < item->count; i++)
+            add_quoted(&script, item->items[i].text ? item->items[i].text : "");
+        buffer_printf(&script, "%s\n", item->text ? item->text : "");
+    }
+    add_script(ret, &script, origin, list->items[0].line);
+}
+
+void cloud_config_to_scripts(const Part *part, YamlUsage *usage, Parts *files, Parts *commands)
+{
+    AUTO_YAML YamlNode documents = {0};
+    Error ignored = {0};
+    int line = 0;
+    size_t unpacked_size = 0;
+    /* Its mistakes are cloud-init's to report. */
+    if (yaml_read(part->text, part->origin.line, usage, &documents, &line, &ignored) < 0 ||
+        documents.count == 0)
+        return;
+
+    const YamlNode *written = yaml_member(documents.items, "write_files");
+    restate_commands(yaml_member(documents.items, "bootcmd"), part->origin, files);
+    for (size_t i = 0; written && i < written->count; i++)
+        restate_file(&written->items[i], part->origin, &unpacked_size, files);
+    restate_commands(yaml_member(documents.items, "runcmd"), part->origin, commands);
+}

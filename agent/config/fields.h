@@ -1,0 +1,51 @@
+/* Every field of the document. This one table drives the reader and the JSON Schema. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define GPU_NODE_VERSION "gpuboot/v1"
+#define NODE_CONFIG_VERSION "node.eks.aws/v1alpha1"
+
+typedef enum FieldType {
+    FIELD_SECTION,
+    FIELD_TEXT,
+    FIELD_BOOL,
+    FIELD_INT,
+    FIELD_CHOICE,
+    FIELD_TEXT_LIST,
+    FIELD_TEXT_OR_LIST,
+    FIELD_OBJECT,
+    FIELD_TOML,
+    FIELD_ENVIRONMENT,
+    FIELD_KUBELET_CONFIG,
+    FIELD_KUBELET_NUMBER,
+    FIELD_FLAGS,
+    FIELD_LABELS,
+    FIELD_TAINTS,
+    FIELD_IMAGES,
+    FIELD_NOT_BUILT, /* refused by name, so that nobody relies on it */
+} FieldType;
+
+typedef struct Field {
+    const char *path; /* below spec */
+    FieldType type;
+    const char *help;
+    bool in_node_config;
+    const char *choices; /* between blanks */
+    int64_t min;
+    int64_t max;
+    /* NULL if the text will do, else what is wanted in its place. */
+    const char *(*wants)(const char *text);
+} Field;
+
+/* A section stands before its fields. */
+extern const Field config_fields[];
+extern const size_t config_field_count;
+
+const Field *field_find(const char *path);
+/* The last part of the field's path. */
+const char *field_name(const Field *field);
+/* section is a path, or "" for spec itself. */
+bool field_is_in(const Field *field, const char *section);

@@ -1,0 +1,76 @@
+#include "config/images.h"
+
+#include "base/duration.h"
+#include "model/image_ref.h"
+
+static cJSON *find_or_add(Merge *merge, const YamlNode *node, const char *name)
+{
+    if (!json_member(merge->spec, "images"))
+        json_set(merge->spec, "images", cJSON_CreateArray());
+    cJSON *images = json_member(merge->spec, "images");
+    cJSON *image = NULL;
+    int index = 0;
+    cJSON_ArrayForEach (image, images) {
+        if (text_equal(json_string(image, "name"), name))
+            break;
+        index++;
+    }
+    if (index == IMAGE_COUNT_LIMIT) {
+        merge_error(merge, NULL, "limit", "let the pods pull the rest",
+                    "more than %d images are listed", IMAGE_COUNT_LIMIT);
+        return NULL;
+    }
+    if (!image) {
+        image = cJSON_CreateObject();
+        json_set_string(image, "name", name);
+        json_set_string(image, "policy", "wait");
+        json_set_string(image, "timeout", IMAGE_DEFAULT_TIMEOUT);
+        cJSON_AddItemToArray(images, image);
+    }
+    (void)merge_note_origin(merge, node, "images[%d]", index);
+    return image;
+}
+
+static void read_image(Merge *merge, const YamlNode *node)
+{
+    const YamlNode *name = node, *policy = NULL, *timeout = NULL;
+    if (node->kind == YAML_KIND_MAP) {
+        merge_check_keys(merge, node, "an image", "name policy timeout");
+        name = yaml_member(node, "name");
+        policy = yaml_member(node, "policy");
+        timeout = yaml_member(node, "timeout");
+    }
+    AUTO_FREE char *choice =
+        policy ? merge_choice(merge, policy, "an image's policy", IMAGE_POLICY_NAMES) : NULL;
+    int64_t timeout_ms = 0;
+    if (timeout &&
+        (!yaml_text(timeout) || !duration_parse(timeout->text, &timeout_ms) || timeout_ms <= 0)) {
+        merge_refuse(merge, timeout, "an image's timeout", "a time with its unit, such as 15m");
+        timeout = NULL;
+    }
+    if (!yaml_text(name)) {
+        merge_error(merge, node, "missing-field", "write the reference, or {name: REFERENCE}",
+                    "this image has no name");
+        return;
+    }
+    AUTO_FREE char *written = text_trim(xstrdup(name->text));
+    AUTO_FREE char *reference = NULL;
+    Error err = {0};
+    if (image_ref_normalize(written, &reference, &err) < 0) {
+        merge_error(merge, name, "invalid-image", err.fix, "%s", err.message);
+        return;
+    }
+    cJSON *image = find_or_add(merge, node, reference);
+    if (image) {
+        json_set_string(image, "policy", choice);
+        json_set_string(image, "timeout", yaml_text(timeout));
+    }
+}
+
+void images_read(Merge *merge, const Field *field, const YamlNode *node)
+{
+    if (!merge_expect(merge, node, YAML_KIND_LIST, field->path))
+        return;
+    for (size_t i = 0; i < node->count; i++)
+        read_image(merge, &node->items[i]);
+}

@@ -1,0 +1,9 @@
+/* The images to pull, unioned by name across parts. */
+#pragma once
+
+#include "config/merge.h"
+
+/* Each is pulled in a thread of its own. */
+#define IMAGE_COUNT_LIMIT 128
+
+void images_read(Merge *merge, const Field *field, const YamlNode *node);

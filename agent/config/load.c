@@ -1,0 +1,268 @@
+#include "config/load.h"
+
+#include <strings.h>
+
+#include "config/cloud_config.h"
+#include "config/envelope.h"
+#include "config/node_marks.h"
+#include "config/parts.h"
+#include "config/plugin_config.h"
+#include "config/script.h"
+#include "config/spec.h"
+#include "config/unwrap.h"
+#include "config/validate.h"
+
+#define EC2_USER_DATA_LIMIT 16384
+
+typedef struct Loader {
+    Merge merge;
+    ClusterRules cluster;
+    size_t unpacked_size;
+    bool in_envelope;
+    bool found_envelope;
+    YamlNode waiting_config_map; /* until the label that picks its entry is known */
+    Origin waiting_origin;
+} Loader;
+
+static void load_source(Loader *loader, const Buffer *data, Origin start);
+
+static void check_launch_size(Loader *loader, const Buffer *data, Origin origin)
+{
+    AUTO_BUFFER Buffer raw = {0};
+    buffer_append(&raw, buffer_text(data), data->size);
+    (void)unwrap_base64(&raw);
+    if (loader->merge.options->before_launch && raw.size > EC2_USER_DATA_LIMIT)
+        diagnostics_add(loader->merge.diagnostics, SEVERITY_ERROR, "user-data-size", origin,
+                        "move long scripts to the image or to S3, or gzip the whole",
+                        "the userData has %zu bytes, and EC2's limit is 16 KB (%d bytes)", raw.size,
+                        EC2_USER_DATA_LIMIT);
+}
+
+static void load_envelope(Loader *loader, const Envelope *envelope, Origin origin)
+{
+    AUTO_BUFFER Buffer data = {0};
+    buffer_add(&data, envelope->user_data ? envelope->user_data : "");
+    loader->cluster.optional |= envelope->supplies_cluster;
+    loader->cluster.templated |= envelope->templated;
+    loader->in_envelope = loader->found_envelope = true;
+    origin.line = envelope->line;
+    load_source(loader, &data, origin);
+    check_launch_size(loader, &data, origin);
+    loader->in_envelope = false;
+    origin.line = envelope->spec_line;
+    if (envelope->spec)
+        spec_merge_json(&loader->merge, envelope->spec, origin);
+}
+
+static void load_node_document(Merge *merge, const YamlNode *document)
+{
+    const YamlNode *kind = yaml_member(document, "kind");
+    const YamlNode *version = yaml_member(document, "apiVersion");
+    merge->strict = text_equal(yaml_text(kind), "GpuNode");
+    merge->node_config = text_equal(yaml_text(kind), "NodeConfig");
+    if (!merge->strict && !merge->node_config) {
+        merge_error(merge, kind ? kind : document, "unknown-kind",
+                    "start the document with apiVersion: " GPU_NODE_VERSION
+                    " and kind: GpuNode, or a script with #!",
+                    "this is not a GpuNode, a NodeConfig, a MIME message or a script%s%.100s",
+                    yaml_text(kind) ? ": its kind is " : "", yaml_text(kind) ? kind->text : "");
+        return;
+    }
+    const char *expected = merge->strict ? GPU_NODE_VERSION : NODE_CONFIG_VERSION;
+    AUTO_FREE char *fix = xasprintf("write apiVersion: %s", expected);
+    if (!text_equal(yaml_text(version), expected))
+        merge_error(merge, version ? version : kind, "unknown-version", fix,
+                    "a %s cannot have the apiVersion '%.100s'", kind->text,
+                    yaml_text(version) ? version->text : "");
+    merge_check_keys(merge, document, "the document", "apiVersion kind metadata spec status");
+    if (yaml_member(document, "spec"))
+        spec_merge(merge, yaml_member(document, "spec"));
+}
+
+static void load_document(Loader *loader, YamlNode *document, Origin origin)
+{
+    Merge *merge = &loader->merge;
+    AUTO_ENVELOPE Envelope envelope = {0};
+    bool may_hold_user_data = merge->options->read_scripts && !loader->in_envelope;
+    merge->document = origin;
+    if (may_hold_user_data && envelope_is_companion(document))
+        return;
+    if (may_hold_user_data && envelope_open(document, &envelope)) {
+        load_envelope(loader, &envelope, origin);
+    } else if (!plugin_config_is(document)) {
+        load_node_document(merge, document);
+    } else if (!plugin_config_merge(merge, document, false)) {
+        yaml_clear(&loader->waiting_config_map);
+        loader->waiting_config_map = *document;
+        loader->waiting_origin = origin;
+        *document = (YamlNode){0};
+    }
+}
+
+static void load_documents(Loader *loader, const char *text, Origin origin)
+{
+    /* Karpenter gives nodeadm's type to a #cloud-config, which then nobody reads. */
+    if (text_after(text, "#cloud-config") && !strstr(text, "apiVersion")) {
+        diagnostics_add(loader->merge.diagnostics, SEVERITY_WARNING, "ignored-part", origin,
+                        "put it in a MIME part of the type text/cloud-config",
+                        "cloud-init ignores this #cloud-config, since its part has another type");
+        return;
+    }
+    AUTO_YAML YamlNode documents = {0};
+    Origin fault = origin;
+    Error err = {0};
+    int r = yaml_read(text, origin.line, &loader->merge.usage, &documents, &fault.line, &err);
+    for (size_t i = 0; i < documents.count; i++) {
+        YamlNode *document = &documents.items[i];
+        Origin place = {origin.source, origin.part, document->line};
+        if (i > 0 && text_equal(yaml_text(yaml_member(document, "kind")), "NodeConfig"))
+            diagnostics_add(loader->merge.diagnostics, SEVERITY_WARNING, "further-document", place,
+                            "give it a MIME part of its own, if nodeadm must read it too",
+                            "this further YAML document is merged, though nodeadm would drop it");
+        load_document(loader, document, place);
+    }
+    if (r < 0) {
+        loader->cluster.optional = true;
+        diagnostics_add(loader->merge.diagnostics, SEVERITY_ERROR, r == -E2BIG ? "limit" : "yaml",
+                        fault, err.fix, "%s", err.message);
+    }
+}
+
+static void add_scripts(const Parts *parts, ScriptPart **scripts, size_t *count)
+{
+    for (size_t i = 0; i < parts->count; i++) {
+        if (parts->items[i].kind == PART_SCRIPT)
+            *ARRAY_APPEND(*scripts, *count) =
+                (ScriptPart){parts->items[i].text, parts->items[i].origin};
+    }
+}
+
+static void load_scripts(Loader *loader, const Parts *parts)
+{
+    AUTO_PARTS Parts files = {0};
+    AUTO_PARTS Parts commands = {0};
+    for (size_t i = 0; i < parts->count; i++) {
+        if (parts->items[i].kind == PART_CLOUD_CONFIG)
+            cloud_config_to_scripts(&parts->items[i], &loader->merge.usage, &files, &commands);
+    }
+    AUTO_FREE ScriptPart *scripts = NULL;
+    size_t count = 0;
+    add_scripts(&files, &scripts, &count);
+    add_scripts(parts, &scripts, &count);
+    add_scripts(&commands, &scripts, &count);
+
+    AUTO_FINDINGS ScriptFindings findings = {0};
+    ScriptOptions options = {.lists_left_behind = loader->merge.options->lists_left_behind};
+    scripts_read(scripts, count, &options, &findings, loader->merge.diagnostics);
+    loader->cluster.optional |= findings.cluster_unknown;
+    for (size_t i = 0; i < findings.fragments.count; i++) {
+        const Fragment *fragment = &findings.fragments.items[i];
+        if (fragment->spec)
+            spec_merge_json(&loader->merge, fragment->spec, fragment->origin);
+        else
+            load_documents(loader, fragment->text, fragment->origin);
+    }
+}
+
+static void load_source(Loader *loader, const Buffer *data, Origin start)
+{
+    AUTO_PARTS Parts parts = {0};
+    /* A part that could not be read may have named the cluster. */
+    if (!parts_split(data, start, &loader->unpacked_size, &parts, loader->merge.diagnostics))
+        loader->cluster.optional = true;
+    for (size_t i = 0; i < parts.count; i++) {
+        const Part *part = &parts.items[i];
+        if (part->kind == PART_DOCUMENTS)
+            load_documents(loader, part->text, part->origin);
+        else if (part->kind != PART_SCRIPT && loader->merge.options->lists_left_behind)
+            diagnostics_add(loader->merge.diagnostics, SEVERITY_WARNING, "left-behind",
+                            part->origin, "if it is still needed, keep it as a MIME part",
+                            "this part for cloud-init is left behind");
+    }
+    if (loader->merge.options->read_scripts)
+        load_scripts(loader, &parts);
+}
+
+/* The table's order, so that the same settings print alike however they were given. */
+static void sort_section(cJSON *section, const char *path)
+{
+    for (const Field *field = config_fields; field < config_fields + config_field_count; field++) {
+        cJSON *member = field_is_in(field, path)
+                            ? cJSON_DetachItemFromObjectCaseSensitive(section, field_name(field))
+                            : NULL;
+        if (member && field->type == FIELD_SECTION)
+            sort_section(member, field->path);
+        if (member)
+            cJSON_AddItemToObject(section, field_name(field), member);
+    }
+}
+
+bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config *ret,
+                 Diagnostics *diagnostics)
+{
+    cJSON *document = cJSON_CreateObject();
+    json_set_string(document, "apiVersion", GPU_NODE_VERSION);
+    json_set_string(document, "kind", "GpuNode");
+    AUTO_JSON cJSON *empty_fields = cJSON_CreateObject();
+    Loader loader = {
+        .merge = {options, diagnostics, json_ensure_object(document, "spec"), cJSON_CreateObject(),
+                  empty_fields},
+        .cluster.optional = options->cluster_optional,
+    };
+    for (size_t i = 0; i < inputs->count; i++) {
+        Origin start = {inputs->items[i].source, .line = 1};
+        load_source(&loader, &inputs->items[i].data, start);
+        if (!loader.found_envelope)
+            check_launch_size(&loader, &inputs->items[i].data, start);
+    }
+    loader.merge.document = loader.waiting_origin;
+    if (loader.waiting_config_map.kind == YAML_KIND_MAP)
+        (void)plugin_config_merge(&loader.merge, &loader.waiting_config_map, true);
+    yaml_clear(&loader.waiting_config_map);
+
+    if (!options->keep_imds_labels)
+        labels_resolve(&loader.merge);
+    loader.cluster.first_source = inputs->count ? inputs->items[0].source : NULL;
+    validate_cluster(&loader.merge, &loader.cluster);
+    sort_section(loader.merge.spec, "");
+    config_open(ret, document, loader.merge.origins);
+    validate_config(&loader.merge, ret);
+    return !diagnostics_first_error(diagnostics);
+}
+
+bool config_has_scripts(const Buffer *user_data)
+{
+    AUTO_DIAGNOSTICS Diagnostics ignored = {0};
+    AUTO_PARTS Parts parts = {0};
+    size_t unpacked_size = 0;
+    (void)parts_split(user_data, (Origin){.line = 1}, &unpacked_size, &parts, &ignored);
+    for (size_t i = 0; i < parts.count; i++) {
+        if (parts.items[i].kind != PART_DOCUMENTS)
+            return true;
+    }
+    return false;
+}
+
+void config_inputs_add(ConfigInputs *inputs, const char *source, const void *data, size_t size)
+{
+    ConfigInput *input = ARRAY_APPEND(inputs->items, inputs->count);
+    input->source = xstrdup(source);
+    buffer_append(&input->data, data, size);
+}
+
+void config_inputs_clear(ConfigInputs *inputs)
+{
+    for (size_t i = 0; i < inputs->count; i++) {
+        free(inputs->items[i].source);
+        buffer_clear(&inputs->items[i].data);
+    }
+    free(inputs->items);
+    *inputs = (ConfigInputs){0};
+}
+
+bool config_file_name(const char *name)
+{
+    const char *suffix = strrchr(name, '.');
+    return suffix && (strcasecmp(suffix, ".yaml") == 0 || strcasecmp(suffix, ".yml") == 0 ||
+                      strcasecmp(suffix, ".json") == 0);
+}

@@ -1,0 +1,139 @@
+#include "config/merge.h"
+
+#include "base/spelling.h"
+#include "base/version.h"
+
+Origin merge_origin(const Merge *merge, const YamlNode *node)
+{
+    Origin origin = merge->document;
+    if (node)
+        origin.line = node->line;
+    return origin;
+}
+
+Origin merge_origin_of(const Merge *merge, const char *path)
+{
+    AUTO_FREE char *key = xasprintf("spec.%s", path);
+    const cJSON *origin = json_member(merge->origins, key);
+    if (origin)
+        return origin_from_json(origin);
+
+    *strrchr(key, '.') = '\0';
+    cJSON_ArrayForEach (origin, merge->origins) {
+        if (text_after(origin->string, key))
+            return origin_from_json(origin);
+    }
+    return (Origin){0};
+}
+
+cJSON *merge_note_origin(Merge *merge, const YamlNode *node, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *path = xvasprintf(format, args);
+    va_end(args);
+
+    AUTO_FREE char *key = xasprintf("spec.%s", path);
+    cJSON *origin = cJSON_CreateObject();
+    origin_to_json(merge_origin(merge, node), origin);
+    json_set(merge->origins, key, origin);
+    return origin;
+}
+
+cJSON *merge_parent(Merge *merge, const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    if (!dot)
+        return merge->spec;
+    AUTO_FREE char *section = xstrndup(path, (size_t)(dot - path));
+    return json_ensure_object(merge->spec, section);
+}
+
+void merge_set(Merge *merge, const char *path, const YamlNode *node, cJSON *value)
+{
+    const char *dot = strrchr(path, '.');
+    json_set(merge_parent(merge, path), dot ? dot + 1 : path, value);
+    (void)merge_note_origin(merge, node, "%s", path);
+}
+
+const char *merge_kubelet_version(const Merge *merge)
+{
+    const Facts *facts = merge->options->facts;
+    return facts && facts->kubelet_version ? facts->kubelet_version : NEWEST_KNOWN_KUBELET;
+}
+
+bool merge_knows_kubelet(const Merge *merge)
+{
+    return version_part(merge_kubelet_version(merge), 1) <= version_part(NEWEST_KNOWN_KUBELET, 1);
+}
+
+void merge_refuse(Merge *merge, const YamlNode *node, const char *name, const char *wanted)
+{
+    AUTO_FREE char *fix = xasprintf("write %s", wanted);
+    if (node->kind == YAML_KIND_SCALAR)
+        merge_error(merge, node, "invalid-value", fix, "%s cannot be '%.200s'", name, node->text);
+    else
+        merge_error(merge, node, "wrong-type", fix, "%s cannot be %s", name,
+                    node->kind == YAML_KIND_LIST  ? "a list"
+                    : node->kind == YAML_KIND_MAP ? "a mapping"
+                                                  : "empty");
+}
+
+bool merge_expect(Merge *merge, const YamlNode *node, YamlKind kind, const char *name)
+{
+    static const char *const wanted[] = {
+        [YAML_KIND_SCALAR] = "one value",
+        [YAML_KIND_LIST] = "a list, with \"- \" before each item",
+        [YAML_KIND_MAP] = "a mapping of \"key: value\" lines, indented below it",
+    };
+    if (node->kind != kind && node->kind != YAML_KIND_NULL)
+        merge_refuse(merge, node, name, wanted[kind]);
+    return node->kind == kind;
+}
+
+char *merge_choice(Merge *merge, const YamlNode *node, const char *name, const char *choices)
+{
+    char *choice = yaml_text(node) ? spelling_match(choices, node->text) : NULL;
+    if (!choice) {
+        AUTO_FREE char *wanted = spelling_alternatives(choices);
+        merge_refuse(merge, node, name, wanted);
+    }
+    return choice;
+}
+
+void merge_unknown_key(Merge *merge, const YamlNode *member, const char *section, const char *known,
+                       const char *elsewhere)
+{
+    AUTO_FREE char *nearest = spelling_nearest(known, member->key);
+    AUTO_FREE char *all = spelling_alternatives(known);
+    AUTO_FREE char *fix = nearest     ? xasprintf("did you mean '%s'?", nearest)
+                          : elsewhere ? xasprintf("move it to %s", elsewhere)
+                          : strlen(all) < 200
+                              ? xasprintf("use %s", all)
+                              : xstrdup("remove it, or correct its name");
+    diagnostics_add(merge->diagnostics, merge->strict ? SEVERITY_ERROR : SEVERITY_WARNING,
+                    "unknown-key", merge_origin(merge, member), fix, "%s has no key '%.200s'%s",
+                    section, member->key, merge->strict ? "" : ", so it has no effect");
+}
+
+void merge_check_keys(Merge *merge, const YamlNode *map, const char *section, const char *known)
+{
+    for (size_t i = 0; i < map->count; i++) {
+        if (!spelling_is_listed(known, map->items[i].key))
+            merge_unknown_key(merge, &map->items[i], section, known, NULL);
+        else
+            (void)merge_is_shadowed(merge, map, &map->items[i]);
+    }
+}
+
+bool merge_is_shadowed(Merge *merge, const YamlNode *map, const YamlNode *member)
+{
+    const YamlNode *last = yaml_member(map, member->key);
+    if (last == member)
+        return false;
+    diagnostics_add(merge->diagnostics, merge->strict ? SEVERITY_ERROR : SEVERITY_WARNING,
+                    "duplicate-key", merge_origin(merge, member), "join the two into one",
+                    "the key '%.200s' is given again on line %d, which replaces this one",
+                    member->key, last->line);
+    return true;
+}

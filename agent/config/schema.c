@@ -1,0 +1,81 @@
+#include "config/schema.h"
+
+#include "config/fields.h"
+
+#define TEXT "{\"type\": \"string\"}"
+/* YAML reads 580 and true as a number and a boolean; gpuboot takes them as they were written. */
+#define SCALAR "{\"type\": [\"string\", \"number\", \"boolean\"]}"
+#define LIST_OF(item) "{\"type\": \"array\", \"items\": " item "}"
+#define MAP_OF(value) "{\"type\": \"object\", \"additionalProperties\": " value "}"
+#define EITHER(a, b) "{\"anyOf\": [" a ", " b "]}"
+#define RECORD(required, members)                                                                  \
+    "{\"type\": \"object\", \"additionalProperties\": false, \"required\": [" required "], "       \
+    "\"properties\": {" members "}}"
+
+static const char *const shapes[] = {
+    [FIELD_SECTION] = "{\"type\": [\"object\", \"null\"], \"additionalProperties\": false}",
+    [FIELD_TEXT] = "{\"type\": [\"string\", \"number\"]}",
+    [FIELD_BOOL] = "{\"type\": \"boolean\"}",
+    [FIELD_INT] = "{\"type\": \"integer\"}",
+    [FIELD_CHOICE] = TEXT,
+    [FIELD_TEXT_LIST] = LIST_OF(TEXT),
+    [FIELD_TEXT_OR_LIST] = EITHER(TEXT, LIST_OF(TEXT)),
+    [FIELD_OBJECT] = "{\"type\": \"object\"}",
+    [FIELD_TOML] = TEXT,
+    [FIELD_ENVIRONMENT] = MAP_OF(MAP_OF(SCALAR)),
+    [FIELD_KUBELET_CONFIG] = "{\"type\": \"object\"}",
+    [FIELD_KUBELET_NUMBER] = "{\"type\": \"integer\"}",
+    [FIELD_FLAGS] = LIST_OF(TEXT),
+    [FIELD_LABELS] = MAP_OF(EITHER(SCALAR, RECORD("\"imds\"", "\"imds\": " TEXT))),
+    [FIELD_TAINTS] = LIST_OF(EITHER(
+        TEXT, RECORD("\"key\", \"effect\"",
+                     "\"key\": " TEXT ", \"value\": " SCALAR ", \"effect\": {\"enum\": "
+                     "[\"NoSchedule\", \"PreferNoSchedule\", \"NoExecute\"]}"))),
+    [FIELD_IMAGES] = LIST_OF(EITHER(
+        TEXT, RECORD("\"name\"", "\"name\": " TEXT ", \"timeout\": " TEXT ", \"policy\": "
+                                 "{\"enum\": [\"wait\", \"require\", \"background\"]}"))),
+};
+
+static void add_members(cJSON *schema, const char *section);
+
+static cJSON *describe(const Field *field)
+{
+    cJSON *schema = cJSON_Parse(shapes[field->type]);
+    json_set_string(schema, "description", field->help);
+    if (field->max) {
+        cJSON_AddNumberToObject(schema, "minimum", (double)field->min);
+        cJSON_AddNumberToObject(schema, "maximum", (double)field->max);
+    }
+    if (field->choices) {
+        AUTO_LIST StringList choices = {0};
+        list_split(&choices, field->choices, " ");
+        cJSON *items = json_member(schema, "items");
+        json_set(items ? items : schema, "enum", json_from_list(&choices));
+    }
+    if (field->type == FIELD_SECTION)
+        add_members(schema, field->path);
+    return schema;
+}
+
+static void add_members(cJSON *schema, const char *section)
+{
+    cJSON *members = json_ensure_object(schema, "properties");
+    for (const Field *field = config_fields; field < config_fields + config_field_count; field++) {
+        if (field_is_in(field, section) && field->type != FIELD_NOT_BUILT)
+            json_set(members, field_name(field), describe(field));
+    }
+}
+
+cJSON *schema_make(void)
+{
+    cJSON *schema = cJSON_Parse(RECORD("\"apiVersion\", \"kind\"",
+                                       "\"apiVersion\": {\"const\": \"" GPU_NODE_VERSION "\"}, "
+                                       "\"kind\": {\"const\": \"GpuNode\"}, "
+                                       "\"metadata\": {\"type\": \"object\"}"));
+    json_set_string(schema, "$schema", "http://json-schema.org/draft-07/schema#");
+    json_set_string(schema, "title", "GpuNode");
+    cJSON *spec = cJSON_Parse(shapes[FIELD_SECTION]);
+    add_members(spec, "");
+    json_set(json_member(schema, "properties"), "spec", spec);
+    return schema;
+}

@@ -1,0 +1,99 @@
+#include "config/validate.h"
+
+#include "base/version.h"
+#include "model/containerd_schema.h"
+#include "model/eni_limits.h"
+
+static void check_max_pods(Merge *merge, const Config *config)
+{
+    const Facts *facts = merge->options->facts;
+    EniLimits limits = {0};
+    bool known = facts && eni_limits_find(facts->instance_type, &limits);
+    int computed = 0;
+    Error err = {0};
+    /* Any type will do to find a mistake in the expression. */
+    if (eni_limits_evaluate(known ? limits : (EniLimits){4, 15},
+                            config->kubelet.max_pods_expression, &computed, &err) < 0)
+        field_warning(merge, "kubelet.maxPodsExpression", "max-pods-expression", err.fix,
+                      "kubelet.maxPodsExpression is ignored: %s", err.message);
+
+    int64_t wanted = config->kubelet.max_pods ? config->kubelet.max_pods : computed;
+    bool ipv6 = config->legacy.ipv6 || (config->cluster.cidr && strchr(config->cluster.cidr, ':'));
+    if (known && !ipv6 && merge->options->before_launch && wanted > eni_limits_max_pods(limits))
+        field_warning(merge, "kubelet.maxPods", "max-pods-addresses",
+                      "turn on prefix delegation in the VPC CNI, or lower maxPods",
+                      "maxPods is %lld, but without prefix delegation the network interfaces of a "
+                      "%s have addresses for %d pods",
+                      (long long)wanted, facts->instance_type, eni_limits_max_pods(limits));
+}
+
+static void check_containerd(Merge *merge, const Config *config)
+{
+    const Facts *facts = merge->options->facts;
+    const char *toml = config->containerd_toml;
+    if (!toml || !containerd_names_new_plugins(toml))
+        return;
+    if (facts && facts->containerd_version && !version_at_least(facts->containerd_version, "2"))
+        field_error(merge, "containerd.config", "containerd-schema",
+                    "put the settings under plugins.\"" CRI_OLD_PLUGIN "\"",
+                    "containerd.config is written for containerd 2, and this is %s",
+                    facts->containerd_version);
+    else if (strstr(toml, CRI_OLD_PLUGIN))
+        field_warning(merge, "containerd.config", "containerd-schema",
+                      "move them under " CRI_IMAGES_PLUGIN " or " CRI_RUNTIME_PLUGIN,
+                      "containerd.config mixes two schemas, so containerd ignores the image and "
+                      "runtime settings under " CRI_OLD_PLUGIN);
+}
+
+static void check_kubelet(Merge *merge, const Config *config)
+{
+    const cJSON *settings = config->kubelet.config;
+    int64_t high = json_int(settings, "imageGCHighThresholdPercent", 85);
+    int64_t low = json_int(settings, "imageGCLowThresholdPercent", 80);
+    if ((low >= high || high > 100) && !config_kubelet_flag(config, "image-gc-high-threshold") &&
+        !config_kubelet_flag(config, "image-gc-low-threshold"))
+        field_error(merge, "kubelet.config.imageGCHighThresholdPercent", "conflict",
+                    "set both, with the low one below the high one and that at most 100",
+                    "the kubelet exits with imageGCLowThresholdPercent %lld and "
+                    "imageGCHighThresholdPercent %lld",
+                    (long long)low, (long long)high);
+
+    const cJSON *signal = NULL;
+    const cJSON *soft = json_member(settings, "evictionSoft");
+    cJSON_ArrayForEach (signal, soft) {
+        if (!json_member(json_member(settings, "evictionSoftGracePeriod"), signal->string) &&
+            !config_kubelet_flag(config, "eviction-soft-grace-period"))
+            field_error(merge, "kubelet.config.evictionSoft", "conflict",
+                        "give it an entry in evictionSoftGracePeriod",
+                        "the kubelet exits, since the soft threshold %s has no grace period",
+                        signal->string);
+    }
+}
+
+static void check_repair(Merge *merge, const Config *config)
+{
+    const char *fix = "set report.repair: true, so that such a node is replaced";
+    if (config->repair || !config->gpu.enabled)
+        return;
+    if (!config->gpu.block_join)
+        field_warning(merge, "gpu.blockJoin", "no-repair", fix,
+                      "with blockJoin: false a node whose GPUs fail stays in the cluster");
+    for (size_t i = 0; i < config->image_count; i++) {
+        AUTO_FREE char *path = xasprintf("images[%zu]", i);
+        if (config->images[i].policy == IMAGE_REQUIRE)
+            field_warning(merge, path, "no-repair", fix,
+                          "with the policy require, a node that cannot pull %s stays in the "
+                          "cluster with no GPUs",
+                          config->images[i].name);
+    }
+}
+
+void validate_config(Merge *merge, const Config *config)
+{
+    check_max_pods(merge, config);
+    check_kubelet(merge, config);
+    check_containerd(merge, config);
+    check_repair(merge, config);
+    if (config->gpu.enabled)
+        validate_gpu(merge, config);
+}

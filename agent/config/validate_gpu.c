@@ -1,0 +1,116 @@
+#include "base/version.h"
+#include "config/validate.h"
+#include "model/cuda_versions.h"
+#include "model/gpu_types.h"
+#include "model/mig_profiles.h"
+
+static void check_sharing(Merge *merge, const GpuConfig *gpu)
+{
+    int64_t replicas = json_int(merge->spec, "gpu.sharing.replicas", 1);
+    if (!json_at(merge->spec, "gpu.sharing.mode") && replicas > 1)
+        field_error(merge, "gpu.sharing.replicas", "missing-field",
+                    "set gpu.sharing.mode to time-slicing or mps",
+                    "gpu.sharing has replicas but no mode");
+    else if (gpu->sharing.mode == SHARING_NONE && replicas > 1)
+        field_warning(merge, "gpu.sharing.replicas", "no-effect",
+                      "set gpu.sharing.mode to time-slicing or mps",
+                      "gpu.sharing.replicas has no effect with the mode none");
+    else if (gpu->sharing.mode != SHARING_NONE && replicas < 2)
+        field_error(merge, "gpu.sharing.mode", "missing-field",
+                    "set gpu.sharing.replicas to 2 or more, or the mode to none",
+                    "sharing a GPU needs at least 2 replicas");
+
+    if (gpu->sharing.mode == SHARING_MPS && gpu->mig.profiles.count > 0)
+        field_error(merge, "gpu.sharing.mode", "conflict",
+                    "use time-slicing to share MIG devices further", "mps cannot be used with MIG");
+    for (size_t i = 1; i < gpu->mig.profiles.count && !gpu->mig.mixed; i++) {
+        if (!text_equal(gpu->mig.profiles.items[i], gpu->mig.profiles.items[0]))
+            field_error(merge, "gpu.mig.profile", "conflict", "set gpu.mig.strategy: mixed",
+                        "the MIG strategy single needs one profile throughout");
+    }
+    if (gpu->external_plugin && gpu->sharing.mode != SHARING_NONE)
+        field_warning(merge, "gpu.sharing.mode", "no-effect",
+                      "put the same settings in the ConfigMap of NVIDIA's plugin",
+                      "with devicePlugin: external it is NVIDIA's plugin that shares the GPUs");
+    if (!gpu->external_plugin && gpu->nvidia_default_runtime)
+        field_warning(merge, "gpu.defaultRuntime", "gpu-leak", "leave gpu.defaultRuntime out",
+                      "under the nvidia runtime any CUDA image takes every GPU without asking");
+}
+
+static void check_download(Merge *merge, const char *section, const InstallConfig *install,
+                           bool is_file)
+{
+    AUTO_FREE char *path = xasprintf("%s.url", section);
+    if (is_file && install->url && !install->sha256)
+        field_error(merge, path, "missing-field", "add sha256, as sha256sum prints it",
+                    "%s would run as root unchecked, since it has no sha256", path);
+    if (install->url && text_after(install->url, "s3://") && !is_file &&
+        !text_ends_with(install->url, ".json"))
+        field_error(merge, path, "not-supported",
+                    "give the bucket's https:// address, which a VPC endpoint can serve",
+                    "apt and dnf cannot read a repository at an s3:// address");
+}
+
+static void check_versions(Merge *merge, const GpuConfig *gpu, const GpuModel *model)
+{
+    const char *request = gpu->driver.version;
+    if (gpu->cuda_install && !gpu->cuda.version)
+        field_error(merge, "gpu.cuda.install", "missing-field", "set gpu.cuda.version",
+                    "gpu.cuda.install needs a version to install");
+    if (!request || *request == '>')
+        return;
+
+    long branch = version_part(request, 0);
+    long needed = gpu->cuda.version ? cuda_oldest_branch(gpu->cuda.version) : 0;
+    AUTO_FREE char *fix = xasprintf("ask for driver %ld or later, or an older CUDA", needed);
+    if (branch < needed)
+        field_error(merge, "gpu.driver.version", "driver-too-old", fix,
+                    "driver %s is too old for CUDA %s", request, gpu->cuda.version);
+    if (model && branch < model->oldest_branch)
+        field_error(merge, "gpu.driver.version", "driver-too-old", "ask for a newer driver",
+                    "the %s needs driver %d or later", model->product, model->oldest_branch);
+    if (model && model->newest_branch && branch > model->newest_branch)
+        field_error(merge, "gpu.driver.version", "driver-too-new", "ask for an older driver",
+                    "no driver after %d runs the %s", model->newest_branch, model->product);
+}
+
+static void check_hardware(Merge *merge, const GpuConfig *gpu, const GpuType *type)
+{
+    const GpuModel *model = type->model;
+    if (gpu->modules != MODULES_AUTO && !gpu_model_runs_on(model, gpu->modules))
+        field_error(merge, "gpu.driver.modules", "wrong-modules", "leave gpu.driver.modules out",
+                    "the %s modules cannot drive the %s of a %s", module_flavour_name(gpu->modules),
+                    model->product, type->name);
+
+    int client_limit = model->compute_major * 10 + model->compute_minor >= 75 ? 48 : 16;
+    if (gpu->sharing.mode == SHARING_MPS && gpu->sharing.replicas > client_limit)
+        field_error(merge, "gpu.sharing.replicas", "too-many-replicas",
+                    "lower the replicas, or use time-slicing",
+                    "MPS serves at most %d clients on the %s", client_limit, model->product);
+
+    MigLayout layout;
+    Error err = {0};
+    if (gpu->mig.profiles.count == 0)
+        return;
+    if (!model->mig_capable)
+        field_error(merge, "gpu.mig.profile", "no-mig",
+                    "share it by time-slicing or mps, or use a p4, p5 or p6 instance",
+                    "the %s of a %s has no MIG", model->product, type->name);
+    else if (mig_layout(model->pci_device, &gpu->mig, &layout, &err) < 0)
+        field_error(merge, "gpu.mig.profile", "mig-layout", err.fix, "on a %s: %s", type->name,
+                    err.message);
+}
+
+void validate_gpu(Merge *merge, const Config *config)
+{
+    const GpuConfig *gpu = &config->gpu;
+    const Facts *facts = merge->options->facts;
+    const GpuType *type = facts ? gpu_type_find(facts->instance_type) : NULL;
+    check_sharing(merge, gpu);
+    check_versions(merge, gpu, type ? type->model : NULL);
+    check_download(merge, "gpu.driver", &gpu->driver, install_is_runfile(&gpu->driver));
+    check_download(merge, "gpu.toolkit", &gpu->toolkit, false);
+    check_download(merge, "gpu.cuda", &gpu->cuda, false);
+    if (type)
+        check_hardware(merge, gpu, type);
+}

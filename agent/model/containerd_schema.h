@@ -1,0 +1,15 @@
+/* containerd 2 split the CRI plugin's settings in two, and calls that layout schema 3. */
+#pragma once
+
+#include <stdbool.h>
+#include <string.h>
+
+#define CRI_OLD_PLUGIN "io.containerd.grpc.v1.cri"
+#define CRI_IMAGES_PLUGIN "io.containerd.cri.v1.images"
+#define CRI_RUNTIME_PLUGIN "io.containerd.cri.v1.runtime"
+
+/* nodeadm's test for schema 3. */
+static inline bool containerd_names_new_plugins(const char *toml)
+{
+    return strstr(toml, CRI_IMAGES_PLUGIN) || strstr(toml, CRI_RUNTIME_PLUGIN);
+}
