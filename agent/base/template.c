@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "base/yaml.h"
 
 const char *template_text(const char *path)
 {
@@ -37,4 +38,14 @@ char *template_render(const char *path, const TemplateValue *values, size_t coun
     }
     buffer_add(&out, rest);
     return buffer_take(&out);
+}
+
+cJSON *template_tree(const char *path)
+{
+    AUTO_YAML YamlNode documents = {0};
+    Error err = {0};
+    int line = 0;
+    if (yaml_read(template_text(path), 1, &(YamlUsage){0}, &documents, &line, &err) < 0)
+        abort();
+    return yaml_to_json(documents.items);
 }

@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+#include "base/json.h"
+
 typedef struct EmbeddedFile {
     const char *path;
     const char *text;
@@ -21,3 +23,5 @@ const char *template_text(const char *path);
 
 /* Replaces each {{name}}, without looking into the values. The caller frees the result. */
 char *template_render(const char *path, const TemplateValue *values, size_t count);
+/* A template in YAML, as a tree. The caller frees it. */
+cJSON *template_tree(const char *path);

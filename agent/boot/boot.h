@@ -6,10 +6,16 @@
 #include "model/timeline.h"
 
 #define STEP_BIT(id) (1U << (id))
+#define GPU_STEPS                                                                                  \
+    (STEP_BIT(STEP_DRIVER) | STEP_BIT(STEP_TOOLKIT) | STEP_BIT(STEP_CUDA) | STEP_BIT(STEP_GPUS))
+/* nodeadm and bootstrap.sh return once the kubelet has started, and leave these to the unit. */
+#define STEPS_AFTER_JOIN (STEP_BIT(STEP_IMAGES) | STEP_BIT(STEP_READY))
 
 typedef struct BootOptions {
     StringList sources;        /* as --config takes them; empty means the default ones */
-    unsigned omitted_steps;    /* STEP_BITs of steps that count as skipped */
+    const cJSON *script_spec;  /* what a call of bootstrap.sh says */
+    const char *cache_path;    /* nodeadm's --config-cache */
+    unsigned omitted_steps;    /* STEP_BITs of steps that nothing waits for */
     const char *instance_type; /* in place of the machine's own */
     bool preparing;            /* needs no cluster, publishes nothing, saves nothing by instance */
     bool files_only;           /* steps write their files and start no service */

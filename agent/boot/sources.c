@@ -1,20 +1,13 @@
 #include "boot/sources.h"
 
-#include <strings.h>
-
 #include "aws/imds.h"
+#include "base/codec.h"
 #include "base/file.h"
+#include "config/fields.h"
 #include "model/paths.h"
+#include "model/state.h"
 
-#define USER_DATA_SOURCE "imds://user-data"
-
-static void add_input(ConfigInputs *inputs, const char *source, Buffer *data)
-{
-    ConfigInput *input = ARRAY_APPEND(inputs->items, inputs->count);
-    input->source = xstrdup(source);
-    input->data = *data;
-    *data = (Buffer){0};
-}
+#define HANDOVER_RECORD "handover"
 
 static int read_user_data(bool required, int64_t deadline_ms, ConfigInputs *inputs, Error *err)
 {
@@ -28,7 +21,7 @@ static int read_user_data(bool required, int64_t deadline_ms, ConfigInputs *inpu
     }
     if (r < 0)
         return error_wrap(err, "read userData");
-    add_input(inputs, "user-data", &data);
+    config_inputs_add(inputs, "user-data", buffer_text(&data), data.size);
     return 0;
 }
 
@@ -44,15 +37,8 @@ static int read_file(const char *path, ConfigInputs *inputs, Error *err)
         err->code = -EINVAL;
         return error_fix(err, "name a readable file, a folder or " USER_DATA_SOURCE);
     }
-    add_input(inputs, path, &data);
+    config_inputs_add(inputs, path, buffer_text(&data), data.size);
     return 0;
-}
-
-static bool has_config_suffix(const char *name)
-{
-    const char *suffix = strrchr(name, '.');
-    return suffix && (strcasecmp(suffix, ".yaml") == 0 || strcasecmp(suffix, ".yml") == 0 ||
-                      strcasecmp(suffix, ".json") == 0);
 }
 
 static int read_folder(const char *folder, ConfigInputs *inputs, Error *err)
@@ -64,7 +50,7 @@ static int read_folder(const char *folder, ConfigInputs *inputs, Error *err)
     const char *separator = text_ends_with(folder, "/") ? "" : "/";
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = xasprintf("%s%s%s", folder, separator, names.items[i]);
-        if (!has_config_suffix(names.items[i]) || file_is_directory(path))
+        if (!config_file_name(names.items[i]) || file_is_directory(path))
             continue;
         if (read_file(path, inputs, err) < 0)
             return error_code(err);
@@ -72,7 +58,7 @@ static int read_folder(const char *folder, ConfigInputs *inputs, Error *err)
     return 0;
 }
 
-static int read_named(const char *source, int64_t deadline_ms, ConfigInputs *inputs, Error *err)
+int sources_read_one(const char *source, int64_t deadline_ms, ConfigInputs *inputs, Error *err)
 {
     /* nodeadm takes any imds:// address for the userData. */
     if (text_after(source, "imds://"))
@@ -89,13 +75,26 @@ static int read_named(const char *source, int64_t deadline_ms, ConfigInputs *inp
     return file_is_directory(path) ? read_folder(path, inputs, err) : read_file(path, inputs, err);
 }
 
-static int read_defaults(const Boot *boot, int64_t deadline_ms, ConfigInputs *inputs, Error *err)
+static void add_spec(ConfigInputs *inputs, const char *source, const cJSON *spec)
+{
+    AUTO_JSON cJSON *document = cJSON_CreateObject();
+    json_set_string(document, "apiVersion", GPU_NODE_VERSION);
+    json_set_string(document, "kind", "GpuNode");
+    json_set(document, "spec", cJSON_Duplicate(spec, true));
+    AUTO_FREE char *text = json_compact(document);
+    config_inputs_add(inputs, source, text, strlen(text));
+}
+
+static int read_defaults(const Boot *boot, const cJSON *script_spec, int64_t deadline_ms,
+                         ConfigInputs *inputs, Error *err)
 {
     static const char *const folders[] = {NODEADM_CONFIG_DIRECTORY, GPUBOOT_CONFIG_DIRECTORY};
 
-    (void)boot;
-    if (read_user_data(false, deadline_ms, inputs, err) < 0)
+    /* An image can be built where there is no IMDS. */
+    if (boot->facts.instance_id && read_user_data(false, deadline_ms, inputs, err) < 0)
         return error_code(err);
+    if (script_spec)
+        add_spec(inputs, "bootstrap.sh", script_spec);
     for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
         if (file_is_directory(folders[i]) && read_folder(folders[i], inputs, err) < 0)
             return error_code(err);
@@ -103,15 +102,92 @@ static int read_defaults(const Boot *boot, int64_t deadline_ms, ConfigInputs *in
     return 0;
 }
 
-int sources_read(const Boot *boot, int64_t deadline_ms, ConfigInputs *ret, Error *err)
+/* These are there on every boot, so they are read again and not saved. */
+static bool is_lasting(const char *source)
 {
-    const StringList *sources = &boot->options->sources;
-    if (sources->count == 0)
-        return read_defaults(boot, deadline_ms, ret, err);
+    const char *path = text_after(source, "file://") ? text_after(source, "file://") : source;
+    return text_after(source, "imds://") || text_after(path, NODEADM_CONFIG_DIRECTORY) ||
+           text_after(path, GPUBOOT_CONFIG_DIRECTORY);
+}
 
+static void note_source(cJSON *saved, const char *source, const Buffer *data)
+{
+    AUTO_FREE char *encoded = data ? base64_encode(buffer_text(data), data->size) : NULL;
+    cJSON *entry = cJSON_CreateObject();
+    json_set_string(entry, "source", source);
+    json_set_string(entry, "data", encoded);
+    cJSON_AddItemToArray(saved, entry);
+}
+
+static int read_named(const StringList *sources, int64_t deadline_ms, ConfigInputs *inputs,
+                      cJSON *saved, Error *err)
+{
     for (size_t i = 0; i < sources->count; i++) {
-        if (read_named(sources->items[i], deadline_ms, ret, err) < 0)
+        size_t first = inputs->count;
+        if (sources_read_one(sources->items[i], deadline_ms, inputs, err) < 0)
+            return error_code(err);
+        if (is_lasting(sources->items[i]))
+            note_source(saved, sources->items[i], NULL);
+        for (size_t j = first; j < inputs->count && !is_lasting(sources->items[i]); j++)
+            note_source(saved, inputs->items[j].source, &inputs->items[j].data);
+    }
+    return 0;
+}
+
+static int read_saved(const cJSON *saved, int64_t deadline_ms, ConfigInputs *inputs, Error *err)
+{
+    const cJSON *entry = NULL;
+    cJSON_ArrayForEach (entry, saved) {
+        const char *source = json_string(entry, "source"), *encoded = json_string(entry, "data");
+        AUTO_BUFFER Buffer data = {0};
+        if (source && encoded && base64_decode(encoded, strlen(encoded), &data))
+            config_inputs_add(inputs, source, buffer_text(&data), data.size);
+        else if (source && sources_read_one(source, deadline_ms, inputs, err) < 0)
             return error_code(err);
     }
     return 0;
+}
+
+/* As in nodeadm, the cache counts only if no source has a config. */
+static void fall_back_on_cache(const char *path, ConfigInputs *inputs, cJSON *saved)
+{
+    AUTO_JSON cJSON *cache = NULL;
+    Error ignored = {0};
+    for (size_t i = 0; i < inputs->count; i++) {
+        if (!text_after(inputs->items[i].source, GPUBOOT_CONFIG_DIRECTORY))
+            return;
+    }
+    if (json_read_file(path, &cache, &ignored) < 0 || !json_member(cache, "spec"))
+        return;
+    add_spec(inputs, path, json_member(cache, "spec"));
+    note_source(saved, path, &inputs->items[inputs->count - 1].data);
+}
+
+int sources_read(const Boot *boot, int64_t deadline_ms, ConfigInputs *ret, cJSON **ret_handover,
+                 Error *err)
+{
+    const BootOptions *options = boot->options;
+    if (options->script_spec) {
+        *ret_handover = cJSON_CreateObject();
+        json_set(*ret_handover, "script", cJSON_Duplicate(options->script_spec, true));
+        return read_defaults(boot, options->script_spec, deadline_ms, ret, err);
+    }
+    if (options->sources.count > 0) {
+        *ret_handover = cJSON_CreateObject();
+        cJSON *saved = cJSON_AddArrayToObject(*ret_handover, "sources");
+        if (read_named(&options->sources, deadline_ms, ret, saved, err) < 0)
+            return error_code(err);
+        if (options->cache_path)
+            fall_back_on_cache(options->cache_path, ret, saved);
+        return 0;
+    }
+    AUTO_JSON cJSON *handover = state_load(HANDOVER_RECORD, boot->facts.instance_id);
+    if (json_member(handover, "sources"))
+        return read_saved(json_member(handover, "sources"), deadline_ms, ret, err);
+    return read_defaults(boot, json_member(handover, "script"), deadline_ms, ret, err);
+}
+
+int sources_save(const Boot *boot, const cJSON *handover, Error *err)
+{
+    return state_save(HANDOVER_RECORD, boot->facts.instance_id, handover, err);
 }

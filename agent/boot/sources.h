@@ -1,8 +1,17 @@
-/* Fetches the bytes of a boot's config sources. */
+/* Fetches the bytes of a boot's config sources, and keeps what a script hands over. */
 #pragma once
 
 #include "boot/boot.h"
 #include "config/load.h"
 
-/* Fails with -EINVAL if a source that was named is absent or too large. */
-int sources_read(const Boot *boot, int64_t deadline_ms, ConfigInputs *ret, Error *err);
+#define USER_DATA_SOURCE "imds://user-data"
+
+/* Fails with -EINVAL if the source is absent or too large. */
+int sources_read_one(const char *source, int64_t deadline_ms, ConfigInputs *inputs, Error *err);
+/*
+ * Scripts run once, so what one hands over must be saved for later boots. ret_handover is set if
+ * there is such a thing; pass it to sources_save once the input has proved valid.
+ */
+int sources_read(const Boot *boot, int64_t deadline_ms, ConfigInputs *ret, cJSON **ret_handover,
+                 Error *err);
+int sources_save(const Boot *boot, const cJSON *handover, Error *err);

@@ -8,18 +8,19 @@
 
 typedef int StepFunction(Boot *boot, int64_t deadline_ms, Error *err);
 
-/* Weak until every step has been written: a missing one fails the boot. */
-StepFunction step_config __attribute__((weak));
-StepFunction step_environment __attribute__((weak));
-StepFunction step_cluster __attribute__((weak));
-StepFunction step_identity __attribute__((weak));
-StepFunction step_disks __attribute__((weak));
-StepFunction step_driver __attribute__((weak));
-StepFunction step_toolkit __attribute__((weak));
-StepFunction step_cuda __attribute__((weak));
-StepFunction step_gpus __attribute__((weak));
-StepFunction step_containerd __attribute__((weak));
-StepFunction step_serve __attribute__((weak));
-StepFunction step_images __attribute__((weak));
-StepFunction step_kubelet __attribute__((weak));
-StepFunction step_ready __attribute__((weak));
+typedef struct Step {
+    StepFunction *run;
+    unsigned needs;
+    int64_t timeout_ms; /* 0 for a step whose work has deadlines of its own */
+} Step;
+
+extern const Step boot_steps[STEP_COUNT];
+
+/* The step's row, less the edges that the config drops. */
+unsigned step_needs(const Boot *boot, StepId id);
+
+StepFunction step_config;
+StepFunction step_cluster;
+StepFunction step_identity;
+StepFunction step_kubelet;
+StepFunction step_ready;

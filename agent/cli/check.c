@@ -3,16 +3,6 @@
 #include "config/describe.h"
 #include "node/kubelet_settings.h"
 
-static void fill_defaults(Config *config, Facts *facts)
-{
-    cJSON *spec = json_member(config->document, "spec");
-    cJSON *kubelet = json_ensure_object(spec, "kubelet");
-    if (facts->instance_type && !config->kubelet.max_pods) {
-        facts_fill_examples(facts);
-        cJSON_AddNumberToObject(kubelet, "maxPods", (double)kubelet_max_pods(config, facts));
-    }
-}
-
 static void print_json(const Config *config, const Diagnostics *diagnostics, bool valid)
 {
     AUTO_JSON cJSON *result = cJSON_CreateObject();
@@ -55,7 +45,9 @@ int command_check(int argc, char **argv)
     bool valid = input_load(operands.items[0], &given,
                             (LoadOptions){.before_launch = true, .keep_imds_labels = true}, &facts,
                             &config, &diagnostics);
-    fill_defaults(&config, &facts);
+    facts_fill_examples(&facts);
+    if (facts.instance_type)
+        kubelet_fill_defaults(&config, &facts);
     if (json) {
         print_json(&config, &diagnostics, valid);
     } else {

@@ -1,30 +1,57 @@
 #include "config/describe.h"
 
+#include "base/http.h"
 #include "model/diagnostics.h"
 
 #define PATH_WIDTH 38
 #define VALUE_WIDTH 44
 
+static bool may_be_secret(const char *path)
+{
+    return text_after(path, "spec.instance.environment.") ||
+           text_equal(path, "spec.containerd.config") || strstr(path, ".staticPodURLHeader.") ||
+           text_after(path, "spec.containerd.baseRuntimeSpec.process.env");
+}
+
+static void hide_secrets(const char *path, cJSON *value)
+{
+    char *text = cJSON_GetStringValue(value);
+    bool is_secret_flag = text && (text_after(text, "--manifest-url-header") ||
+                                   text_after(text, "--storage-driver-password"));
+    if (text && (may_be_secret(path) || is_secret_flag))
+        (void)cJSON_SetValuestring(value, "(hidden)");
+    if (text && text_after(path, "spec.gpu.") && strstr(value->valuestring, "://")) {
+        AUTO_FREE char *url = http_loggable_url(value->valuestring);
+        (void)cJSON_SetValuestring(value, url);
+    }
+    cJSON *member = NULL;
+    cJSON_ArrayForEach (member, value) {
+        AUTO_FREE char *inner = xasprintf("%s.%s", path, member->string ? member->string : "");
+        hide_secrets(inner, member);
+    }
+}
+
+cJSON *config_without_secrets(const Config *config)
+{
+    cJSON *document = cJSON_Duplicate(config->document, true);
+    hide_secrets("spec", json_member(document, "spec"));
+    return document;
+}
+
 static char *show_value(const char *path, const cJSON *value)
 {
-    if (text_after(path, "spec.instance.environment") || text_equal(path, "spec.containerd.config") ||
-        strstr(path, "certificateAuthority") || strstr(path, "URLHeader"))
+    if (text_equal(path, "spec.cluster.certificateAuthority"))
         return xstrdup("(set)");
     if (text_after(path, "spec.images["))
         return xasprintf("%s (%s)", json_string(value, "name"), json_string(value, "policy"));
-    if (!cJSON_IsString(value))
-        return json_compact(value);
-
-    char *text = text_one_line(xstrdup(value->valuestring));
-    /* A presigned URL carries its secret in the query. */
-    if (text_ends_with(path, ".url") || text_ends_with(path, ".key"))
-        *strchrnul(text, '?') = '\0';
-    return text;
+    return cJSON_IsString(value) ? text_one_line(xstrdup(value->valuestring)) : json_compact(value);
 }
 
 static void describe(const Config *config, const char *path, const cJSON *value, FILE *stream)
 {
     const cJSON *origin = json_member(config->origins, path);
+    if (!origin && cJSON_IsObject(value) && !value->child && !text_equal(path, "spec.gpu"))
+        return;
     if (!origin && value->child) {
         int index = 0;
         const cJSON *member = NULL;
@@ -46,7 +73,8 @@ static void describe(const Config *config, const char *path, const cJSON *value,
 
 void config_describe(const Config *config, FILE *stream)
 {
-    const cJSON *spec = json_member(config->document, "spec");
+    AUTO_JSON cJSON *document = config_without_secrets(config);
+    const cJSON *spec = json_member(document, "spec");
     if (spec && spec->child)
         describe(config, "spec", spec, stream);
 }

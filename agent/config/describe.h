@@ -5,5 +5,7 @@
 
 #include "model/config.h"
 
-/* Leaves out the values that may hold secrets: the environment and containerd's config. */
+/* The document, with the values that may hold secrets hidden. The caller frees it. */
+cJSON *config_without_secrets(const Config *config);
+/* Hides those too. */
 void config_describe(const Config *config, FILE *stream);

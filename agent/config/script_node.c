@@ -85,6 +85,26 @@ static const char *find_variable(void *context, const char *name)
                : NULL;
 }
 
+/* bootstrap.sh sets these keys anew, whatever an earlier edit made them. */
+static void drop_replaced_edits(Shell *shell, bool sets_max_pods)
+{
+    const Fragments *edits = &shell->machine->kubelet_edits;
+    AUTO_LIST StringList keys = {0};
+    list_split(&keys, "clusterDNS evictionHard kubeReserved providerID cgroupDriver", " ");
+    if (sets_max_pods)
+        list_add(&keys, "maxPods");
+    for (size_t i = 0; i < edits->count && shell_spend(shell, 64); i++) {
+        cJSON *settings = json_at(edits->items[i].spec, "kubelet.config");
+        for (size_t k = 0; k < keys.count; k++) {
+            if (json_member(settings, keys.items[k]))
+                shell_warn(shell, "script-no-effect", "edit it after the call, or pass a flag",
+                           "bootstrap.sh replaces the %s that an earlier edit set", keys.items[k]);
+            cJSON_DeleteItemFromObjectCaseSensitive(settings, keys.items[k]);
+            cJSON_DeleteItemFromObjectCaseSensitive(shell->machine->kubelet_config, keys.items[k]);
+        }
+    }
+}
+
 Outcome node_follow_bootstrap(Shell *shell, const Call *call)
 {
     Machine *machine = shell->machine;
@@ -110,6 +130,7 @@ Outcome node_follow_bootstrap(Shell *shell, const Call *call)
     }
     cJSON *spec = bootstrap_values_to_spec(known, shell->origin, machine->diagnostics);
     json_merge(spec, labels);
+    drop_replaced_edits(shell, json_bool(spec, "bootstrapScript.useMaxPods", true));
     node_add_spec(&machine->findings->fragments, shell->origin, spec);
     machine->findings->calls_bootstrap = true;
     return OUTCOME_SUCCESS;

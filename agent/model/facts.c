@@ -28,7 +28,7 @@ static const FactRow rows[] = {
     {"gpuCount", FACT_INT, AT(gpu_count), NULL},
     {"kubeletVersion", FACT_TEXT, AT(kubelet_version), "1.36.0"},
     {"containerdVersion", FACT_TEXT, AT(containerd_version), "2.2.0"},
-    {"gpubootPath", FACT_TEXT, AT(gpuboot_path), "/usr/local/bin/gpuboot"},
+    {"gpubootPath", FACT_TEXT, AT(gpuboot_path), "/usr/bin/gpuboot"},
     {"kubeletPath", FACT_TEXT, AT(kubelet_path), "/usr/bin/kubelet"},
     {"containerdPath", FACT_TEXT, AT(containerd_path), "/usr/bin/containerd"},
     {"runcPath", FACT_TEXT, AT(runc_path), "/usr/sbin/runc"},
@@ -36,6 +36,7 @@ static const FactRow rows[] = {
     {"nvidiaRuntimePath", FACT_TEXT, AT(nvidia_runtime_path), NULL},
     {"hasKubeletUnit", FACT_BOOL, AT(has_kubelet_unit), NULL},
     {"hasContainerdUnit", FACT_BOOL, AT(has_containerd_unit), NULL},
+    {"lacksSandboxArchive", FACT_BOOL, AT(lacks_sandbox_archive), NULL},
     {"hasSoci", FACT_BOOL, AT(has_soci), NULL},
     {"clusterEndpoint", FACT_TEXT, AT(cluster.endpoint), NULL},
     {"clusterCertificateAuthority", FACT_TEXT, AT(cluster.certificate_authority), NULL},
@@ -162,4 +163,17 @@ void facts_clear(Facts *facts)
             free(*(char **)slot_of(facts, row));
     }
     *facts = (Facts){0};
+}
+
+void cluster_facts_from_config(ClusterFacts *cluster, const ClusterConfig *config)
+{
+    if (config->endpoint)
+        text_replace(&cluster->endpoint, config->endpoint);
+    if (config->certificate_authority)
+        text_replace(&cluster->certificate_authority, config->certificate_authority);
+    if (config->cidr)
+        text_replace(&cluster->cidr, config->cidr);
+    if (config->id)
+        text_replace(&cluster->id, config->id);
+    cluster->outpost |= config->outpost;
 }

@@ -1,7 +1,7 @@
 /* What is true of this machine. With Config, it decides every file's bytes. */
 #pragma once
 
-#include "base/json.h"
+#include "model/config.h"
 
 /* The cluster as it is joined: the document's values, completed by DescribeCluster. */
 typedef struct ClusterFacts {
@@ -34,17 +34,21 @@ typedef struct Facts {
     char *nvidia_runtime_path; /* NULL if the machine had none when it was surveyed */
     bool has_kubelet_unit;     /* the image brings a kubelet.service of its own */
     bool has_containerd_unit;
+    bool lacks_sandbox_archive; /* the image does not bring the pause image */
     bool has_soci; /* the SOCI snapshotter's unit is installed */
 
     /* From the cluster step. */
     ClusterFacts cluster;
+    char *node_ip; /* of the cluster's family */
 
     /* From the identity step. */
     char *node_name;
-    char *node_ip;
     int network_interfaces; /* 0 if the type is unknown */
     int addresses_per_interface;
 } Facts;
+
+/* Takes each value that the document gives. */
+void cluster_facts_from_config(ClusterFacts *cluster, const ClusterConfig *config);
 
 cJSON *facts_to_json(const Facts *facts);
 /* Sets the facts that json holds and leaves the rest. */

@@ -21,3 +21,5 @@
 #define LEGACY_SCRIPT_PATH "/etc/eks/bootstrap.sh"
 #define LEGACY_KUBELET_CONFIG_PATH "/etc/kubernetes/kubelet/kubelet-config.json"
 #define UNIT_DIRECTORY "/etc/systemd/system"
+#define GPUBOOT_PATH "/usr/bin/gpuboot"
+#define PLUGIN_NEEDED_PATH STATE_DIRECTORY "/plugin-needed"

@@ -7,6 +7,6 @@
 int plan_publish(const Config *config, const Facts *facts, Error *err);
 /*
  * Fails with -ENOENT before there is a plan. The first one lacks what the cluster and identity
- * steps find; it is replaced as each of them ends.
+ * steps find; it is replaced once both have ended.
  */
 int plan_read(Config *ret_config, Facts *ret_facts, Error *err);

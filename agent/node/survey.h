@@ -1,7 +1,12 @@
-/* Learns the facts that the machine itself holds, without running a large program. */
+/* The facts that the machine itself has. */
 #pragma once
 
 #include "model/facts.h"
 
-/* Fails if the kubelet or containerd is missing or too old. */
-int survey_machine(Facts *facts, int64_t deadline_ms, Error *err);
+/* Leaves the paths and versions of programs that are absent NULL. */
+void survey_machine(Facts *facts, int64_t deadline_ms);
+/* Fails if the program is missing or too old. */
+int survey_require_containerd(const Facts *facts, Error *err);
+int survey_require_kubelet(const Facts *facts, Error *err);
+/* This executable, by a name that will still be there after a reboot if there is one. */
+char *survey_gpuboot_path(void);

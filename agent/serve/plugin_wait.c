@@ -7,7 +7,6 @@
 #include "model/paths.h"
 #include "model/timeline.h"
 
-#define NEEDED_PATH STATE_DIRECTORY "/plugin-needed"
 #define LISTED_PATH RUN_DIRECTORY "/plugin-listed"
 
 /* A driver can take minutes to load. Once the GPUs are checked, listing takes milliseconds. */
@@ -27,7 +26,7 @@ static bool checks_are_under_way(void)
 
 static bool must_wait(void)
 {
-    return file_exists(NEEDED_PATH) && !file_exists(LISTED_PATH);
+    return file_exists(PLUGIN_NEEDED_PATH) && !file_exists(LISTED_PATH);
 }
 
 void plugin_wait_listed(void)
@@ -65,7 +64,7 @@ static void set_marker(const char *path, bool present)
 
 void plugin_wait_set_needed(bool needed)
 {
-    set_marker(NEEDED_PATH, needed);
+    set_marker(PLUGIN_NEEDED_PATH, needed);
 }
 
 void plugin_wait_set_listed(bool listed)

@@ -1,0 +1,215 @@
+/* The scheduler: a step starts when what it needs has passed, and a failure stops only those after it. */
+#include "boot/boot.h"
+
+#include <pthread.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "boot/record.h"
+#include "boot/steps.h"
+#include "model/paths.h"
+
+#define LOCK_PATH RUN_DIRECTORY "/init.lock"
+#define EXIT_BAD_INPUT 2
+/* A step that is stuck in the kernel cannot meet its own deadline. */
+#define WATCHDOG_GRACE_MS (10 * SECOND_MS)
+/* Karpenter deletes a node that has not joined after 15. */
+#define SLOW_INSTALL_MS (10 * MINUTE_MS)
+
+typedef struct Scheduler Scheduler;
+
+typedef struct Worker {
+    Scheduler *scheduler;
+    StepId id;
+    pthread_t thread;
+    bool started;
+    bool ended;
+    int64_t deadline_ms;
+} Worker;
+
+struct Scheduler {
+    Boot boot;
+    Timeline run;
+    BootRecord record;
+    Worker workers[STEP_COUNT];
+    bool warned_of_install;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+};
+
+static void end_step(Scheduler *scheduler, StepId id, StepState state, const Error *error)
+{
+    StepRecord *step = &scheduler->run.steps[id];
+    if (step->state != STEP_RUNNING)
+        return;
+    step->state = state;
+    step->end_ms = clock_now_ms();
+    if (state == STEP_FAILED)
+        step->error = *error;
+    record_step(&scheduler->record, &scheduler->run, id);
+}
+
+static void *work(void *context)
+{
+    Worker *worker = context;
+    Scheduler *scheduler = worker->scheduler;
+    Error err = {0};
+    int r = boot_steps[worker->id].run(&scheduler->boot, worker->deadline_ms, &err);
+
+    pthread_mutex_lock(&scheduler->lock);
+    worker->ended = true;
+    end_step(scheduler, worker->id,
+             r < 0                  ? STEP_FAILED
+             : r == STEP_NOT_NEEDED ? STEP_SKIPPED
+                                    : STEP_DONE,
+             &err);
+    pthread_cond_signal(&scheduler->changed);
+    pthread_mutex_unlock(&scheduler->lock);
+    return NULL;
+}
+
+static void start_step(Scheduler *scheduler, StepId id)
+{
+    int64_t now_ms = clock_now_ms(), timeout_ms = boot_steps[id].timeout_ms;
+    Worker *worker = &scheduler->workers[id];
+    *worker = (Worker){scheduler, id, .deadline_ms = timeout_ms ? now_ms + timeout_ms : NO_DEADLINE};
+    scheduler->run.steps[id] = (StepRecord){STEP_RUNNING, .start_ms = now_ms};
+    record_step(&scheduler->record, &scheduler->run, id);
+
+    int r = pthread_create(&worker->thread, NULL, work, worker);
+    worker->started = r == 0;
+    if (r != 0) {
+        Error err = {0};
+        (void)error_errno(&err, -r, "start a thread");
+        (void)error_fix(&err, "free some memory");
+        end_step(scheduler, id, STEP_FAILED, &err);
+    }
+}
+
+/* Returns the steps that are running. The table lists every step after those it needs. */
+static unsigned start_steps(Scheduler *scheduler)
+{
+    unsigned passed = 0, running = 0;
+    for (StepId id = 0; id < STEP_COUNT; id++) {
+        const StepRecord *step = &scheduler->run.steps[id];
+        bool configured = id == STEP_CONFIG || passed & STEP_BIT(STEP_CONFIG);
+        bool is_due = configured && step->state == STEP_PENDING &&
+                      !(step_needs(&scheduler->boot, id) & ~passed);
+        bool omitted = scheduler->boot.options->omitted_steps & STEP_BIT(id);
+        if (is_due && !omitted)
+            start_step(scheduler, id);
+        passed |= step_passed(step) || (is_due && omitted) ? STEP_BIT(id) : 0;
+        running |= step->state == STEP_RUNNING ? STEP_BIT(id) : 0;
+    }
+    return running;
+}
+
+/* Acts on the times that have passed, and returns the next one. */
+static int64_t watch_clock(Scheduler *scheduler, unsigned running)
+{
+    int64_t now_ms = clock_now_ms(), next_ms = now_ms + MINUTE_MS;
+    for (StepId id = 0; id < STEP_COUNT; id++) {
+        int64_t deadline_ms = scheduler->workers[id].deadline_ms;
+        if (!(running & STEP_BIT(id)) || deadline_ms == NO_DEADLINE)
+            continue;
+        if (now_ms >= deadline_ms + WATCHDOG_GRACE_MS) {
+            Error err = {0};
+            (void)error_set(&err, -ETIMEDOUT, "it hangs, and has passed its deadline");
+            (void)error_fix(&err, "replace the instance; dmesg may name a stuck device");
+            end_step(scheduler, id, STEP_FAILED, &err);
+            return now_ms;
+        }
+        if (deadline_ms + WATCHDOG_GRACE_MS < next_ms)
+            next_ms = deadline_ms + WATCHDOG_GRACE_MS;
+    }
+    bool installing = running & GPU_STEPS & ~STEP_BIT(STEP_GPUS);
+    if (!installing || scheduler->warned_of_install || scheduler->boot.options->preparing)
+        return next_ms;
+    /* Counted from the machine's start, as the autoscaler counts. A moment's look is no install. */
+    int64_t warn_ms = scheduler->run.steps[STEP_DRIVER].start_ms + 3 * SECOND_MS;
+    warn_ms = warn_ms > SLOW_INSTALL_MS ? warn_ms : SLOW_INSTALL_MS;
+    if (now_ms < warn_ms)
+        return warn_ms < next_ms ? warn_ms : next_ms;
+    const char *warning = "the NVIDIA install is still running 10 minutes into the boot, and "
+                          "Karpenter deletes a node that has not joined in 15; bake it into the "
+                          "image with 'gpuboot prepare', or set gpu.blockJoin: false";
+    log_warning("%s", warning);
+    log_console("WARNING %s", warning);
+    scheduler->warned_of_install = true;
+    return next_ms;
+}
+
+static bool has_failed(const Timeline *run)
+{
+    for (StepId id = 0; id < STEP_COUNT; id++) {
+        if (run->steps[id].state == STEP_FAILED)
+            return true;
+    }
+    return false;
+}
+
+static void run_steps(Scheduler *scheduler)
+{
+    pthread_mutex_lock(&scheduler->lock);
+    for (unsigned running; (running = start_steps(scheduler));) {
+        /* Pulls are not worth waiting for on a node that cannot join. */
+        if (running == STEP_BIT(STEP_IMAGES) && has_failed(&scheduler->run) &&
+            !step_passed(&scheduler->run.steps[STEP_KUBELET])) {
+            scheduler->run.steps[STEP_IMAGES] = (StepRecord){0};
+            record_step(&scheduler->record, &scheduler->run, STEP_IMAGES);
+            break;
+        }
+        int left_ms = clock_left_ms(watch_clock(scheduler, running));
+        struct timespec until;
+        clock_gettime(CLOCK_MONOTONIC, &until);
+        int64_t nanoseconds = until.tv_nsec + (int64_t)left_ms * 1000000;
+        until = (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+        (void)pthread_cond_clockwait(&scheduler->changed, &scheduler->lock, CLOCK_MONOTONIC, &until);
+    }
+}
+
+static int take_lock(Error *err)
+{
+    if (geteuid() != 0) {
+        (void)error_set(err, -EPERM, "only root can set up a node");
+        return error_fix(err, "run it with sudo; 'gpuboot check' and 'render' need no root");
+    }
+    int fd = file_lock(LOCK_PATH, clock_now_ms(), err);
+    if (fd != -ETIMEDOUT)
+        return fd;
+    log_info("waiting for another gpuboot to finish");
+    return file_lock(LOCK_PATH, NO_DEADLINE, err);
+}
+
+int boot_run(const BootOptions *options)
+{
+    Error err = {0};
+    AUTO_CLOSE int lock = take_lock(&err);
+    if (lock < 0) {
+        log_error(&err);
+        return EXIT_FAILURE;
+    }
+    Scheduler scheduler = {.boot.options = options, .lock = PTHREAD_MUTEX_INITIALIZER,
+                           .changed = PTHREAD_COND_INITIALIZER};
+    record_open(&scheduler.record, &scheduler.boot);
+    run_steps(&scheduler);
+
+    int status = scheduler.boot.bad_input       ? EXIT_BAD_INPUT
+                 : has_failed(&scheduler.run) ? EXIT_FAILURE
+                                                : EXIT_SUCCESS;
+    for (StepId id = 0; id < STEP_COUNT; id++) {
+        /* A step that was given up on still uses this stack. */
+        if (scheduler.workers[id].started && !scheduler.workers[id].ended)
+            _exit(status);
+    }
+    pthread_mutex_unlock(&scheduler.lock);
+    for (StepId id = 0; id < STEP_COUNT; id++) {
+        if (scheduler.workers[id].started)
+            pthread_join(scheduler.workers[id].thread, NULL);
+    }
+    config_clear(&scheduler.boot.config);
+    facts_clear(&scheduler.boot.facts);
+    return status;
+}

@@ -1,0 +1,113 @@
+#include "boot/steps.h"
+
+#include "base/clock.h"
+#include "gpu/checks.h"
+#include "gpu/cuda_toolkit.h"
+#include "gpu/driver.h"
+#include "gpu/toolkit.h"
+#include "image/prepull.h"
+#include "node/containerd.h"
+#include "node/disks.h"
+#include "node/environment.h"
+#include "node/units.h"
+
+static int step_environment(Boot *boot, int64_t deadline_ms, Error *err)
+{
+    environment_export(&boot->config);
+    if (boot->options->preparing)
+        return 0;
+    return environment_apply(&boot->config, boot->options->files_only, deadline_ms, err);
+}
+
+static int step_disks(Boot *boot, int64_t deadline_ms, Error *err)
+{
+    if (boot->config.instance.disk_strategy == DISKS_UNTOUCHED)
+        return STEP_NOT_NEEDED;
+    int r = disks_set_up(&boot->config.instance, deadline_ms, err);
+    return r < 0 ? r : r == 0 ? STEP_NOT_NEEDED : 0;
+}
+
+static int run_gpu_step(GpuStep *step, const Boot *boot, int64_t deadline_ms, Error *err)
+{
+    GpuNode node = {&boot->config.gpu, &boot->facts, .first_join = boot->first_join,
+                    .preparing = boot->options->preparing, .deadline_ms = deadline_ms};
+    if (!gpu_node_has_work(&node))
+        return STEP_NOT_NEEDED;
+    AUTO_HARDWARE GpuHardware hardware = {0};
+    gpu_node_look(&node, &hardware);
+    int r = step(&node, err);
+    return r == GPU_NOTHING_TO_DO ? STEP_NOT_NEEDED : r < 0 ? r : 0;
+}
+
+static int step_driver(Boot *boot, int64_t deadline_ms, Error *err)
+{
+    return run_gpu_step(driver_bring_up, boot, deadline_ms, err);
+}
+
+static int step_toolkit(Boot *boot, int64_t deadline_ms, Error *err)
+{
+    return run_gpu_step(toolkit_bring_up, boot, deadline_ms, err);
+}
+
+static int step_cuda(Boot *boot, int64_t deadline_ms, Error *err)
+{
+    return run_gpu_step(cuda_toolkit_bring_up, boot, deadline_ms, err);
+}
+
+static int step_gpus(Boot *boot, int64_t deadline_ms, Error *err)
+{
+    return run_gpu_step(gpus_bring_up, boot, deadline_ms, err);
+}
+
+static int step_containerd(Boot *boot, int64_t deadline_ms, Error *err)
+{
+    if (!boot->options->preparing)
+        return containerd_apply(&boot->config, &boot->facts, boot->options->files_only, deadline_ms,
+                                err);
+    if (boot->config.image_count == 0)
+        return STEP_NOT_NEEDED;
+    return containerd_start_as_it_is(&boot->facts, deadline_ms, err);
+}
+
+static int step_serve(Boot *boot, int64_t deadline_ms, Error *err)
+{
+    return units_start_serve(boot->facts.gpuboot_path, deadline_ms, err);
+}
+
+static int step_images(Boot *boot, int64_t deadline_ms, Error *err)
+{
+    (void)deadline_ms;
+    if (boot->config.image_count == 0)
+        return STEP_NOT_NEEDED;
+    return prepull_images(&boot->config,
+                          boot->options->preparing ? PREPULL_FOR_PREPARE : PREPULL_FOR_GATE, err);
+}
+
+#define NEEDS(name) STEP_BIT(STEP_##name)
+
+const Step boot_steps[STEP_COUNT] = {
+    [STEP_CONFIG] = {step_config, 0, 3 * MINUTE_MS},
+    [STEP_ENVIRONMENT] = {step_environment, NEEDS(CONFIG), 2 * MINUTE_MS},
+    [STEP_CLUSTER] = {step_cluster, NEEDS(ENVIRONMENT), 10 * MINUTE_MS},
+    [STEP_IDENTITY] = {step_identity, NEEDS(ENVIRONMENT), 10 * MINUTE_MS},
+    [STEP_DISKS] = {step_disks, NEEDS(ENVIRONMENT), 10 * MINUTE_MS},
+    [STEP_DRIVER] = {step_driver, NEEDS(ENVIRONMENT), 45 * MINUTE_MS},
+    [STEP_TOOLKIT] = {step_toolkit, NEEDS(ENVIRONMENT), 45 * MINUTE_MS},
+    /* It waits for the driver, so that nothing is installed for one that cannot run it. */
+    [STEP_CUDA] = {step_cuda, NEEDS(DRIVER), 45 * MINUTE_MS},
+    [STEP_GPUS] = {step_gpus, NEEDS(DRIVER) | NEEDS(TOOLKIT) | NEEDS(CUDA), 10 * MINUTE_MS},
+    [STEP_CONTAINERD] = {step_containerd, NEEDS(DISKS), 5 * MINUTE_MS},
+    [STEP_SERVE] = {step_serve, NEEDS(DISKS), 2 * MINUTE_MS},
+    [STEP_IMAGES] = {step_images, NEEDS(CONTAINERD), 0},
+    [STEP_KUBELET] = {step_kubelet,
+                      NEEDS(CLUSTER) | NEEDS(IDENTITY) | NEEDS(CONTAINERD) | NEEDS(SERVE) |
+                          NEEDS(GPUS),
+                      6 * MINUTE_MS},
+    [STEP_READY] = {step_ready, NEEDS(KUBELET) | NEEDS(GPUS) | NEEDS(IMAGES), 5 * MINUTE_MS},
+};
+
+unsigned step_needs(const Boot *boot, StepId id)
+{
+    bool gpus_block = boot->config.gpu.block_join && boot->first_join;
+    return boot_steps[id].needs & ~(id == STEP_KUBELET && !gpus_block ? NEEDS(GPUS) : 0);
+}

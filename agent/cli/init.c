@@ -1,0 +1,33 @@
+#include "base/log.h"
+#include "boot/boot.h"
+#include "boot/scripts.h"
+#include "cli/arguments.h"
+#include "cli/commands.h"
+#include "node/units.h"
+
+int command_init(int argc, char **argv)
+{
+    BootOptions boot = {0};
+    bool after_scripts = false;
+    const Option options[] = {
+        {"config", "SOURCE",
+         "imds://user-data, a file or a folder; repeatable, and saved for later boots",
+         .values = &boot.sources},
+        {"after-scripts", NULL, "Let cloud-init run the userData's scripts first, as the unit does",
+         .flag = &after_scripts},
+    };
+    const Usage usage = {
+        "gpuboot init [options]",
+        "Brings this node up and returns when it is ready. A second run changes nothing.\n"
+        "By default it reads the userData, /etc/eks/nodeadm.d and /etc/gpuboot/config.d.",
+        "sudo gpuboot init", options, ARRAY_SIZE(options), 0, 0};
+    arguments_parse(&usage, argc, argv, NULL);
+
+    if (after_scripts)
+        scripts_wait();
+    int status = boot_run(&boot);
+    if (status == EXIT_SUCCESS && !units_are_installed())
+        log_warning("the node will not come back from a reboot until 'gpuboot install' has run");
+    list_clear(&boot.sources);
+    return status;
+}

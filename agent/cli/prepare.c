@@ -1,0 +1,33 @@
+#include "boot/boot.h"
+#include "cli/arguments.h"
+#include "cli/commands.h"
+
+int command_prepare(int argc, char **argv)
+{
+    BootOptions boot = {
+        .preparing = true,
+        .omitted_steps = STEP_BIT(STEP_CLUSTER) | STEP_BIT(STEP_IDENTITY) | STEP_BIT(STEP_DISKS) |
+                         STEP_BIT(STEP_GPUS) | STEP_BIT(STEP_SERVE) | STEP_BIT(STEP_KUBELET) |
+                         STEP_BIT(STEP_READY),
+    };
+    const Option options[] = {
+        {"config", "SOURCE", "imds://user-data, a file or a folder; repeatable",
+         .values = &boot.sources},
+        {"instance-type", "TYPE", "The type that the image is for, if this machine is another",
+         .value = &boot.instance_type},
+    };
+    const Usage usage = {
+        "gpuboot prepare [options]",
+        "Installs the driver, the toolkit and CUDA and pulls the images, for an image build or a\n"
+        "warm pool. It needs no cluster and no GPU, and a later init installs nothing.",
+        "sudo gpuboot prepare --config gpunode.yaml --instance-type g4dn.xlarge",
+        options, ARRAY_SIZE(options), 0, 0};
+    arguments_parse(&usage, argc, argv, NULL);
+    if (boot.instance_type && !strchr(boot.instance_type, '.'))
+        return arguments_mistake(&usage, "'%s' is not an instance type such as g4dn.xlarge",
+                                 boot.instance_type);
+
+    int status = boot_run(&boot);
+    list_clear(&boot.sources);
+    return status;
+}

@@ -1,0 +1,116 @@
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/watch.h"
+#include "boot/scripts.h"
+#include "cli/arguments.h"
+#include "cli/commands.h"
+#include "config/describe.h"
+#include "model/paths.h"
+#include "model/plan.h"
+#include "model/timeline.h"
+#include "node/kubelet_settings.h"
+
+#define BAR_WIDTH 40
+
+static int read_timeline(bool wait, Timeline *ret, Error *err)
+{
+    if (!wait)
+        return timeline_read(ret, err);
+    scripts_release();
+    AUTO_CLOSE int watch = watch_open(RUN_DIRECTORY, err);
+    if (watch < 0)
+        return error_default_fix(err, "run it with sudo");
+    for (;;) {
+        if (timeline_read(ret, err) < 0)
+            return error_code(err);
+        if (ret->state != BOOT_BOOTING)
+            return 0;
+        (void)watch_wait(watch, NO_DEADLINE);
+    }
+}
+
+static int64_t end_of(const StepRecord *step)
+{
+    return step->state == STEP_RUNNING ? clock_now_ms() : step->end_ms;
+}
+
+static void print_step(StepId id, const StepRecord *step, int64_t first_ms, int64_t span_ms)
+{
+    printf("%-12s %s", step_name(id), step_state_name(step->state));
+    if (step->state != STEP_PENDING && step->state != STEP_SKIPPED) {
+        int64_t from = (step->start_ms - first_ms) * (BAR_WIDTH - 1) / span_ms;
+        int64_t to = (end_of(step) - first_ms) * (BAR_WIDTH - 1) / span_ms;
+        printf("%*s %7.2f %7.2f  %*s", 7 - (int)strlen(step_state_name(step->state)), "",
+               (double)step->start_ms / 1000, (double)(end_of(step) - step->start_ms) / 1000,
+               (int)from, "");
+        for (; from <= to; from++)
+            putchar('#');
+    }
+    putchar('\n');
+}
+
+static void print_timeline(const Timeline *timeline)
+{
+    int64_t first_ms = NO_DEADLINE, last_ms = 0;
+    for (const StepRecord *step = timeline->steps; step < timeline->steps + STEP_COUNT; step++) {
+        if (step->state != STEP_PENDING && step->start_ms < first_ms)
+            first_ms = step->start_ms;
+        if (end_of(step) > last_ms)
+            last_ms = end_of(step);
+    }
+    printf("State: %s\n\n%-12s %-7s %7s %7s\n", boot_state_name(timeline->state), "STEP", "STATE",
+           "AT (s)", "TOOK");
+    for (StepId id = 0; id < STEP_COUNT; id++)
+        print_step(id, &timeline->steps[id], first_ms, last_ms > first_ms ? last_ms - first_ms : 1);
+    for (StepId id = 0; id < STEP_COUNT; id++) {
+        const Error *error = &timeline->steps[id].error;
+        if (timeline->steps[id].state == STEP_FAILED)
+            printf("\nFAILED %s: %s; %s\n", step_name(id), error->message, error->fix);
+    }
+}
+
+static void print_json(const Timeline *timeline, const Config *config)
+{
+    AUTO_JSON cJSON *json = timeline_to_json(timeline);
+    if (config->document) {
+        json_set(json, "config", config_without_secrets(config));
+        json_set(json, "origins", cJSON_Duplicate(config->origins, true));
+    }
+    AUTO_FREE char *text = json_format(json);
+    fputs(text, stdout);
+}
+
+int command_status(int argc, char **argv)
+{
+    bool json = false, wait = false;
+    const Option options[] = {
+        {"json", NULL, "Print one JSON object", .flag = &json},
+        {"wait", NULL, "Wait until the node is ready or the boot has failed", .flag = &wait},
+    };
+    const Usage usage = {
+        "gpuboot status [options]",
+        "Shows each step's state and time and, to root, each value in force and its origin.\n"
+        "Exits with 0 only if the node is ready.",
+        "gpuboot status --wait", options, ARRAY_SIZE(options), 0, 0};
+    arguments_parse(&usage, argc, argv, NULL);
+
+    Timeline timeline;
+    AUTO_CONFIG Config config = {0};
+    AUTO_FACTS Facts facts = {0};
+    Error err = {0};
+    if (read_timeline(wait, &timeline, &err) < 0) {
+        log_error(&err);
+        return EXIT_FAILURE;
+    }
+    if (plan_read(&config, &facts, &err) == 0 && facts.node_name)
+        kubelet_fill_defaults(&config, &facts);
+    if (json) {
+        print_json(&timeline, &config);
+    } else {
+        print_timeline(&timeline);
+        if (config.document)
+            putchar('\n');
+        config_describe(&config, stdout);
+    }
+    return timeline.state == BOOT_READY ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,57 @@
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/systemd.h"
+#include "cli/arguments.h"
+#include "cli/commands.h"
+#include "gpu/mps.h"
+#include "model/paths.h"
+#include "node/units.h"
+
+#define NODEADM_UNIT "nodeadm-run.service"
+
+static int stop_units(int64_t deadline_ms, Error *err)
+{
+    static const char *const units[] = {BOOT_UNIT, SERVE_UNIT, MPS_UNIT};
+    for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+        UnitState state;
+        if (systemd_unit_state(units[i], &state, err) < 0 ||
+            ((state.active || state.busy) && systemd_stop(units[i], deadline_ms, err) < 0))
+            return error_code(err);
+    }
+    return 0;
+}
+
+static int uninstall(const char *root, Error *err)
+{
+    int64_t deadline_ms = clock_now_ms() + 3 * MINUTE_MS;
+    if (root || !file_is_directory("/run/systemd/system"))
+        return units_uninstall(root, err);
+
+    UnitState nodeadm;
+    if (stop_units(deadline_ms, err) < 0 || units_uninstall(NULL, err) < 0 ||
+        file_remove_tree(RUN_DIRECTORY, err) < 0 || systemd_reload(deadline_ms, err) < 0 ||
+        systemd_unit_state(NODEADM_UNIT, &nodeadm, err) < 0)
+        return error_code(err);
+    /* It needs nodeadm-config, which writes nodeadm's own files again. */
+    return nodeadm.exists ? systemd_queue_start(NODEADM_UNIT, err) : 0;
+}
+
+int command_uninstall(int argc, char **argv)
+{
+    const char *root = NULL;
+    const Option options[] = {
+        {"root", "DIR", "Uninstall from the image under DIR, and stop nothing", .value = &root},
+    };
+    const Usage usage = {
+        "gpuboot uninstall [options]",
+        "Removes the units and gives the node back to nodeadm. The driver and images stay.",
+        "sudo gpuboot uninstall", options, ARRAY_SIZE(options), 0, 0};
+    arguments_parse(&usage, argc, argv, NULL);
+
+    Error err = {0};
+    if (uninstall(root, &err) == 0)
+        return EXIT_SUCCESS;
+    log_error(&err);
+    return EXIT_FAILURE;
+}

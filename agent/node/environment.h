@@ -1,0 +1,12 @@
+/* instance.environment and instance.network: proxies and DNS for systemd's services. */
+#pragma once
+
+#include "model/config.h"
+#include "node/files.h"
+
+void environment_render(const Config *config, NodeFiles *files);
+/* Adds the files through which a service gets its variables, so that a change restarts it. */
+void environment_list_files(const Config *config, const char *service, NodeFiles *files);
+/* Takes the default variables into this process. No other thread may be reading them. */
+void environment_export(const Config *config);
+int environment_apply(const Config *config, bool files_only, int64_t deadline_ms, Error *err);

@@ -1,0 +1,52 @@
+/* Files that have been decided on, and the one way to put them in place. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/json.h"
+
+/* In each unit file that gpuboot writes, so that it can tell them from the image's own. */
+#define WRITTEN_BY_GPUBOOT "# Written by gpuboot"
+
+typedef enum NodeFileKind {
+    NODE_FILE_TEXT,
+    NODE_FILE_JSON, /* left alone if it already means the same */
+    NODE_FILE_LINK,
+    NODE_FILE_ABSENT,
+    NODE_FILE_ABSENT_IF_OURS,
+} NodeFileKind;
+
+typedef struct NodeFile {
+    NodeFileKind kind;
+    char *path;
+    char *content; /* for a link, its target */
+    mode_t mode;
+    bool kept; /* a script's version of it stands */
+} NodeFile;
+
+typedef struct NodeFiles {
+    NodeFile *items;
+    size_t count;
+} NodeFiles;
+
+/* Takes over content. The mode is 0644 until the caller changes it. */
+NodeFile *node_files_add(NodeFiles *files, NodeFileKind kind, const char *path, char *content);
+NodeFile *node_files_add_json(NodeFiles *files, const char *path, const cJSON *json);
+/* A unit from its template, whose one value is the path of a program. */
+void node_files_add_unit(NodeFiles *files, const char *path, const char *template,
+                         const char *name, const char *program);
+NodeFile *node_files_find(const NodeFiles *files, const char *path);
+/* Returns how many changed. root may be NULL. */
+int node_files_write(const NodeFiles *files, const char *root, Error *err);
+/* Writes only the files that gpuboot now wants otherwise than it last did on this instance. */
+int node_files_write_keeping_edits(NodeFiles *files, const char *record_name,
+                                   const char *instance_id, Error *err);
+void node_files_clear(NodeFiles *files);
+#define AUTO_NODE_FILES AUTO(node_files_clear)
+
+/* Wall-clock time; 0 if the file is absent. */
+int64_t node_file_changed_usec(const char *path);
+/* Whether a script has changed the file since nodeadm wrote it in this boot. */
+bool node_file_edited_after_nodeadm(const char *path);
+/* One word of a unit file, in double quotes. The caller frees it. */
+char *unit_quote(const char *text);

@@ -1,0 +1,95 @@
+#include "node/kubelet.h"
+
+#include <systemd/sd-journal.h>
+
+#include "base/log.h"
+#include "base/systemd.h"
+#include "model/paths.h"
+#include "model/state.h"
+#include "node/environment.h"
+#include "node/host.h"
+#include "node/kubelet_files.h"
+#include "node/service.h"
+
+#define UNIT "kubelet.service"
+#define SETTINGS_RECORD "kubelet-settings"
+/* A kubelet that refuses a flag prints its whole usage after the reason. */
+#define JOURNAL_LINES_SEARCHED 400
+
+static int write_script_layout(const Config *config, const Facts *facts, NodeFiles *files,
+                               Error *err)
+{
+    AUTO_JSON cJSON *present = NULL;
+    int r = json_read_file(LEGACY_KUBELET_CONFIG_PATH, &present, err);
+    if ((r < 0 && r != -ENOENT) || (r == 0 && !cJSON_IsObject(present))) {
+        (void)error_set(err, -EBADMSG, LEGACY_KUBELET_CONFIG_PATH " is not a JSON object");
+        return error_fix(err, "correct the script that edits it");
+    }
+    AUTO_JSON cJSON *last_set = state_load(SETTINGS_RECORD, facts->instance_id);
+    AUTO_JSON cJSON *wanted = kubelet_script_settings(config, facts);
+    kubelet_render(config, facts, (ScriptConfig){present, last_set}, files);
+    if (node_files_write_keeping_edits(files, "kubelet-files", facts->instance_id, err) < 0)
+        return error_code(err);
+    return state_save(SETTINGS_RECORD, facts->instance_id, wanted, err);
+}
+
+static int write_nodeadm_layout(const Config *config, const Facts *facts, NodeFiles *files,
+                                Error *err)
+{
+    kubelet_render(config, facts, (ScriptConfig){0}, files);
+    /* As under nodeadm, such an edit lasts until the next boot. */
+    node_files_find(files, KUBELET_CONFIG_PATH)->kept =
+        node_file_edited_after_nodeadm(KUBELET_CONFIG_PATH);
+    return node_files_write(files, NULL, err);
+}
+
+int kubelet_apply(const Config *config, const Facts *facts, bool files_only, int64_t deadline_ms,
+                  Error *err)
+{
+    AUTO_NODE_FILES NodeFiles files = {0};
+    if (facts->cluster.outpost && host_pin_endpoint(facts->cluster.endpoint, deadline_ms, err) < 0)
+        return error_code(err);
+    if ((config->legacy.enabled ? write_script_layout
+                                : write_nodeadm_layout)(config, facts, &files, err) < 0)
+        return error_code(err);
+    if (files_only)
+        return 0;
+    if (host_prepare_for_kubelet(config, err) < 0)
+        return error_code(err);
+    environment_list_files(config, "kubelet", &files);
+    return service_bring_up(UNIT, &files, deadline_ms, err);
+}
+
+static char *last_words(void)
+{
+    AUTO(sd_journal_closep) sd_journal *journal = NULL;
+    if (sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM) < 0 ||
+        sd_journal_add_match(journal, "SYSLOG_IDENTIFIER=kubelet", 0) < 0 ||
+        sd_journal_seek_tail(journal) < 0)
+        return NULL;
+    for (int i = 0; i < JOURNAL_LINES_SEARCHED && sd_journal_previous(journal) > 0; i++) {
+        const void *data = NULL;
+        size_t size = 0;
+        if (sd_journal_get_data(journal, "MESSAGE", &data, &size) < 0)
+            continue;
+        AUTO_FREE char *line = xstrndup(data, size);
+        const char *reason = strstr(line, " err=");
+        if (reason && (strstr(line, "command failed") || strstr(line, "Failed to start")))
+            return xstrdup(reason + strlen(" err="));
+        if (text_after(line, "MESSAGE=Error: ") || text_after(line, "MESSAGE=panic: "))
+            return xstrdup(line + strlen("MESSAGE="));
+    }
+    return NULL;
+}
+
+int kubelet_check_running(Error *err)
+{
+    UnitState state;
+    if (systemd_unit_state(UNIT, &state, err) < 0)
+        return error_code(err);
+    AUTO_FREE char *reason = state.active ? NULL : last_words();
+    if (state.active || (!reason && !state.failed))
+        return 0;
+    (void)error_set(err, -ESRCH, "the kubelet has exited: %.600s", reason ? reason : "no reason");
+    return error_fix(err, "correct that setting in the userData; 'journalctl -u kubelet' has more");
+}

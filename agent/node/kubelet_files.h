@@ -1,0 +1,22 @@
+/* The kubelet's files, in nodeadm's layout or in that of bootstrap.sh. */
+#pragma once
+
+#include "model/config.h"
+#include "model/facts.h"
+#include "node/files.h"
+
+#define KUBELET_CONFIG_PATH "/etc/kubernetes/kubelet/config.json"
+#define CREDENTIAL_PROVIDER_DIRECTORY "/etc/eks/image-credential-provider"
+#define KUBELET_SCRIPT_ARGS_PATH "/etc/systemd/system/kubelet.service.d/10-kubelet-args.conf"
+#define KUBELET_EXTRA_ARGS_PATH "/etc/systemd/system/kubelet.service.d/30-kubelet-extra-args.conf"
+
+/* bootstrap.sh edits kubelet-config.json in place, and scripts do so before and after it. */
+typedef struct ScriptConfig {
+    const cJSON *present;  /* the file, or NULL if there is none */
+    const cJSON *last_set; /* what gpuboot set in it last time, or NULL */
+} ScriptConfig;
+
+/* What gpuboot sets in kubelet-config.json. The caller frees it. */
+cJSON *kubelet_script_settings(const Config *config, const Facts *facts);
+void kubelet_render(const Config *config, const Facts *facts, ScriptConfig script,
+                    NodeFiles *files);

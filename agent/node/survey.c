@@ -1,0 +1,153 @@
+#include "node/survey.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/version.h"
+#include "gpu/discover.h"
+#include "image/sandbox.h"
+#include "model/paths.h"
+#include "node/files.h"
+
+#define OLDEST_CONTAINERD "1.7.2"
+#define OLDEST_KUBELET "1.28"
+#define DPKG_STATUS_LIMIT ((size_t)32 << 20)
+
+/* The first word like "v1.34.3" or "2.1.5-1", without its letter and suffix. */
+static char *find_version(const char *text)
+{
+    AUTO_LIST StringList words = {0};
+    list_split(&words, text ? text : "", " \t\r\n");
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i] + (words.items[i][0] == 'v');
+        size_t length = strspn(word, "0123456789.");
+        if (isdigit((unsigned char)*word) && memchr(word, '.', length))
+            return xstrndup(word, length);
+    }
+    return NULL;
+}
+
+/* What dpkg's database says of the package of this name, or NULL. */
+static char *package_version(const char *name)
+{
+    AUTO_BUFFER Buffer status = {0};
+    AUTO_FREE char *heading = xasprintf("\nPackage: %s\nStatus: install ok installed\n", name);
+    Error ignored = {0};
+    (void)file_read("/var/lib/dpkg/status", DPKG_STATUS_LIMIT, &status, &ignored);
+    const char *entry = strstr(buffer_text(&status), heading);
+    const char *version = entry ? strstr(entry, "\nVersion: ") : NULL;
+    AUTO_FREE char *line = version ? xstrndup(version + 1, strcspn(version + 1, "\n")) : NULL;
+    return find_version(line);
+}
+
+/* Running a large program means reading it from a cold disk, so that is the last resort. */
+static char *program_version(const char *name, const char *path, int64_t deadline_ms)
+{
+    AUTO_FREE char *note_path = xasprintf("/etc/eks/%s-version.txt", name);
+    AUTO_FREE char *note = file_read_text(note_path);
+    if (!path || note)
+        return path ? find_version(note) : NULL;
+
+    char *packaged = text_after(path, "/usr/bin/") ? package_version(name) : NULL;
+    if (packaged)
+        return packaged;
+
+    Error ignored = {0};
+    AUTO_BUFFER Buffer output = {0};
+    Command command = {ARGV(path, "--version"), .output = &output, .deadline_ms = deadline_ms};
+    return process_run(&command, &ignored) < 0 ? NULL : find_version(buffer_text(&output));
+}
+
+/* The unit as the image has it, or NULL. */
+static char *read_unit(const char *name)
+{
+    static const char *const folders[] = {UNIT_DIRECTORY, "/usr/local/lib/systemd/system",
+                                          "/usr/lib/systemd/system", "/lib/systemd/system"};
+    for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folders[i], name);
+        AUTO_FREE char *text = file_read_text(path);
+        if (text)
+            return text_after(text, WRITTEN_BY_GPUBOOT) ? NULL : TAKE(text);
+    }
+    return NULL;
+}
+
+/* The memory that is online, which is more than the kernel leaves for use. */
+static int64_t memory_mib(void)
+{
+    AUTO_FREE char *block = file_read_text("/sys/devices/system/memory/block_size_bytes");
+    AUTO_LIST StringList names = {0};
+    Error ignored = {0};
+    int64_t blocks = 0;
+    (void)file_list_directory("/sys/devices/system/memory", &names, &ignored);
+    for (size_t i = 0; i < names.count; i++)
+        blocks += text_after(names.items[i], "memory") != NULL;
+    if (block && blocks > 0)
+        return blocks * (strtoll(block, NULL, 16) >> 20);
+    return (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) >> 20;
+}
+
+char *survey_gpuboot_path(void)
+{
+    char *path = file_link_target("/proc/self/exe");
+    char *deleted = path ? strstr(path, " (deleted)") : NULL;
+    if (deleted)
+        *deleted = '\0';
+    bool is_passing = !path || !(text_after(path, "/usr/") || text_after(path, "/opt/"));
+    if (!path || (is_passing && file_exists(GPUBOOT_PATH)))
+        text_replace(&path, GPUBOOT_PATH);
+    return path;
+}
+
+void survey_machine(Facts *facts, int64_t deadline_ms)
+{
+    AUTO_HARDWARE GpuHardware hardware = {0};
+    gpu_discover(PCI_DEVICES_DIRECTORY, &hardware);
+    facts->gpu_count = (int)hardware.count;
+    facts->cpu_count = (int)sysconf(_SC_NPROCESSORS_ONLN);
+    facts->memory_mib = memory_mib();
+
+    facts->gpuboot_path = survey_gpuboot_path();
+    facts->kubelet_path = process_find("kubelet");
+    facts->containerd_path = process_find("containerd");
+    facts->runc_path = process_find("runc");
+    facts->iptables_path = process_find("iptables");
+    facts->nvidia_runtime_path = process_find("nvidia-container-runtime");
+    facts->kubelet_version = program_version("kubelet", facts->kubelet_path, deadline_ms);
+    facts->containerd_version = program_version("containerd", facts->containerd_path, deadline_ms);
+
+    AUTO_FREE char *kubelet = read_unit("kubelet.service");
+    AUTO_FREE char *containerd = read_unit("containerd.service");
+    AUTO_FREE char *soci = read_unit("soci-snapshotter.service");
+    facts->has_kubelet_unit = kubelet && strstr(kubelet, "NODEADM_KUBELET_ARGS");
+    facts->has_containerd_unit = containerd != NULL;
+    facts->has_soci = soci != NULL;
+    facts->lacks_sandbox_archive = !file_exists(SANDBOX_ARCHIVE_PATH);
+}
+
+static int require(const char *name, const char *path, const char *version, const char *oldest,
+                   Error *err)
+{
+    if (!path)
+        (void)error_set(err, -ENOENT, "this machine image has no %s", name);
+    else if (!version)
+        (void)error_set(err, -ENOEXEC, "%s does not say which version it is", path);
+    else if (!version_at_least(version, oldest))
+        (void)error_set(err, -ENOTSUP, "%s %s is too old", name, version);
+    else
+        return 0;
+    return error_fix(err, "use an EKS image, or one with %s %s or later", name, oldest);
+}
+
+int survey_require_containerd(const Facts *facts, Error *err)
+{
+    return require("containerd", facts->containerd_path, facts->containerd_version,
+                   OLDEST_CONTAINERD, err);
+}
+
+int survey_require_kubelet(const Facts *facts, Error *err)
+{
+    return require("kubelet", facts->kubelet_path, facts->kubelet_version, OLDEST_KUBELET, err);
+}
