@@ -12,4 +12,4 @@
  * Makes the image that containerd's config names present and pinned, from the archive if that
  * holds it, else from its registry. containerd must have been started. Does nothing if it is so.
  */
-int sandbox_image_ensure(const char *name, int64_t deadline_ms, Error *err);
+int sandbox_image_ensure(int64_t deadline_ms, Error *err);

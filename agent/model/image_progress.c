@@ -23,6 +23,7 @@ static cJSON *record_to_json(const ImageProgress *progress)
     json_set(json, "doneBytes", cJSON_CreateNumber((double)progress->done_bytes));
     json_set(json, "totalBytes", cJSON_CreateNumber((double)progress->total_bytes));
     json_set(json, "bytesPerSecond", cJSON_CreateNumber((double)progress->bytes_per_second));
+    json_set_string(json, "cudaNeeded", progress->cuda_needed);
     if (progress->error.code < 0)
         json_set(json, "error", json_from_error(&progress->error));
     return json;
@@ -38,6 +39,7 @@ static void record_from_json(const cJSON *json, ImageProgress *ret)
     ret->done_bytes = json_int(json, "doneBytes", 0);
     ret->total_bytes = json_int(json, "totalBytes", 0);
     ret->bytes_per_second = json_int(json, "bytesPerSecond", 0);
+    ret->cuda_needed = xstrdup(json_string(json, "cudaNeeded"));
     json_to_error(json_member(json, "error"), &ret->error);
 }
 
@@ -88,8 +90,10 @@ const ImageProgress *image_progress_find(const ImageProgressList *list, const ch
 
 void image_progress_clear(ImageProgressList *list)
 {
-    for (size_t i = 0; i < list->count; i++)
+    for (size_t i = 0; i < list->count; i++) {
         free(list->items[i].name);
+        free(list->items[i].cuda_needed);
+    }
     free(list->items);
     *list = (ImageProgressList){0};
 }

@@ -1,0 +1,73 @@
+#include "image/sandbox.h"
+
+#include "aws/ecr.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/retry.h"
+#include "image/cri.h"
+#include "image/settings.h"
+#include "model/image_ref.h"
+
+#define OPTIONAL_PULL_TIMEOUT_MS (10 * SECOND_MS)
+
+static int import_archive(const char *socket_path, int64_t deadline_ms, Error *err)
+{
+    if (process_run_argv(ARGV("ctr", "--address", socket_path, "--namespace", "k8s.io", "images",
+                              "import", SANDBOX_ARCHIVE_PATH),
+                         deadline_ms, err) == 0)
+        return 0;
+    (void)error_wrap(err, "import the sandbox image");
+    return error_fix(err, "put a sound " SANDBOX_ARCHIVE_PATH " on the image, or name another "
+                          "sandbox image in containerd.config");
+}
+
+static int pull(GrpcClient *client, const char *name, int64_t deadline_ms, Error *err)
+{
+    Retry retry = {.deadline_ms = deadline_ms};
+    while (cri_pull(client, name, deadline_ms, err) < 0) {
+        if (err->code == -ENOENT || err->code == -EACCES || !retry_wait(&retry))
+            return error_wrap(err, "pull the sandbox image %s", name);
+    }
+    return 0;
+}
+
+static int fetch(GrpcClient *client, const char *socket_path, const char *name,
+                 int64_t deadline_ms, Error *err)
+{
+    AUTO_FREE char *host = xstrndup(name, strcspn(name, "/"));
+    if (text_equal(host, "localhost"))
+        return import_archive(socket_path, deadline_ms, err) < 0 ? error_code(err) : 1;
+    if (ecr_is_private_registry(host))
+        return pull(client, name, deadline_ms, err) < 0 ? error_code(err) : 1;
+
+    /* containerd can pull this one by itself when the first pod comes, so the join need not wait. */
+    if (pull(client, name, clock_within(OPTIONAL_PULL_TIMEOUT_MS, deadline_ms), err) == 0)
+        return 1;
+    log_warning("%s; %s", err->message, err->fix);
+    return 0;
+}
+
+int sandbox_image_ensure(int64_t deadline_ms, Error *err)
+{
+    AUTO_CONTAINERD_SETTINGS ContainerdSettings settings = {0};
+    AUTO_GRPC GrpcClient *client = NULL;
+    AUTO_CRI_IMAGE CriImage image = {0};
+    AUTO_FREE char *name = NULL;
+    containerd_settings_read(&settings);
+    if (grpc_connect(settings.socket_path, deadline_ms, &client, err) < 0)
+        return error_fix(err, "see 'journalctl -u containerd'");
+    if (!settings.sandbox_image)
+        return 0;
+    if (image_ref_normalize(settings.sandbox_image, &name, err) < 0 ||
+        cri_image_status(client, name, deadline_ms, &image, err) < 0)
+        return error_code(err);
+
+    int r = image.present ? 1 : fetch(client, settings.socket_path, name, deadline_ms, err);
+    if (r <= 0 || image.pinned)
+        return r < 0 ? r : 0;
+    return cri_pin(client, name, deadline_ms, err) < 0
+               ? error_fix(err, "name a sandbox image that " SANDBOX_ARCHIVE_PATH " holds")
+               : 0;
+}
