@@ -83,3 +83,16 @@ bool version_satisfies(const char *version, const char *request)
     split(request, parts, &count);
     return count > 0 && compare_parts(version, request, count) == 0;
 }
+
+char *version_find(const char *text)
+{
+    while (text && *(text += strcspn(text, "0123456789"))) {
+        size_t run = strspn(text, "0123456789."), length = run;
+        while (text[length - 1] == '.')
+            length--;
+        if (memchr(text, '.', length))
+            return xstrndup(text, length);
+        text += run;
+    }
+    return NULL;
+}

@@ -13,3 +13,5 @@ long version_part(const char *version, int index);
 bool version_request_is_valid(const char *request);
 /* A NULL or empty request takes any version. */
 bool version_satisfies(const char *version, const char *request);
+/* The first number with a dot in it, as in "v1.34.3" or "x86_64-580.95.05.run"; or NULL. */
+char *version_find(const char *text);

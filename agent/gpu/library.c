@@ -17,7 +17,7 @@ int library_load(const char *name, const LibrarySymbol *symbols, size_t count, v
         void *address = dlsym(handle, symbols[i].name);
         if (!address && !symbols[i].optional) {
             (void)error_set(err, -ELIBBAD, "%s has no %s", library_path(handle), symbols[i].name);
-            return error_fix(err, "use a driver of branch 470 or later");
+            return error_fix(err, "use a driver of branch 510 or later");
         }
         memcpy((char *)ret_table + symbols[i].offset, &address, sizeof(address));
     }

@@ -19,7 +19,7 @@ static const char *fix_for(NvmlResult result)
     case NVML_NO_PERMISSION:
         return "run as root, with access to /dev/nvidia*";
     case NVML_RESET_REQUIRED:
-        return "reboot the instance to reset the GPU, and replace it if the fault returns";
+        return NVML_RESET_FIX;
     default:
         return "replace the instance; if the next one fails too, try another gpu.driver.version";
     }

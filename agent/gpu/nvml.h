@@ -9,6 +9,7 @@
 #include "base/error.h"
 
 #define NVML_LIBRARY "libnvidia-ml.so.1"
+#define NVML_RESET_FIX "reboot the instance to reset the GPU, and replace it if the fault returns"
 /* Room for a name, a UUID or a version. */
 #define NVML_TEXT_SIZE 96
 #define NVML_STRUCT_VERSION(type, number) ((unsigned)sizeof(type) | (number) << 24)
@@ -48,6 +49,35 @@ typedef struct NvmlAttributes {
     unsigned compute_instance_slices;
     unsigned long long memory_mib;
 } NvmlAttributes;
+
+/* A GPU instance or a compute instance. */
+typedef struct NvmlInstanceHandle *NvmlInstance;
+
+/* Version 2. */
+typedef struct NvmlMigProfile {
+    unsigned version;
+    unsigned id;
+    unsigned peer_to_peer;
+    unsigned slices;
+    unsigned max_instances;
+    unsigned engine_counts[6];
+    unsigned long long memory_mib;
+    char name[NVML_TEXT_SIZE]; /* "MIG 1g.5gb" */
+} NvmlMigProfile;
+
+typedef struct NvmlComputeProfile {
+    unsigned id;
+    unsigned slices;
+    unsigned max_instances;
+    unsigned engine_counts[6];
+} NvmlComputeProfile;
+
+typedef struct NvmlPlacement {
+    unsigned start;
+    unsigned size;
+} NvmlPlacement;
+
+#define NVML_EXCLUSIVE_PROCESS 3
 
 #define NVML_FABRIC_UNSUPPORTED 0
 #define NVML_FABRIC_COMPLETED 3
@@ -93,6 +123,17 @@ typedef struct NvmlEvent {
     X(DeviceGetRetiredPagesPendingStatus, NvmlDevice, unsigned *)                                  \
     X(DeviceGetRemappedRows, NvmlDevice, unsigned *, unsigned *, unsigned *, unsigned *)           \
     X(DeviceSetPersistenceMode, NvmlDevice, unsigned)                                              \
+    X(DeviceSetComputeMode, NvmlDevice, unsigned) \
+    X(DeviceSetMigMode, NvmlDevice, unsigned, NvmlResult *) \
+    X(DeviceGetGpuInstanceProfileInfoV, NvmlDevice, unsigned, NvmlMigProfile *) \
+    X(DeviceGetGpuInstancePossiblePlacements_v2, NvmlDevice, unsigned, NvmlPlacement *, unsigned *) \
+    X(DeviceGetGpuInstances, NvmlDevice, unsigned, NvmlInstance *, unsigned *) \
+    X(DeviceCreateGpuInstanceWithPlacement, NvmlDevice, unsigned, const NvmlPlacement *, NvmlInstance *) \
+    X(GpuInstanceDestroy, NvmlInstance) \
+    X(GpuInstanceGetComputeInstanceProfileInfo, NvmlInstance, unsigned, unsigned, NvmlComputeProfile *) \
+    X(GpuInstanceGetComputeInstances, NvmlInstance, unsigned, NvmlInstance *, unsigned *) \
+    X(GpuInstanceCreateComputeInstance, NvmlInstance, unsigned, NvmlInstance *) \
+    X(ComputeInstanceDestroy, NvmlInstance) \
     X(DeviceGetMigMode, NvmlDevice, unsigned *, unsigned *)                                        \
     X(DeviceGetMaxMigDeviceCount, NvmlDevice, unsigned *)                                          \
     X(DeviceGetMigDeviceHandleByIndex, NvmlDevice, unsigned, NvmlDevice *)                         \

@@ -1,8 +1,5 @@
 #include "node/survey.h"
 
-#include <ctype.h>
-#include <stdio.h>
-
 #include "base/file.h"
 #include "base/process.h"
 #include "base/version.h"
@@ -15,20 +12,6 @@
 #define OLDEST_KUBELET "1.28"
 #define DPKG_STATUS_LIMIT ((size_t)32 << 20)
 
-/* The first word like "v1.34.3" or "2.1.5-1", without its letter and suffix. */
-static char *find_version(const char *text)
-{
-    AUTO_LIST StringList words = {0};
-    list_split(&words, text ? text : "", " \t\r\n");
-    for (size_t i = 0; i < words.count; i++) {
-        const char *word = words.items[i] + (words.items[i][0] == 'v');
-        size_t length = strspn(word, "0123456789.");
-        if (isdigit((unsigned char)*word) && memchr(word, '.', length))
-            return xstrndup(word, length);
-    }
-    return NULL;
-}
-
 /* What dpkg's database says of the package of this name, or NULL. */
 static char *package_version(const char *name)
 {
@@ -39,7 +22,7 @@ static char *package_version(const char *name)
     const char *entry = strstr(buffer_text(&status), heading);
     const char *version = entry ? strstr(entry, "\nVersion: ") : NULL;
     AUTO_FREE char *line = version ? xstrndup(version + 1, strcspn(version + 1, "\n")) : NULL;
-    return find_version(line);
+    return version_find(line);
 }
 
 /* Running a large program means reading it from a cold disk, so that is the last resort. */
@@ -48,7 +31,7 @@ static char *program_version(const char *name, const char *path, int64_t deadlin
     AUTO_FREE char *note_path = xasprintf("/etc/eks/%s-version.txt", name);
     AUTO_FREE char *note = file_read_text(note_path);
     if (!path || note)
-        return path ? find_version(note) : NULL;
+        return path ? version_find(note) : NULL;
 
     char *packaged = text_after(path, "/usr/bin/") ? package_version(name) : NULL;
     if (packaged)
@@ -57,7 +40,7 @@ static char *program_version(const char *name, const char *path, int64_t deadlin
     Error ignored = {0};
     AUTO_BUFFER Buffer output = {0};
     Command command = {ARGV(path, "--version"), .output = &output, .deadline_ms = deadline_ms};
-    return process_run(&command, &ignored) < 0 ? NULL : find_version(buffer_text(&output));
+    return process_run(&command, &ignored) < 0 ? NULL : version_find(buffer_text(&output));
 }
 
 /* The unit as the image has it, or NULL. */

@@ -1,0 +1,159 @@
+#include "gpu/checks.h"
+
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/retry.h"
+#include "gpu/cdi.h"
+#include "gpu/child.h"
+#include "gpu/mig.h"
+#include "gpu/modules.h"
+#include "gpu/mps.h"
+#include "model/cuda_versions.h"
+
+/* Counted from fabric manager's start. Training the links takes well under a minute. */
+#define FABRIC_TIMEOUT_MS (2 * MINUTE_MS)
+
+typedef struct Check {
+    const GpuNode *node;
+    size_t position;
+    GpuInventory found; /* with one GPU, if the child has answered */
+    Error fault;
+    pthread_t thread;
+    bool has_thread;
+} Check;
+
+static bool uses_mps(const GpuConfig *config)
+{
+    return config->sharing.mode == SHARING_MPS && !config->external_plugin;
+}
+
+static void *run_check(void *context)
+{
+    Check *check = context;
+    const GpuNode *node = check->node;
+    AUTO_LIST StringList arguments = {0};
+    AUTO_JSON cJSON *answer = NULL;
+    list_add(&arguments, "gpu-probe");
+    list_add(&arguments, uses_mps(node->config) ? "--for-mps" : "--set-up");
+    list_add(&arguments, node->hardware->gpus[check->position].address);
+
+    /* Nothing announces the fabric, and a process in which CUDA has failed once stays failed. */
+    Retry fabric = {.deadline_ms = clock_within(FABRIC_TIMEOUT_MS, node->deadline_ms),
+                    .first_pause_ms = 250, .longest_pause_ms = 2000};
+    int r;
+    while ((r = gpu_child_run(&arguments, node->deadline_ms, &answer, &check->fault)) == -EAGAIN &&
+           retry_wait(&fabric))
+        continue;
+    if (r == 0)
+        check->fault = (Error){0};
+    gpu_inventory_from_json(answer, &check->found);
+    return NULL;
+}
+
+static void compare_versions(const GpuNode *node, const GpuInventory *found, Error *fault)
+{
+    AUTO_KERNEL_DRIVER KernelDriver loaded = {0};
+    const char *wanted = node->config->cuda.version;
+    modules_find_loaded(&loaded);
+    if (!text_equal(loaded.version, found->driver_version)) {
+        (void)error_set(fault, -EIO, "version mismatch: the module is %s, the libraries are %s",
+                        loaded.version ? loaded.version : "absent", found->driver_version);
+        (void)error_fix(fault, "reboot, or set gpu.driver.version to install one whole driver");
+    } else if (node->first_join && !cuda_runs_under(wanted, found->cuda_version)) {
+        (void)error_set(fault, -EINVAL, "driver %s is too old for CUDA %s: it runs up to %s",
+                        found->driver_version, wanted, found->cuda_version);
+        (void)error_fix(fault, "ask for a newer gpu.driver.version, or lower gpu.cuda.version");
+    }
+}
+
+static void name_devices(GpuDevice *gpu, size_t position)
+{
+    gpu->cdi_name = xasprintf(GPU_CDI_KIND "=%zu", position);
+    for (size_t i = 0; i < gpu->mig_count; i++)
+        gpu->mig_devices[i].cdi_name = xasprintf(GPU_CDI_KIND "=%zu:%zu", position, i);
+}
+
+static void take_result(Check *check, GpuInventory *inventory)
+{
+    const PciGpu *pci = &check->node->hardware->gpus[check->position];
+    GpuDevice *gpu = &inventory->gpus[check->position];
+    GpuInventory *found = &check->found;
+    if (check->fault.code == 0)
+        compare_versions(check->node, found, &check->fault);
+    if (!inventory->driver_version && found->driver_version) {
+        inventory->driver_version = TAKE(found->driver_version);
+        inventory->cuda_version = TAKE(found->cuda_version);
+        inventory->library_path = TAKE(found->library_path);
+    }
+    gpu_device_clear(gpu);
+    *gpu = found->count > 0 ? found->gpus[--found->count] : (GpuDevice){0};
+    gpu_inventory_clear(found);
+
+    name_devices(gpu, check->position);
+    gpu->address = xstrdup(pci->address);
+    gpu->numa_node = pci->numa_node;
+    gpu->display = pci->display;
+    gpu->vgpu = check->node->model && check->node->model->vgpu_subsystem;
+    gpu->fault = check->fault;
+    if (gpu->fault.code < 0)
+        (void)error_wrap(&gpu->fault, "GPU %zu (%s)", check->position, pci->address);
+}
+
+/* Leaves alone the GPUs that have passed in this boot: a pod may hold them. */
+static void check_gpus(const GpuNode *node, GpuInventory *inventory)
+{
+    size_t present = node->hardware->count;
+    size_t expected = node->type && (size_t)node->type->count > present ? (size_t)node->type->count
+                                                                        : present;
+    AUTO_FREE Check *checks = xcalloc(present + 1, sizeof(*checks));
+    while (inventory->count < expected) {
+        GpuDevice *gpu = ARRAY_APPEND(inventory->gpus, inventory->count);
+        name_devices(gpu, inventory->count - 1);
+        gpu->fault.code = -ENODEV;
+        (void)gpu_node_check_count(node, &gpu->fault);
+    }
+    for (size_t i = 0; i < present; i++) {
+        if (inventory->gpus[i].fault.code == 0)
+            continue;
+        checks[i] = (Check){node, .position = i};
+        checks[i].has_thread = pthread_create(&checks[i].thread, NULL, run_check, &checks[i]) == 0;
+    }
+    for (Check *check = checks; check < checks + present; check++) {
+        if (check->has_thread)
+            pthread_join(check->thread, NULL);
+        else if (check->node)
+            (void)run_check(check);
+        if (check->node)
+            take_result(check, inventory);
+    }
+}
+
+static bool any_has_passed(const GpuInventory *inventory)
+{
+    for (size_t i = 0; i < inventory->count; i++) {
+        if (inventory->gpus[i].fault.code == 0)
+            return true;
+    }
+    return false;
+}
+
+int gpus_bring_up(const GpuNode *node, Error *err)
+{
+    AUTO_INVENTORY GpuInventory inventory = {0};
+    Error none_yet = {0};
+    if (!node->first_join)
+        (void)gpu_inventory_read(&inventory, &none_yet);
+    if (node->config->mig.profiles.count > 0 && !any_has_passed(&inventory) &&
+        mig_set_up(node, err) < 0)
+        return error_code(err);
+
+    check_gpus(node, &inventory);
+    if (cdi_write(&inventory, node->deadline_ms, err) < 0 ||
+        (uses_mps(node->config) && any_has_passed(&inventory) &&
+         mps_start(&inventory, node->config->sharing.replicas, node->deadline_ms, err) < 0) ||
+        gpu_inventory_publish(&inventory, err) < 0)
+        return error_code(err);
+    const GpuDevice *faulty = gpu_inventory_first_fault(&inventory);
+    return faulty ? (*err = faulty->fault).code : 0;
+}

@@ -1,0 +1,13 @@
+/* NVIDIA's Multi-Process Service, with an equal share of each GPU for each replica. */
+#pragma once
+
+#include "model/gpu_inventory.h"
+
+#define MPS_UNIT "gpuboot-mps.service"
+#define MPS_DIRECTORY "/run/gpuboot-mps"
+#define MPS_PIPE_DIRECTORY MPS_DIRECTORY "/pipe"
+#define MPS_SHM_DIRECTORY MPS_DIRECTORY "/shm"
+
+int mps_start(const GpuInventory *inventory, int replicas, int64_t deadline_ms, Error *err);
+int mps_memory_mib(const GpuDevice *gpu, int replicas);
+int mps_thread_percent(int replicas);

@@ -1,0 +1,150 @@
+#include <glob.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "gpu/download.h"
+#include "gpu/packages.h"
+
+#define APT "apt-get -q -y -o Acquire::Retries=2 -o Acquire::Languages=none "
+#define KEEP_CONFIG "-o Dpkg::Options::=--force-confold -o Dpkg::Use-Pty=0 "
+#define KEY_SIZE_LIMIT ((size_t)1 << 20)
+#define DRIVER_PACKAGES                                                                            \
+    "nvidia-* libnvidia-* libcuda1 libcudadebugger1 libnvcuvid1 libnvoptix1 firmware-nvidia-gsp"
+
+/* The machine's own repositories may be out of reach, and then a mirror has to do. */
+static int refresh(Packages *packages, Error *err)
+{
+    Error ignored = {0};
+    if (packages_run(packages, "dpkg --configure --pending --force-confold", NULL, NULL, &ignored) < 0)
+        log_warning("an earlier install is unfinished, and is tried again: %s", ignored.message);
+    if (packages_run(packages, APT "update", NULL, NULL, err) < 0)
+        log_warning("%s", err->message);
+    return 0;
+}
+
+/* apt refuses to work at all if one repository is listed twice with different keys. */
+static bool is_listed_elsewhere(const char *url, const char *own_path)
+{
+    glob_t found = {0};
+    bool listed = false;
+    (void)glob("/etc/apt/sources.list{,.d/*.list,.d/*.sources}", GLOB_BRACE, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        AUTO_FREE char *text = file_read_text(found.gl_pathv[i]);
+        const char *at = text ? strstr(text, url) : NULL;
+        const char *rest = at ? at + strlen(url) : NULL;
+        listed |= rest && strchr(" \n", rest[*rest == '/']) &&
+                  !text_equal(found.gl_pathv[i], own_path);
+    }
+    globfree(&found);
+    return listed;
+}
+
+/* apt tells an armoured key from a binary one by its file's name. */
+static int place_key(Packages *packages, const Repository *repository, char **ret_path, Error *err)
+{
+    AUTO_FREE char *fetched = xasprintf(DOWNLOAD_DIRECTORY "/%s.key", repository->name);
+    AUTO_BUFFER Buffer key = {0};
+    if (download_file(packages->node, repository->key, NULL, fetched, err) < 0 ||
+        file_read(fetched, KEY_SIZE_LIMIT, &key, err) < 0)
+        return error_wrap(err, "fetch the repository's signing key");
+    (void)unlink(fetched);
+    *ret_path = xasprintf("/etc/apt/keyrings/%s.%s", repository->name,
+                          strstr(buffer_text(&key), "-----BEGIN PGP") ? "asc" : "gpg");
+    return file_write(*ret_path, buffer_text(&key), key.size, 0644, err);
+}
+
+/* NVIDIA's repositories are flat. Any other is named down to its component: URL/dists/SUITE/main. */
+static char *source_line(const char *url, const char *key_path)
+{
+    const char *dists = strstr(url, "/dists/");
+    const char *suite = dists ? dists + strlen("/dists/") : NULL;
+    if (!suite || !strchr(suite, '/'))
+        return xasprintf("deb [signed-by=%s] %s/ ./\n", key_path, url);
+    return xasprintf("deb [signed-by=%s] %.*s %.*s %s\n", key_path, (int)(dists - url), url,
+                     (int)strcspn(suite, "/"), suite, strchr(suite, '/') + 1);
+}
+
+static int add_repository(Packages *packages, const Repository *repository, Error *err)
+{
+    AUTO_FREE char *path = xasprintf("/etc/apt/sources.list.d/%s.list", repository->name);
+    AUTO_FREE char *key_path = NULL;
+    if (is_listed_elsewhere(repository->url, path))
+        return 0;
+    if (place_key(packages, repository, &key_path, err) < 0)
+        return error_code(err);
+
+    AUTO_FREE char *line = source_line(repository->url, key_path);
+    AUTO_FREE char *update =
+        xasprintf(APT "update --error-on=any -o Dir::Etc::SourceList=%s "
+                      "-o Dir::Etc::SourceParts=/dev/null -o APT::Get::List-Cleanup=0", path);
+    /* A mirror's URL can hold a password. */
+    if (file_write_text(path, line, strchr(repository->url, '@') ? 0600 : 0644, err) >= 0 &&
+        packages_run(packages, update, NULL, NULL, err) == 0)
+        return 0;
+    (void)unlink(path);
+    return error_code(err);
+}
+
+static int list(Packages *packages, StringList *ret, Error *err)
+{
+    AUTO_BUFFER Buffer all = {0};
+    AUTO_LIST StringList every = {0};
+    AUTO_LIST StringList names = {0};
+    if (packages_run(packages, "apt-cache pkgnames", NULL, &all, err) < 0)
+        return error_code(err);
+    list_split(&every, buffer_text(&all), "\n");
+    for (size_t i = 0; i < every.count; i++) {
+        if (strstr(every.items[i], "nvidia") || text_equal(every.items[i], "libcuda1") ||
+            text_after(every.items[i], "cuda-toolkit-"))
+            list_add(&names, every.items[i]);
+    }
+    AUTO_BUFFER Buffer table = {0};
+    if (names.count > 0 && packages_run(packages, "apt-cache madison", &names, &table, err) < 0)
+        return error_code(err);
+    list_split(ret, buffer_text(&table), "\n");
+    return 0;
+}
+
+/* --reinstall is for a package that a crash left half unpacked, or with its module not built. */
+static int install(Packages *packages, const StringList *specs, Error *err)
+{
+    return packages_run(packages,
+               APT KEEP_CONFIG "install --no-install-recommends --fix-broken --reinstall "
+                               "--allow-downgrades --allow-change-held-packages",
+               specs, NULL, err);
+}
+
+static int remove_driver(Packages *packages, Error *err)
+{
+    return packages_run(packages,
+               APT KEEP_CONFIG "remove --allow-change-held-packages "
+                               "?installed?name(^(nvidia-|libnvidia-|libcuda1))!?name(container)",
+               NULL, NULL, err);
+}
+
+/* This also keeps unattended-upgrades from replacing the libraries under a loaded module. */
+static int pin_driver(const char *version, Error *err)
+{
+    AUTO_FREE char *text = xasprintf("# Written by gpuboot.\nPackage: " DRIVER_PACKAGES
+                                     "\nPin: version %s-*\nPin-Priority: 1001\n", version);
+    return file_write_text("/etc/apt/preferences.d/00-gpuboot-driver", text, 0644, err);
+}
+
+static char *kernel_headers(const char *release)
+{
+    return xasprintf("linux-headers-%s", release);
+}
+
+const PackageManager apt_manager = {
+    .program = "apt-get",
+    .release_separator = "=",
+    .cuda_key = "cuda-archive-keyring.gpg",
+    .toolkit_folder = "deb",
+    .refresh = refresh,
+    .add_repository = add_repository,
+    .list = list,
+    .install = install,
+    .remove_driver = remove_driver,
+    .pin_driver = pin_driver,
+    .kernel_headers = kernel_headers,
+};

@@ -1,0 +1,83 @@
+#include "base/file.h"
+#include "gpu/download.h"
+#include "gpu/packages.h"
+
+/* NVIDIA's repository hides every driver branch but the enabled stream's, unless told not to. */
+#define DNF                                                                                        \
+    "dnf -y --setopt=*.module_hotfixes=true --setopt=install_weak_deps=false "                     \
+    "--setopt=*.skip_if_unavailable=true "
+
+/* dnf fetches what has expired by itself, and waits for its own lock. */
+static int refresh(Packages *packages, Error *err)
+{
+    (void)packages, (void)err;
+    return 0;
+}
+
+static int add_repository(Packages *packages, const Repository *repository, Error *err)
+{
+    const char *name = repository->name;
+    AUTO_FREE char *key_path = xasprintf("/etc/pki/rpm-gpg/%s.key", name);
+    if (download_file(packages->node, repository->key, NULL, key_path, err) < 0)
+        return error_wrap(err, "fetch the repository's signing key");
+
+    /* NVIDIA signs the toolkit's index, and the driver's packages. */
+    bool signs_index = text_after(repository->url, "https://nvidia.github.io/");
+    AUTO_FREE char *path = xasprintf("/etc/yum.repos.d/%s.repo", name);
+    AUTO_FREE char *text = xasprintf(
+        "# Written by gpuboot.\n[%s]\nname=%s\nbaseurl=%s\ngpgkey=file://%s\ngpgcheck=%d\n"
+        "repo_gpgcheck=%d\nmodule_hotfixes=true\n",
+        name, name, repository->url, key_path, !signs_index, signs_index);
+    AUTO_FREE char *update =
+        xasprintf("dnf -y makecache --refresh --repo=%s --setopt=%s.skip_if_unavailable=false", name,
+                  name);
+    /* A mirror's URL can hold a password. */
+    if (file_write_text(path, text, strchr(repository->url, '@') ? 0600 : 0644, err) >= 0 &&
+        packages_run(packages, update, NULL, NULL, err) == 0)
+        return 0;
+    (void)unlink(path);
+    return error_code(err);
+}
+
+static int list(Packages *packages, StringList *ret, Error *err)
+{
+    AUTO_BUFFER Buffer table = {0};
+    if (packages_run(packages,
+            DNF "-q repoquery --available --queryformat=%{name}|%{evr}\\n *nvidia* cuda-toolkit-*",
+            NULL, &table, err) < 0)
+        return error_code(err);
+    list_split(ret, buffer_text(&table), "\n");
+    return 0;
+}
+
+static int install(Packages *packages, const StringList *specs, Error *err)
+{
+    return packages_run(packages, DNF "install --allowerasing", specs, NULL, err);
+}
+
+static int remove_driver(Packages *packages, Error *err)
+{
+    return packages_run(packages,
+               DNF "remove --noautoremove --exclude=*container* kmod-nvidia* nvidia-driver* "
+                   "nvidia-kmod-common nvidia-persistenced libnvidia-*",
+               NULL, NULL, err);
+}
+
+/* Amazon Linux names the package after the kernel's series, and all of them provide this. */
+static char *kernel_headers(const char *release)
+{
+    return xasprintf("kernel-devel-uname-r = %s", release);
+}
+
+const PackageManager dnf_manager = {
+    .program = "dnf",
+    .release_separator = "-",
+    .cuda_key = "D42D0685.pub",
+    .toolkit_folder = "rpm",
+    .refresh = refresh,
+    .add_repository = add_repository,
+    .list = list,
+    .install = install,
+    .remove_driver = remove_driver,
+    .kernel_headers = kernel_headers,
+};

@@ -1,0 +1,7 @@
+/* Runs a small kernel through libcuda. Any call can hang, so only a child process may use this. */
+#pragma once
+
+#include "base/error.h"
+
+/* uuid names a GPU or a MIG device. Fails with -EAGAIN while the NVSwitch fabric is not ready. */
+int smoke_test(const char *uuid, Error *err);

@@ -1,0 +1,15 @@
+/* What `gpuboot gpu-watch` does, in a child of `serve`. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/gpu_inventory.h"
+
+#define WATCH_BEAT_MS 5000
+
+/*
+ * Writes a line of JSON for each fault, as {position, message, fix}, and an empty object at least
+ * every WATCH_BEAT_MS. Returns only when it fails, or nobody reads any more.
+ */
+int watch_gpus(const GpuInventory *inventory, FILE *stream, Error *err);
+bool xid_is_fatal(unsigned long long xid);

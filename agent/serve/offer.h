@@ -1,0 +1,43 @@
+/* The devices that the node offers, by resource, as a pure function of its GPUs and its config. */
+#pragma once
+
+#include "model/config.h"
+#include "model/gpu_inventory.h"
+
+/* Every device's ID starts so, which tells them from another plugin's. */
+#define OFFER_ID_PREFIX "gpuboot-"
+
+typedef struct OfferedDevice {
+    char *id;       /* by position, so the same after any restart */
+    char *cdi_name; /* replicas of one GPU or MIG device share it */
+    size_t gpu;     /* its GPU's position */
+    int numa_node;
+    int memory_limit_mib; /* under MPS */
+    bool healthy;
+} OfferedDevice;
+
+typedef struct Resource {
+    char *name;
+    SharingConfig sharing;
+    OfferedDevice *devices;
+    size_t count;
+} Resource;
+
+typedef struct Resources {
+    Resource *items;
+    size_t count;
+} Resources;
+
+void offer_make(const GpuConfig *config, const GpuInventory *inventory, Resources *ret);
+/* "gpu", or under the strategy mixed "mig-1g.5gb". mig may be NULL. The caller frees it. */
+char *offer_base_name(const GpuConfig *config, const MigDevice *mig);
+const OfferedDevice *resource_find(const Resource *resource, const char *id);
+size_t resource_count_healthy(const Resource *resource);
+bool resource_equal(const Resource *a, const Resource *b);
+void resource_clear(Resource *resource);
+void resources_clear(Resources *resources);
+#define AUTO_RESOURCES AUTO(resources_clear)
+
+/* Adds to chosen until it has `size`, each time from the GPU that is least in use. */
+void resource_choose(const Resource *resource, const StringList *available, size_t size,
+                     StringList *chosen);

@@ -1,0 +1,29 @@
+/* Keeps every resource registered, and learns from the kubelet what it has taken up. */
+#pragma once
+
+#include "serve/plugin.h"
+
+typedef struct PluginSlot {
+    Plugin *plugin;
+    int64_t next_try_ms;
+} PluginSlot;
+
+typedef struct Plugins {
+    PluginSlot *slots;
+    size_t count;
+    int change_fd;
+    int directory_fd;
+    const char *kubelet_root;
+    bool confirmed; /* the kubelet lists exactly the healthy devices */
+    int64_t unconfirmed_since_ms;
+    int64_t rival_watch_ends_ms;
+    int64_t next_look_ms;
+} Plugins;
+
+int plugins_open(Plugins *ret, Error *err);
+/* Empties resources. With none, every socket is closed. */
+void plugins_offer(Plugins *plugins, Resources *resources);
+/* Call it whenever one of the two descriptors is readable, and at *wake_ms, which it lowers. */
+void plugins_tend(Plugins *plugins, int64_t *wake_ms);
+/* Whether another plugin offers NVIDIA GPUs to this kubelet. Lowers *wake_ms as well. */
+bool plugins_find_rival(Plugins *plugins, int64_t *wake_ms);

@@ -1,0 +1,234 @@
+#include "serve/serve.h"
+
+#include <malloc.h>
+#include <poll.h>
+#include <systemd/sd-daemon.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/systemd.h"
+#include "base/watch.h"
+#include "model/plan.h"
+#include "model/state.h"
+#include "model/warnings.h"
+#include "node/environment.h"
+#include "serve/gpu_labels.h"
+#include "serve/health.h"
+#include "serve/node_writer.h"
+#include "serve/plugin_wait.h"
+#include "serve/plugins.h"
+#include "serve/verdict.h"
+
+#define GATE_RECORD "gate-opened"
+#define YIELD_RECORD "yielded"
+/* In /run: left until the kubelet has been restarted for the other plugin's sake. */
+#define HANDOVER_PATH RUN_DIRECTORY "/yielding"
+
+typedef struct Server {
+    NodeWriter *writer;
+    Plugins plugins;
+    Health health;
+    Child puller;
+    bool puller_runs;
+    bool puller_has_run;
+} Server;
+
+static void situation_clear(Situation *situation)
+{
+    config_clear(&situation->config);
+    facts_clear(&situation->facts);
+    gpu_inventory_clear(&situation->inventory);
+    image_progress_clear(&situation->images);
+}
+
+static bool read_situation(Situation *ret)
+{
+    Error not_yet = {0};
+    if (plan_read(&ret->config, &ret->facts, &not_yet) < 0 ||
+        timeline_read(&ret->timeline, &not_yet) < 0)
+        return false;
+    if (ret->config.gpu.enabled)
+        (void)gpu_inventory_read(&ret->inventory, &not_yet);
+    image_progress_read(&ret->images);
+    ret->gate_has_opened = state_is_marked(GATE_RECORD, ret->facts.instance_id);
+    return true;
+}
+
+static void mark(const char *record, const Situation *situation)
+{
+    Error err = {0};
+    if (state_mark(record, situation->facts.instance_id, &err) < 0)
+        log_error(&err);
+}
+
+static void tend_puller(Server *server, const Situation *situation)
+{
+    struct pollfd ended = {server->puller.exit_fd, .events = POLLIN};
+    StepState images = situation->timeline.steps[STEP_IMAGES].state;
+    Error err = {0};
+    if (server->puller_runs && poll(&ended, 1, 0) > 0) {
+        (void)process_finish(&server->puller, clock_now_ms());
+        server->puller_runs = false;
+    }
+    if (server->puller_has_run || (images != STEP_DONE && images != STEP_FAILED))
+        return;
+    server->puller_has_run = true;
+    server->puller_runs =
+        process_start(ARGV(process_self(), "pull-background"), NULL, &server->puller, &err) == 0;
+    if (!server->puller_runs)
+        log_error(&err);
+}
+
+static void say_what_is_lost(const GpuConfig *gpu)
+{
+    const char *const modes[] = {"none", "time-slicing", "mps"};
+    warning_publish("DevicePluginYielded",
+                    "another device plugin offers this node's GPUs, so gpuboot has stopped for "
+                    "good. Its sharing settings are lost (mode %s, %d replicas), and pods from "
+                    "before may share a GPU with new ones; keep that plugin off the node and "
+                    "replace it, or set gpu.devicePlugin: external",
+                    modes[gpu->sharing.mode], gpu->sharing.replicas);
+}
+
+/*
+ * Many kubelets take the end of our stream for the end of the other plugin's (kubernetes#121994),
+ * and that one registers again only with a new kubelet. A restart leaves running pods alone.
+ */
+static void hand_over(Server *server)
+{
+    Error err = {0};
+    plugins_offer(&server->plugins, &(Resources){0});
+    plugin_wait_set_needed(false);
+    if (systemd_restart("kubelet.service", clock_now_ms() + MINUTE_MS, &err) < 0 ||
+        file_remove(HANDOVER_PATH, &err) < 0)
+        log_error(&err);
+}
+
+/* Returns whether the built-in plugin is the one that offers this node's GPUs. */
+static bool keep_or_yield(Server *server, const Situation *situation, int64_t *wake_ms)
+{
+    const GpuConfig *gpu = &situation->config.gpu;
+    Error ignored = {0};
+    if (!gpu->enabled || gpu->external_plugin ||
+        situation->timeline.steps[STEP_GPUS].state == STEP_SKIPPED)
+        return false;
+    if (!state_is_marked(YIELD_RECORD, situation->facts.instance_id)) {
+        if (!plugins_find_rival(&server->plugins, wake_ms))
+            return true;
+        if (situation->gate_has_opened)
+            (void)file_write_text(HANDOVER_PATH, "", 0644, &ignored);
+        mark(YIELD_RECORD, situation);
+    }
+    say_what_is_lost(gpu);
+    if (file_exists(HANDOVER_PATH))
+        hand_over(server);
+    return false;
+}
+
+static void add_counts(const Plugins *plugins, NodeWish *wish)
+{
+    wish->capacity = cJSON_CreateObject();
+    wish->allocatable = cJSON_CreateObject();
+    for (size_t i = 0; i < plugins->count; i++) {
+        const Resource *resource = plugin_resource(plugins->slots[i].plugin);
+        AUTO_FREE char *all = xasprintf("%zu", resource->count);
+        AUTO_FREE char *healthy = xasprintf("%zu", resource_count_healthy(resource));
+        json_set_string(wish->capacity, resource->name, all);
+        json_set_string(wish->allocatable, resource->name, healthy);
+    }
+}
+
+static void tell_node(Server *server, const Situation *situation, Verdict *verdict, bool builtin)
+{
+    AUTO_FREE char *cuda_warning = verdict_cuda_warning(situation);
+    if (cuda_warning)
+        warning_publish("ImageNeedsNewerCuda", "%s", cuda_warning);
+
+    AUTO_WISH NodeWish wish = {verdict->reason, buffer_take(&verdict->message),
+                               situation->config.repair, .warnings = warnings_read()};
+    GpuConfig in_force = situation->config.gpu;
+    if (!builtin && !in_force.external_plugin)
+        in_force.sharing = (SharingConfig){.replicas = 1};
+    if (situation->inventory.count > 0)
+        wish.labels =
+            gpu_labels_make(&in_force, &situation->inventory, situation->facts.instance_type);
+    if (builtin && server->plugins.confirmed)
+        add_counts(&server->plugins, &wish);
+    else if (builtin && wish.reason == REASON_READY)
+        wish.reason = REASON_UNCHANGED;
+    node_writer_set_cluster(server->writer, &situation->config, &situation->facts);
+    node_writer_set_wish(server->writer, &wish);
+}
+
+/* Looks at everything afresh, and returns when to look again if nothing happens. */
+static int64_t tend(Server *server)
+{
+    AUTO(situation_clear) Situation situation = {0};
+    AUTO_RESOURCES Resources resources = {0};
+    int64_t wake_ms = NO_DEADLINE;
+    if (!read_situation(&situation)) {
+        plugins_tend(&server->plugins, &wake_ms);
+        return wake_ms;
+    }
+    server->plugins.kubelet_root = config_kubelet_flag(&situation.config, "root-dir");
+    health_tend(&server->health, &situation.inventory, &wake_ms);
+    tend_puller(server, &situation);
+
+    Verdict verdict = verdict_reach(&situation);
+    bool builtin = keep_or_yield(server, &situation, &wake_ms);
+    if (verdict.gate_open && !situation.gate_has_opened)
+        mark(GATE_RECORD, &situation);
+    if (builtin && verdict.gate_open)
+        offer_make(&situation.config.gpu, &situation.inventory, &resources);
+    plugins_offer(&server->plugins, &resources);
+    plugins_tend(&server->plugins, &wake_ms);
+
+    /* Until the gate has opened once no pod holds a GPU, and the join must not wait. */
+    bool has_nothing_to_list = server->plugins.count == 0 && node_reason_is_failure(verdict.reason);
+    plugin_wait_set_listed(server->plugins.confirmed || has_nothing_to_list);
+    plugin_wait_set_needed(builtin && (situation.gate_has_opened || verdict.gate_open));
+    tell_node(server, &situation, &verdict, builtin);
+    server->plugins.kubelet_root = NULL;
+    return wake_ms;
+}
+
+/* systemd passes on the proxy settings, but not in the lower case that libcurl reads. */
+static void take_environment(void)
+{
+    AUTO_CONFIG Config config = {0};
+    AUTO_FACTS Facts facts = {0};
+    Error not_yet = {0};
+    (void)plan_read(&config, &facts, &not_yet);
+    environment_export(&config);
+}
+
+int serve_run(Error *err)
+{
+    Server server = {0};
+    /* Each thread would keep an arena of its own, and this process is meant to stay small. */
+    (void)mallopt(M_ARENA_MAX, 1);
+    take_environment();
+    AUTO_CLOSE int lock = file_lock(RUN_DIRECTORY "/serve.lock", clock_now_ms() + SECOND_MS, err);
+    if (lock < 0)
+        return error_fix(err, "leave it to gpuboot-serve.service, which runs as root");
+    AUTO_CLOSE int news = watch_open(RUN_DIRECTORY, err);
+    if (news < 0 || plugins_open(&server.plugins, err) < 0 ||
+        node_writer_start(&server.writer, err) < 0)
+        return error_code(err);
+    health_open(&server.health);
+    (void)sd_notify(0, "READY=1");
+
+    for (;;) {
+        (void)watch_wait(news, 0);
+        int64_t wake_ms = tend(&server);
+        struct pollfd sources[] = {
+            {news, .events = POLLIN},
+            {server.plugins.change_fd, .events = POLLIN},
+            {server.plugins.directory_fd, .events = POLLIN},
+            {health_fd(&server.health), .events = POLLIN},
+            {server.puller_runs ? server.puller.exit_fd : -1, .events = POLLIN},
+        };
+        (void)poll(sources, ARRAY_SIZE(sources), clock_left_ms(wake_ms));
+    }
+}
