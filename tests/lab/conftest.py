@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from gpusim import GpuSim, serve_nvidia
 from harness import Lab
 
 JOURNAL_LINES = 150
@@ -13,14 +14,18 @@ def lab(gpuboot_path):
     if os.geteuid() != 0:
         pytest.fail("the lab needs root: run `sudo tests/run`", pytrace=False)
     with Lab(gpuboot_path) as lab:
+        serve_nvidia(lab)
         yield lab
 
 
 def node_factory(lab):
     nodes = []
 
-    def make(user_data, **options):
+    def make(user_data, gpus=None, **options):
+        """gpus holds GpuSim's options. Without them the node has no GPU at all."""
         nodes.append(lab.node(user_data, **options))
+        if gpus is not None:
+            GpuSim(nodes[-1], **gpus)
         return nodes[-1]
     yield make
     for node in nodes:

@@ -84,6 +84,12 @@ def seed_cloud_init(node):
     node.write("/var/lib/cloud/seed/nocloud/user-data", unwrap(node.user_data))
 
 
+def enable_containerd(node):
+    """For scripts that pull with ctr before they call bootstrap.sh."""
+    node.symlink(f"{UNITS}/multi-user.target.wants/containerd.service",
+                 "/usr/lib/systemd/system/containerd.service")
+
+
 def run_scripts_before_multi_user(node):
     """As Amazon Linux does. Debian and Ubuntu run them after that target."""
     unit = node.read("/lib/systemd/system/cloud-final.service")

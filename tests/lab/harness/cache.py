@@ -19,7 +19,8 @@ KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 NODE_SUITE = "bookworm"
 NODE_PACKAGES = [
     "ca-certificates", "cloud-init", "containernetworking-plugins", "curl", "dbus", "iproute2",
-    "iptables", "jq", "procps", "runc", "sudo", "systemd", "systemd-sysv", "xz-utils"]
+    "iptables", "jq", "kmod", "procps", "runc", "sudo", "systemd", "systemd-sysv",
+    "xz-utils"]
 # Debian 12's own containerd is too old for CDI. These builds of later releases run on it.
 CONTAINERD_SUITES = {"1.7": "trixie", "2": "forky"}
 

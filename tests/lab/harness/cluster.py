@@ -34,6 +34,11 @@ class Cluster:
                            "--heartbeat-interval=10", "--election-timeout=100"])
         self.api_server = self.start_api_server()
 
+    def details(self):
+        """A NodeConfig's whole cluster section."""
+        return {"name": "demo", "apiServerEndpoint": self.endpoint,
+                "certificateAuthority": self.ca_base64, "cidr": self.cidr}
+
     def write_kubeconfig(self, name, port, user):
         path = self.authority.folder / f"{name}.kubeconfig"
         cluster = {"server": f"https://{LAB_ADDRESS}:{port}",

@@ -29,6 +29,8 @@ class Node(Machine, Instance):
             self.before_boot.append(ami.seed_cloud_init)
         else:
             self.write("/etc/cloud/cloud-init.disabled", "")
+        if self.has_cloud_init and not nodeadm_units:
+            ami.enable_containerd(self)
         if cloud_final == "before-multi-user":
             ami.run_scripts_before_multi_user(self)
         if nodeadm_units:

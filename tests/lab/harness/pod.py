@@ -49,6 +49,11 @@ class Pod:
         self.node.wait_serving()
         return self.lab.kubectl("exec", self.name, "--", "sh", "-c", line).strip()
 
+    def pids_limit(self):
+        """The pids.max of the pod's cgroup, which is above its containers'."""
+        uid = self.object()["metadata"]["uid"].replace("-", "_")
+        return self.node.output(f"find /sys/fs/cgroup -path '*pod{uid}.slice/pids.max' | xargs cat")
+
     def logs(self):
         self.node.wait_serving()
         return self.lab.api.get(f"{self.path}/log")

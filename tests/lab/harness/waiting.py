@@ -1,8 +1,9 @@
 """Waiting for a condition."""
+import os
 import time
 
 # Generous, since a busy machine must not fail a test.
-TIMEOUT_S = 120
+TIMEOUT_S = int(os.environ.get("GPUBOOT_LAB_TIMEOUT_S", 120))
 
 
 def wait_until(condition, what="the condition", timeout=TIMEOUT_S, interval=0.1):

@@ -1,0 +1,33 @@
+"""The simulator's folder, which the host and the libraries in native/ share.
+
+faults/NAME[.POSITION]  a fault that is switched on
+inforom/mig.POSITION    an A100's MIG mode, which outlasts a boot
+boot/hardware.json      the GPUs on the bus
+boot/driver.json        the loaded module, and the GPUs that it drives
+boot/clients            locked by each process that has the driver open
+boot/settings           what NVML has been told
+boot/events             XIDs and ECC errors
+boot/fabric-ready, boot/daemons/NAME
+boot/sys, boot/proc     mounted over the kernel's own
+"""
+import json
+import time
+from pathlib import Path
+
+FOLDER = Path("/var/lib/gpusim")
+BOOT = FOLDER / "boot"
+
+
+def fault(name):
+    return (FOLDER / "faults" / name).exists()
+
+
+def wait_out(name):
+    while fault(name):
+        (BOOT / f"held-by-{name}").touch()
+        time.sleep(0.1)
+
+
+def read(name):
+    path = BOOT / f"{name}.json"
+    return json.loads(path.read_text()) if path.exists() else None

@@ -1,0 +1,87 @@
+"""Builds the simulated libraries against NVIDIA's real headers."""
+import functools
+import hashlib
+import io
+import json
+import os
+import shutil
+import tarfile
+import tempfile
+import urllib.request
+from pathlib import Path
+
+from harness import cache
+
+HERE = Path(__file__).resolve().parent
+REDIST = "https://developer.download.nvidia.com/compute/cuda/redist"
+REDIST_RELEASE = "13.0.2"
+HEADERS = ("nvml.h", "cuda.h")
+LIBRARIES = {
+    "libnvidia-ml": ["nvml.c", "nvml_health.c", "nvml_mig.c", "driver.c"],
+    "libcuda": ["cuda.c", "ptx.c", "driver.c"],
+    "libnvidia-ptxjitcompiler": ["ptx.c"],
+    "module-syscalls": ["module_syscalls.c"]}
+
+
+@functools.cache
+def source_digest():
+    """Changes with any file of the simulator, so that nothing built from it goes stale."""
+    files = sorted(path for path in HERE.rglob("*") if path.suffix in (".c", ".h", ".py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
+def conda_packages(name, packages):
+    def build(folder):
+        with tempfile.TemporaryDirectory(dir=cache.DIRECTORY) as work:
+            cache.run("micromamba", "create", "--yes", "--quiet", "--no-deps", "--root-prefix", work,
+                      "--prefix", f"{work}/env", "--override-channels", "--channel", "conda-forge",
+                      *packages)
+            shutil.copytree(f"{work}/env", folder, symlinks=True, dirs_exist_ok=True)
+    return cache.entry(name, packages, build)
+
+
+def headers_from_nvidia(folder):
+    def get(path):
+        with urllib.request.urlopen(f"{REDIST}/{path}", timeout=60) as response:
+            return response.read()
+    manifest = json.loads(get(f"redistrib_{REDIST_RELEASE}.json"))
+    for component in ("cuda_nvml_dev", "cuda_cudart"):
+        entry = manifest[component]["linux-x86_64"]
+        data = get(entry["relative_path"])
+        if hashlib.sha256(data).hexdigest() != entry["sha256"]:
+            raise RuntimeError(f"{entry['relative_path']} does not match its checksum; try again")
+        with tarfile.open(fileobj=io.BytesIO(data)) as archive:
+            for member in archive:
+                if os.path.basename(member.name) in HEADERS:
+                    (folder / os.path.basename(member.name)).write_bytes(
+                        archive.extractfile(member).read())
+
+
+def headers():
+    """The folder that has them."""
+    if shutil.which("micromamba"):
+        folder = conda_packages("nvidia-headers", ["cuda-nvml-dev=13", "cuda-cudart-dev_linux-64=13"])
+    else:
+        folder = cache.entry("nvidia-headers", REDIST_RELEASE, headers_from_nvidia)
+    return next(path for path in folder.rglob("nvml.h")).parent
+
+
+def libraries():
+    def build(folder):
+        for name, sources in LIBRARIES.items():
+            cache.run("cc", "-shared", "-fPIC", "-O1", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror",
+                      "-Wno-deprecated-declarations", "-isystem", headers(), f"-Wl,-soname,{name}.so.1",
+                      "-o", folder / f"{name}.so", *(HERE / "native" / each for each in sources),
+                      "-Wl,--as-needed", "-lcjson")
+    return cache.entry("gpusim-libraries", source_digest(), build)
+
+
+@functools.cache
+def kernel_module(**info):
+    """An object file with only a .modinfo section, which is all that kmod reads."""
+    text = "".join(f"{key}={value}\\0" for key, value in info.items())
+    with tempfile.TemporaryDirectory() as work:
+        Path(work, "module.s").write_text(
+            f'.section .modinfo,"a"\n.ascii "{text}"\n.text\n.globl init_module\ninit_module:\n')
+        cache.run("as", "-o", f"{work}/module.ko", f"{work}/module.s")
+        return Path(work, "module.ko").read_bytes()
