@@ -107,6 +107,7 @@ int cri_pin(GrpcClient *client, const char *name, int64_t deadline_ms, Error *er
     label.key = PINNED_LABEL;
     label.value = "pinned";
     record.name = (char *)name;
+    record.target = &(Cri__FieldMask)CRI__FIELD_MASK__INIT;
     record.n_labels = 1;
     record.labels = (Cri__Pair *[]){&label};
     mask.n_paths = 1;

@@ -59,6 +59,11 @@ static bool has_base_spec(const Config *config)
     return !config->legacy.enabled || config->base_runtime_spec;
 }
 
+static bool has_managed_gpus(const Config *config, const Facts *facts)
+{
+    return config->gpu.enabled && facts->gpu_count > 0;
+}
+
 static void set_gpu_runtimes(const Config *config, const Facts *facts, cJSON *cri)
 {
     const char *program =
@@ -73,7 +78,7 @@ static void set_gpu_runtimes(const Config *config, const Facts *facts, cJSON *cr
 static void set_runtime_defaults(const Config *config, const Facts *facts, cJSON *cri)
 {
     /* nodeadm takes the NVIDIA runtime wherever it is installed; bootstrap.sh wants a GPU too. */
-    bool nvidia = facts->nvidia_runtime_path && (!config->legacy.enabled || facts->gpu_count > 0);
+    bool nvidia = facts->nvidia_runtime_path && !has_managed_gpus(config, facts) && (!config->legacy.enabled || facts->gpu_count > 0);
     const char *name = nvidia ? "nvidia" : "runc";
     add_runtime(cri, name, nvidia ? facts->nvidia_runtime_path : facts->runc_path,
                 has_base_spec(config));
@@ -132,7 +137,7 @@ static int make_settings(const Config *config, const Facts *facts, const char *b
     int schema = choose_schema(config, facts, base, base ? settings : given);
     if (!base)
         set_defaults(config, facts, schema, settings);
-    if (config->gpu.enabled && facts->gpu_count > 0)
+    if (has_managed_gpus(config, facts))
         set_gpu_runtimes(config, facts,
                          plugin(settings, schema == 3 ? CRI_RUNTIME_PLUGIN : CRI_OLD_PLUGIN));
     json_merge(settings, given);

@@ -49,11 +49,13 @@ def pytest_runtest_makereport(item):
     if not (report.failed and lab):
         return
     for node in lab.instances.values():
-        report.sections.append((f"console of {node.name}", node.console()[-3000:]))
+        report.sections.append((f"console of {node.name}", "\n".join(
+            line for line in node.console().splitlines() if "gpuboot: " in line or "FAIL" in line)))
         if node.pid:
             lines = node.journal().splitlines()
             own = [line[:400] for line in lines if " kubelet[" not in line
-                   and " containerd[" not in line and " systemd[" not in line]
+                   and " containerd[" not in line and " systemd[" not in line
+                   and " dbus-daemon[" not in line and ": done in " not in line]
             report.sections.append((f"journal of {node.name}", "\n".join(own[-JOURNAL_LINES:])))
             report.sections.append((f"end of the whole journal of {node.name}",
-                                    "\n".join(line[:400] for line in lines[-25:])))
+                                    "\n".join(line[:400] for line in lines[-8:])))

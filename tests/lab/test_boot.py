@@ -12,8 +12,8 @@ UNITS = ("containerd", "kubelet", "gpuboot-serve")
 
 def files(node):
     """Every file that a boot may write, with the time of its last change."""
-    return node.output("find /etc /usr/local /var/lib/gpuboot /var/lib/kubelet/kubeconfig "
-                       "-xdev ! -type d -printf '%p %C@\\n' | sort")
+    return set(node.output("find /etc /usr/local /var/lib/gpuboot /var/lib/kubelet/kubeconfig "
+                           "-xdev ! -type d -printf '%p@%C@\\n'").split())
 
 
 def starts(node):
@@ -64,7 +64,8 @@ def test_status_shows_each_step_and_where_each_value_came_from(example):
 def test_a_second_init_and_a_reboot_change_nothing(example):
     before, started = files(example), starts(example)
     example.run("gpuboot init")
-    assert (files(example), starts(example)) == (before, started)
+    assert files(example) == before
+    assert starts(example) == started
 
     example.reboot().wait_status()
     example.wait_ready()

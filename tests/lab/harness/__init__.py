@@ -3,8 +3,8 @@ from . import cache
 from .lab import Lab
 from .network import LAB_ADDRESS
 from .registry import BUSYBOX
-from .userdata import gpu_node, mime, node_config
+from .userdata import gpu_node, mime, node_config, point_at
 from .waiting import wait_until
 
 __all__ = ["BUSYBOX", "LAB_ADDRESS", "Lab", "cache", "gpu_node", "mime", "node_config",
-           "wait_until"]
+           "point_at", "wait_until"]

@@ -99,10 +99,10 @@ def become_machine(machine):
     os.execve(machine["argv"][0], machine["argv"], machine["environment"])
 
 
-def start_clocks_at_zero():
+def start_clocks(uptime_s):
     lines = []
     for clock in (time.CLOCK_MONOTONIC, time.CLOCK_BOOTTIME):
-        seconds, nanoseconds = divmod(-time.clock_gettime_ns(clock), 10**9)
+        seconds, nanoseconds = divmod(uptime_s * 10**9 - time.clock_gettime_ns(clock), 10**9)
         lines.append(f"{clock} {seconds} {nanoseconds}\n")
     Path("/proc/self/timens_offsets").write_text("".join(lines))
 
@@ -112,7 +112,7 @@ def main():
     for folder in machine["cgroups"]:
         Path(folder, "cgroup.procs").write_text("0")
     linux.call("unshare", linux.CLONE_NEWPID | linux.CLONE_NEWTIME)
-    start_clocks_at_zero()
+    start_clocks(machine["uptime_s"])
     pid = os.fork()
     if pid == 0:
         linux.call("unshare", linux.CLONE_NEWNS | linux.CLONE_NEWCGROUP | linux.CLONE_NEWUTS

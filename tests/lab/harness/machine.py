@@ -32,6 +32,7 @@ class Machine:
         self.mounts = []
         self.devices = {}
         self.before_boot = []
+        self.uptime_s = 0
         self.launcher = self.pid = self.namespace = None
         self.cgroups = []
         self.serial = Console()
@@ -143,6 +144,7 @@ class Machine:
                        f"workdir={work},index=off,metacopy=off,volatile",
             "cgroups": list(map(str, self.cgroups)), "devices": self.devices, "mounts": self.mounts,
             "hierarchies": {folder: options for folder, options, _ in cgroups.memberships()},
+            "uptime_s": self.uptime_s,
             "argv": [*CONFINED, *map(str, argv)], "environment": {**ENVIRONMENT, "container": "lab"}}
         with open(self.folder / "launcher.log", "w") as log:
             self.launcher = self.lab.processes.start(

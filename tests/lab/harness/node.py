@@ -68,7 +68,7 @@ class Node(Machine, Instance):
         wait_until(lambda: self.timeline().get("state") in ("ready", "failed"),
                    "gpuboot init to end", timeout)
         status = self.status()
-        assert status["state"] == state, json.dumps(status, indent=1)
+        assert status["state"] == state, [step for step in status["steps"] if "diagnostic" in step]
         return status
 
     def wait_step(self, name, state="done", timeout=TIMEOUT_S):
@@ -77,7 +77,7 @@ class Node(Machine, Instance):
             step = next((step for step in timeline.get("steps", []) if step["name"] == name), {})
             if step.get("state") == state:
                 return step
-            assert step.get("state") != "failed", json.dumps(timeline, indent=1)
+            assert step.get("state") != "failed", step
         return wait_until(reached, f"step {name} to be {state}", timeout)
 
     def cloud_init_has_ended(self):
@@ -123,6 +123,24 @@ class Node(Machine, Instance):
             except ApiError:
                 return False
         wait_until(answers, "the kubelet's serving certificate")
+
+    def wait_failure(self, step, timeout=TIMEOUT_S):
+        """Gives the console's one FAILED line, from its cause on."""
+        line = self.wait_console(f"gpuboot: FAILED {step}: ", timeout)
+        assert self.console().count("gpuboot: FAILED") == 1, self.console()
+        return line.partition(f"FAILED {step}: ")[2]
+
+    def allocatable(self, resource="nvidia.com/gpu"):
+        return int(self.object()["status"]["allocatable"].get(resource, 0))
+
+    def wait_allocatable(self, count, resource="nvidia.com/gpu"):
+        wait_until(lambda: self.allocatable(resource) == count, f"{count} of {resource}",
+                   interval=0.02)
+
+    def wait_event(self, reason):
+        """Gives its message."""
+        return wait_until(lambda: next((event["message"] for event in self.events()
+                                        if event["reason"] == reason), None), f"the event {reason}")
 
     def taints(self):
         """As key=value:Effect, without those that Kubernetes itself comes and goes with."""

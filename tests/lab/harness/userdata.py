@@ -45,3 +45,14 @@ def unwrap(user_data):
 def is_for_cloud_init(user_data):
     return bool(re.search(rb"(?im)^\s*(#!|#cloud-|content-type: *text/(x-shell|cloud-))",
                           unwrap(user_data)))
+
+
+def point_at(cluster, user_data):
+    """The same userData, with the lab's endpoint and CA in place of its own."""
+    text = unwrap(user_data).decode("utf-8-sig", errors="replace")
+    text = re.sub(r"https://[\w.${}-]+\.(eks\.example|eks\.amazonaws\.com(\.cn)?|api\.aws)\b(:\d+)?",
+                  cluster.endpoint, text)
+    text = re.sub(r"""((?:apiServerEndpoint["']?:|--apiserver-endpoint)\s*["']?)https://[\w.:-]+""",
+                  rf"\g<1>{cluster.endpoint}", text)
+    # Any certificate in base64 starts so.
+    return re.sub(r"LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS[\w+/=]*", cluster.ca_base64, text)

@@ -1,6 +1,8 @@
 """Stands in for every web site, on ports 80 and 443, under the lab's own authority."""
 import json
 import re
+import select
+import socket
 import sys
 from collections import namedtuple
 from fnmatch import fnmatch
@@ -30,7 +32,7 @@ class Request(BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.answer(self)
 
-    do_GET = do_HEAD = do_POST = do_PUT = dispatch
+    do_CONNECT = do_GET = do_HEAD = do_POST = do_PUT = dispatch
 
     def log_message(self, *arguments):
         pass
@@ -90,8 +92,28 @@ class Server(ThreadingHTTPServer):
             super().handle_error(request, client_address)
 
 
+class Proxy:
+    """Tunnels HTTPS to the lab, and keeps each target."""
+
+    port = 3128
+    url = f"http://{LAB_ADDRESS}:{port}"
+
+    def __init__(self):
+        self.targets = []
+
+    def answer(self, request):
+        self.targets.append(request.target)
+        request.close_connection = True
+        with socket.create_connection((LAB_ADDRESS, int(request.target.rpartition(":")[2]))) as site:
+            request.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            other = {site: request.connection, request.connection: site}
+            while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+                other[ready].sendall(data)
+
+
 class Web:
     def __init__(self, network, authority):
+        self.network = network
         self.authority = authority
         self.routes = []
         self.requests = []
@@ -108,6 +130,11 @@ class Web:
     def route(self, hosts, handler, prefix="/"):
         """hosts is a glob. Of the routes that match, the newest answers."""
         self.routes.append((hosts, prefix, handler))
+
+    def start_proxy(self):
+        proxy = Proxy()
+        self.network.serve(lambda: Server(proxy.port, proxy.answer))
+        return proxy
 
     def serve_directory(self, hosts, folder, prefix="/"):
         def answer(request):

@@ -140,7 +140,7 @@ nvmlReturn_t nvmlDeviceGetGpuInstanceProfileInfoV(nvmlDevice_t device, unsigned 
         .ofaCount = plain.ofaCount,
         .memorySizeMB = plain.memorySizeMB,
     };
-    snprintf(info->name, sizeof info->name, "MIG %s", profile_by_id(plain.id)->name);
+    snprintf(info->name, sizeof info->name, "MIG %.80s", profile_by_id(plain.id)->name);
     return NVML_SUCCESS;
 }
 
