@@ -24,7 +24,7 @@ find_program(PROTOC_C protoc-c REQUIRED)
 
 # The host patches these, and has read them already by the time gpuboot starts.
 pkg_check_modules(SHARED REQUIRED IMPORTED_TARGET
-                  libcurl libcrypto libsystemd expat libcjson libisal)
+                  libcurl libcrypto libssl libsystemd expat libcjson libisal)
 
 # Machine images may lack these. Each stands before the ones it calls.
 foreach(name archive yaml nghttp2 protobuf-c zstd lzma z acl)

@@ -13,6 +13,7 @@ CommandFunction command_check;
 CommandFunction command_render;
 CommandFunction command_convert;
 CommandFunction command_schema;
+CommandFunction command_pull;
 CommandFunction command_token;
 CommandFunction command_credential_provider;
 

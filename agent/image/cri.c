@@ -1,12 +1,10 @@
 #include "image/cri.h"
 
-#include "aws/ecr.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/retry.h"
 #include "image/cri_api.pb-c.h"
-
-#define PINNED_LABEL "io.cri-containerd.pinned"
+#include "image/logins.h"
 
 /* The variable reads like "cuda>=12.2 brand=tesla,driver>=470". */
 static char *find_cuda_needed(const Cri__StatusReply *reply)
@@ -48,74 +46,103 @@ int cri_image_status(GrpcClient *client, const char *name, int64_t deadline_ms, 
             return error_default_fix(err, "see 'journalctl -u containerd'");
     }
     cri_image_clear(ret);
-    *ret = (CriImage){reply->image != NULL, reply->image && reply->image->pinned,
-                      find_cuda_needed(reply)};
+    if (!reply->image)
+        return 0;
+    *ret = (CriImage){true, reply->image->pinned, xstrdup(reply->image->id),
+                      .cuda_needed = find_cuda_needed(reply)};
+    for (size_t i = 0; i < reply->image->n_repo_digests; i++)
+        list_add(&ret->repo_digests, reply->image->repo_digests[i]);
     return 0;
 }
 
 void cri_image_clear(CriImage *image)
 {
+    free(image->id);
+    list_clear(&image->repo_digests);
     free(image->cuda_needed);
     *image = (CriImage){0};
 }
 
 /* containerd passes the registry's answer on only as text. */
-static int explain_pull_failure(Error *err)
+static int explain_pull_failure(const LoginList *logins, Error *err)
 {
     const char *text = err->message;
     if (strstr(text, "no space left")) {
         err->code = -ENOSPC;
-        return error_fix(err, "give the node a larger volume");
+        return error_fix(err, SPACE_FIX);
     }
     if (strstr(text, "401 Unauthorized") || strstr(text, "403 Forbidden") ||
-        strstr(text, "pull access denied") || strstr(text, "no basic auth credentials")) {
-        err->code = -EACCES;
-        return error_fix(err, "check the name; imagePullSecrets are out of reach at boot, so use "
-                              "ECR or a login in containerd's config, or let the pod pull it");
-    }
+        strstr(text, "pull access denied") || strstr(text, "no basic auth credentials"))
+        return logins_explain_refusal(logins, err);
     if (err->code == -ENOENT)
         return error_fix(err, "check the name and the tag, and that it is built for this CPU");
     return error_default_fix(err, "check that the node has a route to the registry");
 }
 
-int cri_pull(GrpcClient *client, const char *name, int64_t deadline_ms, Error *err)
+static int pull_as(GrpcClient *client, const char *name, const Login *login, int64_t deadline_ms,
+                   Error *err)
 {
-    AUTO_FREE char *host = xstrndup(name, strcspn(name, "/"));
-    AUTO(ecr_login_clear) EcrLogin ecr = {0};
-    if (ecr_is_private_registry(host) && ecr_login(host, deadline_ms, &ecr, err) < 0)
-        return error_code(err);
-
     Cri__ImageSpec spec = CRI__IMAGE_SPEC__INIT;
-    Cri__Login login = CRI__LOGIN__INIT;
+    Cri__Login auth = CRI__LOGIN__INIT;
     Cri__PullRequest request = CRI__PULL_REQUEST__INIT;
     spec.image = (char *)name;
-    login.username = ecr.username;
-    login.password = ecr.password;
     request.image = &spec;
-    request.login = ecr.username ? &login : NULL;
+    if (login) {
+        auth.username = login->username;
+        auth.password = login->password;
+        request.login = &auth;
+    }
     GrpcCall call = {"/runtime.v1.ImageService/PullImage", .request = &request.base,
                      .deadline_ms = deadline_ms};
-    return grpc_call(client, &call, NULL, err) < 0 ? explain_pull_failure(err) : 0;
+    return grpc_call(client, &call, NULL, err);
 }
 
-int cri_pin(GrpcClient *client, const char *name, int64_t deadline_ms, Error *err)
+int cri_pull(GrpcClient *client, const char *name, const PullSettings *settings,
+             int64_t deadline_ms, Error *err)
 {
-    Cri__Pair label = CRI__PAIR__INIT;
-    Cri__ImageRecord record = CRI__IMAGE_RECORD__INIT;
-    Cri__FieldMask mask = CRI__FIELD_MASK__INIT;
-    Cri__UpdateRequest request = CRI__UPDATE_REQUEST__INIT;
-    label.key = PINNED_LABEL;
-    label.value = "pinned";
-    record.name = (char *)name;
-    record.target = &(Cri__FieldMask)CRI__FIELD_MASK__INIT;
-    record.n_labels = 1;
-    record.labels = (Cri__Pair *[]){&label};
-    mask.n_paths = 1;
-    mask.paths = (char *[]){"labels." PINNED_LABEL};
-    request.image = &record;
-    request.mask = &mask;
-    GrpcCall call = {"/containerd.services.images.v1.Images/Update",
-                     (const char *[]){"containerd-namespace", "k8s.io", NULL}, &request.base,
-                     .deadline_ms = deadline_ms};
-    return grpc_call(client, &call, NULL, err) < 0 ? error_wrap(err, "pin %s", name) : 0;
+    AUTO_IMAGE_REF ImageRef ref = {0};
+    AUTO_LOGINS LoginList logins = {0};
+    if (image_ref_parse(name, &ref, err) < 0)
+        return error_code(err);
+    logins_find(&ref, settings, deadline_ms, &logins);
+
+    size_t i = 0;
+    while (pull_as(client, name, logins.count > 0 ? &logins.items[i] : NULL, deadline_ms, err) <
+           0) {
+        int r = explain_pull_failure(&logins, err);
+        if (++i >= logins.count || (r != -EACCES && r != -ENOENT))
+            return r;
+    }
+    return 0;
+}
+
+int cri_snapshotter_directory(GrpcClient *client, int64_t deadline_ms, char **ret, Error *err)
+{
+    Cri__Nothing request = CRI__NOTHING__INIT;
+    GrpcCall call = {"/runtime.v1.ImageService/ImageFsInfo", .request = &request.base,
+                     .reply_type = &cri__filesystems__descriptor, .deadline_ms = deadline_ms};
+    AUTO_MESSAGE Cri__Filesystems *reply = NULL;
+    if (grpc_call(client, &call, &reply, err) < 0)
+        return error_default_fix(err, "see 'journalctl -u containerd'");
+    bool is_named = reply->n_for_images > 0 && reply->for_images[0]->id;
+    *ret = xstrdup(is_named ? reply->for_images[0]->id->mountpoint : "");
+    return 0;
+}
+
+int cri_image_is_used(GrpcClient *client, const CriImage *image, int64_t deadline_ms, Error *err)
+{
+    Cri__Nothing request = CRI__NOTHING__INIT;
+    GrpcCall call = {"/runtime.v1.RuntimeService/ListContainers", .request = &request.base,
+                     .reply_type = &cri__containers__descriptor, .deadline_ms = deadline_ms};
+    AUTO_MESSAGE Cri__Containers *reply = NULL;
+    if (grpc_call(client, &call, &reply, err) < 0)
+        return error_default_fix(err, "see 'journalctl -u containerd'");
+    for (size_t i = 0; i < reply->n_items; i++) {
+        const Cri__Container *container = reply->items[i];
+        if (text_equal(container->image_ref, image->id) ||
+            list_contains(&image->repo_digests, container->image_ref) ||
+            (container->image && text_equal(container->image->image, image->id)))
+            return 1;
+    }
+    return 0;
 }

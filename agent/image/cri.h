@@ -2,10 +2,13 @@
 #pragma once
 
 #include "base/grpc_client.h"
+#include "image/settings.h"
 
 typedef struct CriImage {
     bool present;
     bool pinned;
+    char *id;
+    StringList repo_digests;
     char *cuda_needed; /* the version in its NVIDIA_REQUIRE_CUDA, or NULL */
 } CriImage;
 
@@ -14,7 +17,10 @@ int cri_image_status(GrpcClient *client, const char *name, int64_t deadline_ms, 
 void cri_image_clear(CriImage *image);
 #define AUTO_CRI_IMAGE AUTO(cri_image_clear)
 
-/* Logs in to ECR. Fails with -ENOENT, -EACCES or -ENOSPC if another try would not help. */
-int cri_pull(GrpcClient *client, const char *name, int64_t deadline_ms, Error *err);
-/* Keeps the image from the kubelet's garbage collection. */
-int cri_pin(GrpcClient *client, const char *name, int64_t deadline_ms, Error *err);
+/* Tries each login. Fails with -ENOENT, -EACCES or -ENOSPC if another try would not help. */
+int cri_pull(GrpcClient *client, const char *name, const PullSettings *settings,
+             int64_t deadline_ms, Error *err);
+/* The folder of the snapshotter that the kubelet's images go to. The caller frees it. */
+int cri_snapshotter_directory(GrpcClient *client, int64_t deadline_ms, char **ret, Error *err);
+/* Returns 1 if a container, running or not, has been made from the image. */
+int cri_image_is_used(GrpcClient *client, const CriImage *image, int64_t deadline_ms, Error *err);

@@ -8,6 +8,7 @@
 #include "base/retry.h"
 #include "image/cri.h"
 #include "image/settings.h"
+#include "image/store.h"
 #include "model/image_ref.h"
 
 #define OPTIONAL_PULL_TIMEOUT_MS (10 * SECOND_MS)
@@ -23,27 +24,32 @@ static int import_archive(const char *socket_path, int64_t deadline_ms, Error *e
                           "sandbox image in containerd.config");
 }
 
-static int pull(GrpcClient *client, const char *name, int64_t deadline_ms, Error *err)
+static int pull(GrpcClient *client, const char *socket_path, const char *name, int64_t deadline_ms,
+                Error *err)
 {
+    AUTO_PULL_SETTINGS PullSettings settings = {0};
+    pull_settings_read(socket_path, NULL, &settings);
     Retry retry = {.deadline_ms = deadline_ms};
-    while (cri_pull(client, name, deadline_ms, err) < 0) {
+    while (cri_pull(client, name, &settings, deadline_ms, err) < 0) {
         if (err->code == -ENOENT || err->code == -EACCES || !retry_wait(&retry))
             return error_wrap(err, "pull the sandbox image %s", name);
     }
     return 0;
 }
 
-static int fetch(GrpcClient *client, const char *socket_path, const char *name,
-                 int64_t deadline_ms, Error *err)
+static int fetch(GrpcClient *client, const char *socket_path, const char *name, int64_t deadline_ms,
+                 Error *err)
 {
     AUTO_FREE char *host = xstrndup(name, strcspn(name, "/"));
     if (text_equal(host, "localhost"))
         return import_archive(socket_path, deadline_ms, err) < 0 ? error_code(err) : 1;
     if (ecr_is_private_registry(host))
-        return pull(client, name, deadline_ms, err) < 0 ? error_code(err) : 1;
+        return pull(client, socket_path, name, deadline_ms, err) < 0 ? error_code(err) : 1;
 
-    /* containerd can pull this one by itself when the first pod comes, so the join need not wait. */
-    if (pull(client, name, clock_within(OPTIONAL_PULL_TIMEOUT_MS, deadline_ms), err) == 0)
+    /* containerd can pull this one by itself when the first pod comes, so the join need not wait.
+     */
+    if (pull(client, socket_path, name, clock_within(OPTIONAL_PULL_TIMEOUT_MS, deadline_ms), err) ==
+        0)
         return 1;
     log_warning("%s; %s", err->message, err->fix);
     return 0;
@@ -67,7 +73,7 @@ int sandbox_image_ensure(int64_t deadline_ms, Error *err)
     int r = image.present ? 1 : fetch(client, settings.socket_path, name, deadline_ms, err);
     if (r <= 0 || image.pinned)
         return r < 0 ? r : 0;
-    return cri_pin(client, name, deadline_ms, err) < 0
+    return store_pin(&(Store){client, .deadline_ms = deadline_ms}, name, err) < 0
                ? error_fix(err, "name a sandbox image that " SANDBOX_ARCHIVE_PATH " holds")
                : 0;
 }

@@ -1,26 +1,64 @@
 #include "image/settings.h"
 
+#include <glob.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
 #include "base/file.h"
 #include "base/toml.h"
 #include "model/containerd_schema.h"
 #include "model/paths.h"
 
-void containerd_settings_read(ContainerdSettings *ret)
+#define DEFAULT_HOSTS_DIRECTORIES "/etc/containerd/certs.d:/etc/docker/certs.d"
+#define DEFAULT_VERIFIER_DIRECTORY "/opt/containerd/image-verifier/bin"
+#define DEFAULT_PROVIDER_DIRECTORY "/etc/eks/image-credential-provider"
+#define KUBELET_FILE "/etc/kubernetes/kubelet/config.json"
+#define KUBELET_DROP_INS KUBELET_FILE ".d/*.conf"
+#define PROC_FILE_LIMIT ((size_t)1 << 20)
+
+static cJSON *read_toml(const char *path)
 {
     AUTO_BUFFER Buffer text = {0};
-    AUTO_JSON cJSON *table = NULL;
+    cJSON *table = NULL;
     Error ignored = {0};
-    if (file_read(CONTAINERD_CONFIG_PATH, TOML_SIZE_LIMIT, &text, &ignored) == 0)
+    if (file_read(path, TOML_SIZE_LIMIT, &text, &ignored) == 0)
         (void)toml_parse(buffer_text(&text), &table, NULL, &ignored);
+    return table;
+}
 
+static cJSON *read_json(const char *path)
+{
+    cJSON *json = NULL;
+    Error ignored = {0};
+    (void)json_read_file(path, &json, &ignored);
+    return json;
+}
+
+static void merge_files(cJSON *base, const char *pattern, cJSON *(*read_one)(const char *))
+{
+    glob_t found;
+    if (glob(pattern, 0, NULL, &found) != 0)
+        return;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        AUTO_JSON cJSON *over = read_one(found.gl_pathv[i]);
+        if (cJSON_IsObject(over))
+            json_merge(base, over);
+    }
+    globfree(&found);
+}
+
+void containerd_settings_read(ContainerdSettings *ret)
+{
+    AUTO_JSON cJSON *table = read_toml(CONTAINERD_CONFIG_PATH);
     const cJSON *plugins = json_member(table, "plugins");
     const char *address = json_string(table, "grpc.address");
     const char *sandbox =
         json_string(json_member(plugins, CRI_IMAGES_PLUGIN), "pinned_images.sandbox");
     if (!sandbox)
         sandbox = json_string(json_member(plugins, CRI_OLD_PLUGIN), "sandbox_image");
-    *ret = (ContainerdSettings){xstrdup(address ? address : CONTAINERD_SOCKET_PATH),
-                                xstrdup(sandbox)};
+    *ret =
+        (ContainerdSettings){xstrdup(address ? address : CONTAINERD_SOCKET_PATH), xstrdup(sandbox)};
 }
 
 void containerd_settings_clear(ContainerdSettings *settings)
@@ -28,4 +66,194 @@ void containerd_settings_clear(ContainerdSettings *settings)
     free(settings->socket_path);
     free(settings->sandbox_image);
     *settings = (ContainerdSettings){0};
+}
+
+/* 0 if it cannot be told. */
+static pid_t listener_of(const char *socket_path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct ucred peer = {0};
+    socklen_t size = sizeof(peer);
+    snprintf(address.sun_path, sizeof(address.sun_path), "%s", socket_path);
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return 0;
+    return peer.pid;
+}
+
+static void read_process_list(pid_t pid, const char *name, StringList *ret)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/%s", pid, name);
+    AUTO_BUFFER Buffer text = {0};
+    Error ignored = {0};
+    (void)file_read(path, PROC_FILE_LIMIT, &text, &ignored);
+    for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1)
+        list_add(ret, text.data + at);
+}
+
+static cJSON *read_config_of(pid_t pid)
+{
+    AUTO_LIST StringList argv = {0};
+    const char *given = CONTAINERD_CONFIG_PATH;
+    read_process_list(pid, "cmdline", &argv);
+    for (size_t i = 1; i < argv.count; i++) {
+        if (text_equal(argv.items[i - 1], "--config") || text_equal(argv.items[i - 1], "-c"))
+            given = argv.items[i];
+        else if (text_after(argv.items[i], "--config="))
+            given = text_after(argv.items[i], "--config=");
+    }
+    AUTO_FREE char *path =
+        given[0] == '/' ? xstrdup(given) : xasprintf("/proc/%d/cwd/%s", pid, given);
+    AUTO_FREE char *directory = path_parent(path);
+    AUTO_LIST StringList imports = {0};
+    cJSON *table = read_toml(path);
+    json_strings(table, "imports", &imports);
+    for (size_t i = 0; i < imports.count; i++) {
+        AUTO_FREE char *pattern = imports.items[i][0] == '/'
+                                      ? xstrdup(imports.items[i])
+                                      : xasprintf("%s/%s", directory, imports.items[i]);
+        merge_files(table, pattern, read_toml);
+    }
+    return table;
+}
+
+/* containerd's own variables come first: a proxy is often set for its unit alone. */
+static char *find_variable(const StringList *environment, const char *upper, const char *lower)
+{
+    const char *const names[] = {upper, lower};
+    for (size_t i = 0; i < ARRAY_SIZE(names) * environment->count; i++) {
+        const char *rest =
+            text_after(environment->items[i % environment->count], names[i / environment->count]);
+        if (rest && rest[0] == '=' && rest[1])
+            return xstrdup(rest + 1);
+    }
+    const char *own = text_is_empty(getenv(upper)) ? getenv(lower) : getenv(upper);
+    return text_is_empty(own) ? NULL : xstrdup(own);
+}
+
+static void read_proxies(pid_t pid, Proxies *ret)
+{
+    AUTO_LIST StringList environment = {0};
+    read_process_list(pid, "environ", &environment);
+    ret->http = find_variable(&environment, "HTTP_PROXY", "http_proxy");
+    ret->https = find_variable(&environment, "HTTPS_PROXY", "https_proxy");
+
+    /* Go never sends this machine's traffic to a proxy, and takes "*.example.com" too. */
+    AUTO_FREE char *given = find_variable(&environment, "NO_PROXY", "no_proxy");
+    AUTO_LIST StringList entries = {0};
+    Buffer exceptions = {0};
+    list_split(&entries, given ? given : "", ", ");
+    buffer_add(&exceptions, list_contains(&entries, "*") ? "*" : "localhost,127.0.0.1,::1");
+    for (size_t i = 0; i < entries.count && !list_contains(&entries, "*"); i++)
+        buffer_printf(&exceptions, ",%s", entries.items[i] + (entries.items[i][0] == '*'));
+    ret->exceptions = buffer_take(&exceptions);
+}
+
+static const char *find_obstacle(const cJSON *plugins, const cJSON *registry, const Config *config)
+{
+    const cJSON *configs = json_member(registry, "configs");
+    const cJSON *host = NULL;
+    cJSON_ArrayForEach (host, configs) {
+        if (cJSON_GetArraySize(json_member(host, "tls")) > 0 ||
+            !text_is_empty(json_string(host, "auth.identitytoken")))
+            return "containerd's registry.configs has TLS settings or an identity token";
+    }
+    if (cJSON_GetArraySize(json_member(registry, "mirrors")) > 0 ||
+        cJSON_GetArraySize(json_member(registry, "headers")) > 0 ||
+        cJSON_GetArraySize(json_member(registry, "auths")) > 0)
+        return "containerd has registry.mirrors, headers or auths in place of hosts.toml";
+
+    const char *verifiers =
+        json_string(json_member(plugins, "io.containerd.image-verifier.v1.bindir"), "bin_dir");
+    AUTO_LIST StringList programs = {0};
+    Error ignored = {0};
+    (void)file_list_directory(verifiers ? verifiers : DEFAULT_VERIFIER_DIRECTORY, &programs,
+                              &ignored);
+    if (programs.count > 0)
+        return "containerd has image verifiers";
+
+    /* Only the user's word counts: 'containerd config default' says the same, and means nothing. */
+    const char *key = "discard_unpacked_layers";
+    const cJSON *old = json_at(json_member(plugins, CRI_OLD_PLUGIN), "containerd");
+    if (config && config->containerd_toml && strstr(config->containerd_toml, key) &&
+        !(json_bool(json_member(plugins, CRI_IMAGES_PLUGIN), key, true) &&
+          json_bool(old, key, true)))
+        return "containerd.config asks to keep the compressed layers";
+    return NULL;
+}
+
+static void read_reserve(const Config *config, SpaceReserve *ret)
+{
+    AUTO_JSON cJSON *kubelet = cJSON_CreateObject();
+    json_set_string(json_ensure_object(kubelet, "evictionHard"), "nodefs.available", "10%");
+    json_set_string(json_member(kubelet, "evictionHard"), "nodefs.inodesFree", "5%");
+    if (!config || config->legacy.enabled)
+        merge_files(kubelet, LEGACY_KUBELET_CONFIG_PATH, read_json);
+    if (!config) {
+        merge_files(kubelet, KUBELET_FILE, read_json);
+        merge_files(kubelet, KUBELET_DROP_INS, read_json);
+    } else if (config->kubelet.config) {
+        json_merge(kubelet, config->kubelet.config);
+    }
+
+    static const char *const names[][2] = {{"evictionHard", "eviction-hard"},
+                                           {"evictionSoft", "eviction-soft"}};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        const char *flag = config ? config_kubelet_flag(config, names[i][1]) : NULL;
+        const cJSON *signals = flag ? NULL : json_member(kubelet, names[i][0]);
+        const cJSON *signal = NULL;
+        space_reserve_raise_by_flag(ret, flag);
+        cJSON_ArrayForEach (signal, signals) {
+            if (signal->string)
+                space_reserve_raise(ret, signal->string, cJSON_GetStringValue(signal));
+        }
+    }
+}
+
+static char *flag_or(const Config *config, const char *name, const char *fallback)
+{
+    const char *value = config ? config_kubelet_flag(config, name) : NULL;
+    return xstrdup(value ? value : fallback);
+}
+
+void pull_settings_read(const char *socket_path, const Config *config, PullSettings *ret)
+{
+    pid_t pid = listener_of(socket_path);
+    AUTO_JSON cJSON *table = read_config_of(pid);
+    AUTO_JSON cJSON *registry = cJSON_CreateObject();
+    const cJSON *plugins = json_member(table, "plugins");
+    static const char *const sections[] = {CRI_OLD_PLUGIN, CRI_IMAGES_PLUGIN};
+    for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+        const cJSON *given = json_member(json_member(plugins, sections[i]), "registry");
+        if (cJSON_IsObject(given))
+            json_merge(registry, given);
+    }
+
+    const char *directories = json_string(registry, "config_path");
+    *ret = (PullSettings){
+        xstrdup(text_is_empty(directories) ? DEFAULT_HOSTS_DIRECTORIES : directories),
+        cJSON_Duplicate(json_member(registry, "configs"), true),
+        .obstacle = find_obstacle(plugins, registry, config),
+        .kubelet_directory = flag_or(config, "root-dir", "/var/lib/kubelet"),
+        .provider_config = flag_or(config, "image-credential-provider-config",
+                                   DEFAULT_PROVIDER_DIRECTORY "/config.json"),
+        .provider_directory =
+            flag_or(config, "image-credential-provider-bin-dir", DEFAULT_PROVIDER_DIRECTORY),
+    };
+    read_proxies(pid, &ret->proxies);
+    read_reserve(config, &ret->reserve);
+}
+
+void pull_settings_clear(PullSettings *settings)
+{
+    free(settings->hosts_directories);
+    cJSON_Delete(settings->registry_configs);
+    free(settings->proxies.http);
+    free(settings->proxies.https);
+    free(settings->proxies.exceptions);
+    free(settings->kubelet_directory);
+    free(settings->provider_config);
+    free(settings->provider_directory);
+    *settings = (PullSettings){0};
 }

@@ -1,7 +1,8 @@
-/* What containerd's config file says about reaching it and about its sandbox image. */
+/* What the settings of containerd and of the kubelet say about pulling images. */
 #pragma once
 
-#include "base/memory.h"
+#include "image/space.h"
+#include "model/config.h"
 
 typedef struct ContainerdSettings {
     char *socket_path;
@@ -12,3 +13,28 @@ typedef struct ContainerdSettings {
 void containerd_settings_read(ContainerdSettings *ret);
 void containerd_settings_clear(ContainerdSettings *settings);
 #define AUTO_CONTAINERD_SETTINGS AUTO(containerd_settings_clear)
+
+typedef struct Proxies {
+    char *http; /* NULL for none, as is the next */
+    char *https;
+    char *exceptions;
+} Proxies;
+
+typedef struct PullSettings {
+    char *hosts_directories;
+    cJSON *registry_configs; /* containerd's own logins, by host; or NULL */
+    Proxies proxies;
+    const char *obstacle; /* a setting that only containerd can follow, or NULL */
+    char *kubelet_directory;
+    char *provider_config;
+    char *provider_directory;
+    SpaceReserve reserve;
+} PullSettings;
+
+/*
+ * For the containerd that listens at socket_path. The kubelet's settings come from config, since
+ * its files are written later in the boot; if config is NULL, from those files.
+ */
+void pull_settings_read(const char *socket_path, const Config *config, PullSettings *ret);
+void pull_settings_clear(PullSettings *settings);
+#define AUTO_PULL_SETTINGS AUTO(pull_settings_clear)

@@ -26,6 +26,8 @@ static cJSON *record_to_json(const ImageProgress *progress)
     json_set_string(json, "cudaNeeded", progress->cuda_needed);
     if (progress->error.code < 0)
         json_set(json, "error", json_from_error(&progress->error));
+    if (progress->error.code == -ENOSPC)
+        json_set(json, "doesNotFit", cJSON_CreateTrue());
     return json;
 }
 
@@ -41,6 +43,8 @@ static void record_from_json(const cJSON *json, ImageProgress *ret)
     ret->bytes_per_second = json_int(json, "bytesPerSecond", 0);
     ret->cuda_needed = xstrdup(json_string(json, "cudaNeeded"));
     json_to_error(json_member(json, "error"), &ret->error);
+    if (json_bool(json, "doesNotFit", false))
+        ret->error.code = -ENOSPC;
 }
 
 static cJSON *read_document(void)

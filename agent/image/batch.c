@@ -1,0 +1,253 @@
+#include "image/batch.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/retry.h"
+#include "image/progress_bar.h"
+#include "image/thread.h"
+
+#define CNI_CONFIG_DIRECTORY "/etc/cni/net.d"
+#define TICK_MS 200
+#define PUBLISH_INTERVAL_MS SECOND_MS
+#define LOG_INTERVAL_MS (5 * SECOND_MS)
+/* The rate is an average in which what is older than this fades away. */
+#define RATE_MEMORY_MS (5 * SECOND_MS)
+/* Damage on the way does not come twice; that in the registry stays. */
+#define DAMAGED_ATTEMPTS 2
+
+typedef struct Job {
+    struct Batch *batch;
+    BatchItem *item;
+    Pull pull;
+    pthread_t thread;
+    ImageProgress progress; /* this and what follows are under the batch's lock */
+    int64_t start_ms;
+    int64_t measured_ms;
+    int64_t published_ms;
+    int64_t logged_ms;
+} Job;
+
+typedef struct Batch {
+    const BatchOptions *options;
+    Unpacker unpacker;
+    Job *jobs;
+    size_t count;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    size_t running;
+    bool yielding;
+} Batch;
+
+static void publish(Job *job)
+{
+    Error err = {0};
+    job->published_ms = clock_now_ms();
+    if (!job->batch->options->in_boot ||
+        (job->item->has_failed && job->progress.state == IMAGE_PULLING))
+        return;
+    if (image_progress_publish(&job->progress, &err) < 0)
+        log_error(&err);
+}
+
+static bool is_worth_retrying(const Job *job, int code, int attempts)
+{
+    if (code == -ENOSPC || code == -ENOSYS || job->pull.meter.cancelled)
+        return false;
+    if (code == -ENOENT || code == -EACCES)
+        return job->item->outwaits_denial;
+    return code != -EBADMSG || attempts + 1 < DAMAGED_ATTEMPTS;
+}
+
+static void note_retry(Job *job, const Error *err)
+{
+    HOLD(&job->batch->lock);
+    if (!text_equal(job->progress.error.message, err->message)) {
+        progress_bar_erase();
+        log_warning("trying %s again: %s", job->item->name, err->message);
+    }
+    job->progress.error = *err;
+    job->pull.meter.total_bytes = job->progress.total_bytes = 0;
+    publish(job);
+}
+
+static int pull_with_retries(Job *job, Error *err)
+{
+    const BatchItem *item = job->item;
+    Retry retry = {item->timeout_ms ? job->start_ms + item->timeout_ms : NO_DEADLINE,
+                   .first_pause_ms = 500, .max_attempts = item->max_attempts};
+    Error last = {0};
+    while (pull_once(&job->batch->unpacker, &job->batch->options->pull, &job->pull,
+                     retry.deadline_ms, err) < 0) {
+        /* The clocks of libcurl and of containerd may be a little ahead. */
+        if (clock_left_ms(retry.deadline_ms) < TICK_MS && err->code != -ENOSPC) {
+            if (last.code < 0) {
+                *err = last;
+                return error_code(err);
+            }
+            (void)error_set(err, -ETIMEDOUT, "it was not pulled within its timeout");
+            return error_fix(err, "check the route to the registry, or give it a longer timeout");
+        }
+        if (err->code == -EINTR)
+            continue;
+        int64_t pause_ms = retry_next_pause_ms(&retry);
+        if (pause_ms < 0 || !is_worth_retrying(job, err->code, retry.attempts - 1))
+            return error_code(err);
+        last = job->pull.meter.done_bytes > 0 ? (Error){0} : *err;
+        note_retry(job, err);
+        clock_sleep_ms(pause_ms);
+    }
+    *err = (Error){0};
+    return 0;
+}
+
+static void log_success(const Job *job)
+{
+    double seconds = (double)(clock_now_ms() - job->start_ms + 1) / SECOND_MS;
+    int64_t bytes = job->pull.meter.total_bytes;
+    AUTO_FREE char *size = image_size_text(bytes);
+    AUTO_FREE char *rate = image_size_text((int64_t)((double)bytes / seconds));
+    if (bytes > 0)
+        log_info("%s is present after %.1f s: %s at %s/s", job->item->name, seconds, size, rate);
+    else
+        log_info("%s is present after %.1f s", job->item->name, seconds);
+}
+
+static void *run_job(void *context)
+{
+    Job *job = context;
+    BatchItem *item = job->item;
+    int r = pull_with_retries(job, &item->error);
+    if (r < 0 && job->pull.meter.cancelled) {
+        (void)error_set(&item->error, -ECANCELED, "it was interrupted");
+        (void)error_fix(&item->error, "run the command again");
+    }
+
+    HOLD(&job->batch->lock);
+    progress_bar_erase();
+    if (r == 0) {
+        item->id = TAKE(job->pull.image.id);
+        job->progress.cuda_needed = job->pull.image.cuda_needed;
+        job->progress.done_bytes = job->progress.total_bytes = job->pull.meter.total_bytes;
+        log_success(job);
+    }
+    job->progress.state = r == 0 ? IMAGE_PRESENT : IMAGE_FAILED;
+    job->progress.error = item->error;
+    publish(job);
+    job->batch->running--;
+    pthread_cond_signal(&job->batch->changed);
+    return NULL;
+}
+
+static void measure(Job *job, int64_t now_ms)
+{
+    ImageProgress *progress = &job->progress;
+    int64_t done_bytes = job->pull.meter.done_bytes;
+    int64_t span_ms = now_ms - job->measured_ms;
+    int64_t memory_ms = job->measured_ms - job->start_ms;
+    if (memory_ms > RATE_MEMORY_MS)
+        memory_ms = RATE_MEMORY_MS;
+    if (span_ms > 0 && done_bytes >= progress->done_bytes)
+        progress->bytes_per_second = (progress->bytes_per_second * memory_ms +
+                                      (done_bytes - progress->done_bytes) * SECOND_MS) /
+                                     (memory_ms + span_ms);
+    progress->done_bytes = done_bytes;
+    progress->total_bytes = job->pull.meter.total_bytes;
+    job->measured_ms = now_ms;
+}
+
+static void report(Batch *batch)
+{
+    const atomic_bool *interrupted = batch->options->interrupted;
+    int64_t now_ms = clock_now_ms();
+    ImageProgress sum = {0};
+    for (Job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
+        job->pull.meter.cancelled = interrupted && *interrupted;
+        if (job->progress.state == IMAGE_PULLING)
+            measure(job, now_ms);
+        sum.done_bytes += job->progress.done_bytes;
+        sum.total_bytes += job->progress.total_bytes;
+        if (job->progress.state != IMAGE_PULLING || job->progress.total_bytes == 0)
+            continue;
+        sum.bytes_per_second += job->progress.bytes_per_second;
+        if (now_ms - job->published_ms >= PUBLISH_INTERVAL_MS)
+            publish(job);
+        if (now_ms - job->logged_ms >= LOG_INTERVAL_MS && !progress_bar_is_shown()) {
+            AUTO_FREE char *figures = image_progress_figures(&job->progress);
+            log_info("pulling %s: %s", job->item->name, figures);
+            job->logged_ms = now_ms;
+        }
+    }
+    if (sum.total_bytes > 0)
+        progress_bar_draw(&sum);
+}
+
+/* The node is Ready once the CNI's pod has written its config. */
+static bool network_is_ready(void)
+{
+    AUTO_LIST StringList names = {0};
+    Error ignored = {0};
+    (void)file_list_directory(CNI_CONFIG_DIRECTORY, &names, &ignored);
+    for (size_t i = 0; i < names.count; i++) {
+        if (text_ends_with(names.items[i], ".conflist") ||
+            text_ends_with(names.items[i], ".conf") || text_ends_with(names.items[i], ".json"))
+            return true;
+    }
+    return false;
+}
+
+/* Until then, whatever the kubelet pulls is what the node needs in order to become Ready. */
+static void leave_room(Batch *batch, Store *store)
+{
+    Error ignored = {0};
+    bool yield = false;
+    store->deadline_ms = clock_now_ms() + SECOND_MS;
+    if (!network_is_ready() && (store->client || grpc_connect(batch->options->pull.socket_path, 0,
+                                                              &store->client, &ignored) == 0))
+        yield = store_others_are_pulling(store, &ignored) > 0;
+    if (yield == batch->yielding)
+        return;
+    log_info("%s", yield ? "slowing down, to leave room for the images that make the node Ready"
+                         : "pulling at full speed again");
+    batch->yielding = yield;
+    downloader_yield(batch->unpacker.downloader, yield);
+}
+
+static bool wait_and_report(Batch *batch)
+{
+    HOLD(&batch->lock);
+    if (batch->running > 0)
+        thread_wait(&batch->changed, &batch->lock, clock_now_ms() + TICK_MS);
+    if (batch->running > 0)
+        report(batch);
+    return batch->running > 0;
+}
+
+void batch_run(const BatchOptions *options, BatchItem *items, size_t count)
+{
+    AUTO_FREE Job *jobs = xcalloc(count + 1, sizeof(*jobs));
+    Batch batch = {options, {.downloader = downloader_new()}, jobs, count, .running = count};
+    int64_t now_ms = clock_now_ms();
+    for (size_t i = 0; i < count; i++) {
+        jobs[i] = (Job){&batch,
+                        &items[i],
+                        {items[i].name, .pin_until_used = items[i].pin_until_used},
+                        .progress = {(char *)items[i].name, .state = IMAGE_PULLING},
+                        .start_ms = now_ms,
+                        .measured_ms = now_ms,
+                        .logged_ms = now_ms};
+        jobs[i].thread = thread_start("pull", run_job, &jobs[i]);
+    }
+
+    Store store = {0};
+    while (wait_and_report(&batch)) {
+        if (options->in_boot)
+            leave_room(&batch, &store);
+    }
+    grpc_close(&store.client);
+    for (size_t i = 0; i < count; i++) {
+        pthread_join(jobs[i].thread, NULL);
+        cri_image_clear(&jobs[i].pull.image);
+    }
+    downloader_free(batch.unpacker.downloader);
+}

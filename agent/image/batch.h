@@ -1,0 +1,24 @@
+/* Pulls several images side by side, each with its retries, and says how far they have got. */
+#pragma once
+
+#include "image/pull.h"
+#include "model/image_progress.h"
+
+typedef struct BatchItem {
+    const char *name; /* a full reference */
+    bool pin_until_used;
+    int64_t timeout_ms;   /* 0 for none */
+    int max_attempts;     /* 0 for as many as there is time for */
+    bool outwaits_denial; /* the image may yet be pushed, or the role be given access to it */
+    bool has_failed;      /* it has been published as failed, and stays so until it is present */
+    char *id;             /* the result, which the caller frees; NULL after a failure */
+    Error error;
+} BatchItem;
+
+typedef struct BatchOptions {
+    PullOptions pull;
+    bool in_boot; /* publish each image's progress, and leave room for the CNI's image */
+    const atomic_bool *interrupted; /* optional; a signal handler may set it */
+} BatchOptions;
+
+void batch_run(const BatchOptions *options, BatchItem *items, size_t count);

@@ -1,0 +1,18 @@
+/* Paths inside a layer's folder, which no name and no link may leave. */
+#pragma once
+
+#include "base/error.h"
+
+/* Drops ".", ".." and extra slashes: "a/../../b/" gives "/b", and the root gives "". */
+char *layer_path_clean(const char *name);
+/*
+ * Follows the links in path as if root were "/". ret gets root and a clean path, of which no part
+ * is a link; its end need not exist. The caller frees it. Returns 0 or a negative errno.
+ */
+int layer_path_resolve(const char *root, const char *path, char **ret);
+
+/*
+ * The error for a system call that failed on path. It is -ENOSPC or -EIO if the disk is at fault,
+ * and else -ENOTSUP, since only containerd can say what it makes of such a layer.
+ */
+int layer_path_error(Error *err, int code, const char *action, const char *path);

@@ -1,0 +1,36 @@
+/* Turns an image's layers into containerd's snapshots: fetched all at once, committed bottom up. */
+#pragma once
+
+#include "image/download.h"
+#include "image/workspace.h"
+
+/* What a process's pulls share, so that they fetch no layer twice and memory stays bounded. */
+typedef struct Unpacker {
+    Downloader *downloader;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct Unpack *running;
+    int active_layers;
+} Unpacker;
+
+/* A pull's figures, for another thread to read, and that thread's way to end it. */
+typedef struct Meter {
+    _Atomic int64_t done_bytes;
+    _Atomic int64_t total_bytes;
+    atomic_bool cancelled;
+} Meter;
+
+typedef struct UnpackRequest {
+    const ImageRef *ref;
+    const Image *image;
+    Registry *registry;
+    const Workspace *workspace;
+    const SpaceReserve *reserve;
+    Meter *meter;
+} UnpackRequest;
+
+/*
+ * Leaves the snapshots and the image's documents under the workspace's lease. Fails as layer_fetch
+ * does, at the store's deadline, or with -EINTR if the pull that had one of its layers gave up.
+ */
+int unpack_image(Unpacker *unpacker, const UnpackRequest *request, Error *err);
