@@ -276,8 +276,11 @@ int store_name_image(const Store *store, const ImageRef *ref, const Image *image
 
 static int set_pin(const Store *store, const char *name, Store__Label *label, Error *err)
 {
+    /* containerd crashes on a record without a target, even one that the mask leaves alone. */
+    Store__Descriptor unchanged = STORE__DESCRIPTOR__INIT;
     Store__Image record = STORE__IMAGE__INIT;
     char *paths[] = {"labels." PINNED_LABEL, "labels." UNPINNED_LABEL};
+    record.target = &unchanged;
     record.name = (char *)name;
     record.n_labels = 1;
     record.labels = &label;
