@@ -65,6 +65,10 @@ target_link_options(agent PUBLIC -Wl,--exclude-libs,ALL -Wl,-z,relro,-z,now)
 add_executable(gpuboot agent/main.c)
 target_link_libraries(gpuboot PRIVATE agent)
 
+# Built only when the lab asks for it.
+add_executable(disks_driver EXCLUDE_FROM_ALL tests/lab/disks_driver.c)
+target_link_libraries(disks_driver PRIVATE agent)
+
 include(GNUInstallDirs)
 install(TARGETS gpuboot)
 

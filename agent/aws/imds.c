@@ -71,8 +71,13 @@ int imds_get(const char *path, int64_t deadline_ms, Buffer *ret, Error *err)
 {
     Retry retry = {.deadline_ms = deadline_ms, .first_pause_ms = 50, .longest_pause_ms = SECOND_MS};
     AUTO_RESPONSE HttpResponse response = {0};
+    const char *disabled = getenv("AWS_EC2_METADATA_DISABLED");
     int r;
 
+    if (disabled && strcasecmp(disabled, "true") == 0) {
+        (void)error_set(err, -EACCES, "AWS_EC2_METADATA_DISABLED rules out the instance metadata");
+        return error_fix(err, "unset it, or give AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+    }
     do {
         AUTO_FREE char *header = NULL;
         r = open_session(response.status == 401, deadline_ms, &header, err);

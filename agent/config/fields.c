@@ -190,3 +190,16 @@ bool field_is_in(const Field *field, const char *section)
     const char *rest = text_after(field->path, section);
     return rest && rest + (*section != '\0') == field_name(field);
 }
+
+void fields_sort(cJSON *section, const char *path)
+{
+    for (const Field *field = config_fields; field < config_fields + config_field_count; field++) {
+        cJSON *member = field_is_in(field, path)
+                            ? cJSON_DetachItemFromObjectCaseSensitive(section, field_name(field))
+                            : NULL;
+        if (member && field->type == FIELD_SECTION)
+            fields_sort(member, field->path);
+        if (member)
+            cJSON_AddItemToObject(section, field_name(field), member);
+    }
+}

@@ -1,9 +1,7 @@
 /* Every field of the document. This one table drives the reader and the JSON Schema. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/json.h"
 
 #define GPU_NODE_VERSION "gpuboot/v1"
 #define NODE_CONFIG_VERSION "node.eks.aws/v1alpha1"
@@ -49,3 +47,5 @@ const Field *field_find(const char *path);
 const char *field_name(const Field *field);
 /* section is a path, or "" for spec itself. */
 bool field_is_in(const Field *field, const char *section);
+/* Puts a section into the table's order, so that the same settings always print alike. */
+void fields_sort(cJSON *section, const char *path);

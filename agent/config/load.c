@@ -183,20 +183,6 @@ static void load_source(Loader *loader, const Buffer *data, Origin start)
         load_scripts(loader, &parts);
 }
 
-/* The table's order, so that the same settings print alike however they were given. */
-static void sort_section(cJSON *section, const char *path)
-{
-    for (const Field *field = config_fields; field < config_fields + config_field_count; field++) {
-        cJSON *member = field_is_in(field, path)
-                            ? cJSON_DetachItemFromObjectCaseSensitive(section, field_name(field))
-                            : NULL;
-        if (member && field->type == FIELD_SECTION)
-            sort_section(member, field->path);
-        if (member)
-            cJSON_AddItemToObject(section, field_name(field), member);
-    }
-}
-
 bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config *ret,
                  Diagnostics *diagnostics)
 {
@@ -224,7 +210,7 @@ bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config 
         labels_resolve(&loader.merge);
     loader.cluster.first_source = inputs->count ? inputs->items[0].source : NULL;
     validate_cluster(&loader.merge, &loader.cluster);
-    sort_section(loader.merge.spec, "");
+    fields_sort(loader.merge.spec, "");
     config_open(ret, document, loader.merge.origins);
     validate_config(&loader.merge, ret);
     return !diagnostics_first_error(diagnostics);

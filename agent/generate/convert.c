@@ -53,6 +53,7 @@ cJSON *convert_to_gpu_node(const Config *config, Diagnostics *diagnostics)
     if (config->legacy.enabled)
         drop_script_layout(config, spec, diagnostics);
     shorten_images(json_member(spec, "images"));
+    fields_sort(spec, "");
 
     /* A GpuNode refuses the keys that the kubelet ignores, and each already has its warning. */
     cJSON *settings = json_at(spec, "kubelet.config");
@@ -61,5 +62,9 @@ cJSON *convert_to_gpu_node(const Config *config, Diagnostics *diagnostics)
         if (!kubelet_config_has_key(member->string))
             cJSON_Delete(cJSON_DetachItemViaPointer(settings, member));
     }
+    if (settings && !settings->child)
+        cJSON_DeleteItemFromObjectCaseSensitive(json_member(spec, "kubelet"), "config");
+    if (json_member(spec, "kubelet") && !json_member(spec, "kubelet")->child)
+        cJSON_DeleteItemFromObjectCaseSensitive(spec, "kubelet");
     return document;
 }

@@ -71,6 +71,8 @@ static const FamilyRow rows[] = {
     {"d2 i2", "xlarge 2xlarge 4/15 4xlarge 8xlarge 8/30"},
     {"d3", "xlarge 4/3 2xlarge 4/5 4xlarge 4/10 8xlarge 3/20"},
     {"d3en", "xlarge 4/3 2xlarge 4/5 4xlarge 4/10 6xlarge 4/15 8xlarge 4/20 12xlarge 3/30"},
+    {"f1", "2xlarge 4/15 4xlarge 8/30 16xlarge 8/50"},
+    {"p3", "2xlarge 4/15 8xlarge 16xlarge 8/30"},
     {"dl1 dl2q p3dn p4d p4de", "24xlarge 15/50"},
     {"f2", "6xlarge 12xlarge 8/30 48xlarge 15/50"},
     {"g4ad", "xlarge 2xlarge 2/4 4xlarge 3/10 8xlarge 4/15 16xlarge 8/30"},

@@ -71,7 +71,8 @@ def build_apt(packages, folder, gpg):
 
 
 def build_rpm(package, folder):
-    provides = {"kernel-devel": f"kernel-devel-uname-r = {software.KERNEL}", "dkms": "/bin/sh"}
+    # With no version, since the host's kernel release need not be one that rpm accepts.
+    provides = {"kernel-devel": "kernel-devel-uname-r", "dkms": "/bin/sh"}
     with tempfile.TemporaryDirectory() as work:
         software.write_tree(f"{work}/tree", package.files)
         Path(work, "spec").write_text("\n".join([

@@ -64,6 +64,7 @@ class Aws:
     def eks(self, request, caller):
         self.calls.append(Call(request.client, "DescribeCluster"))
         name = request.path.removeprefix("/clusters/")
+        caller.cluster_name = caller.cluster_name or name
         if name != caller.cluster_name:
             return json_error(request, 404, "ResourceNotFoundException",
                               f"No cluster found for name: {name}.")

@@ -66,14 +66,15 @@ def rootfs():
     return entry("rootfs", [NODE_SUITE, NODE_PACKAGES], build)
 
 
-def download_packages(suite, packages, folder, installed=None):
+def download_packages(suite, packages, folder, installed=None, components="main"):
     """Fetches .deb files, signatures checked, without touching the host's apt state.
 
     Given a dpkg status file as `installed`, also fetches the dependencies that it lacks.
     """
     (folder / "lists/partial").mkdir(parents=True)
     (folder / "partial").mkdir()
-    (folder / "sources.list").write_text(f"deb [signed-by={KEYRING}] {MIRROR} {suite} main\n")
+    (folder / "sources.list").write_text(
+        f"deb [signed-by={KEYRING}] {MIRROR} {suite} {components}\n")
     settings = {
         "Dir::Etc::SourceList": folder / "sources.list", "Dir::Etc::SourceParts": "/dev/null",
         "Dir::State": folder, "Dir::State::status": installed or "/dev/null",
@@ -89,13 +90,13 @@ def download_packages(suite, packages, folder, installed=None):
     return sorted(folder.glob("*.deb"))
 
 
-def unpack_packages(suite, packages, folder, installed=None):
+def unpack_packages(suite, packages, folder, installed=None, components="main"):
     # A layer's /lib must be a link like the base system's, or it would hide that one.
     for name in ("bin", "sbin", "lib"):
         (folder / "usr" / name).mkdir(parents=True)
         (folder / name).symlink_to(f"usr/{name}")
     with tempfile.TemporaryDirectory(dir=DIRECTORY) as work:
-        for package in download_packages(suite, packages, Path(work), installed):
+        for package in download_packages(suite, packages, Path(work), installed, components):
             run("bash", "-o", "pipefail", "-c",
                 'dpkg-deb --fsys-tarfile "$1" | tar -x --keep-directory-symlink -C "$2"',
                 "unpack", package, folder)

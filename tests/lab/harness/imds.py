@@ -19,6 +19,7 @@ class Instance:
         self.instance_id = f"i-0{secrets.token_hex(8)}"
         self.instance_type = instance_type
         self.user_data = user_data
+        # None stands for whichever it first asks EKS about.
         self.cluster_name = "demo"
         self.region = "us-west-2"
         self.ip = f"{SUBNET}.{number}"

@@ -174,7 +174,7 @@ class Machine:
             assert self.launcher.poll() is None, self.launcher_log() + self.console()
             # Until it changes root, the first process still sees the host's files.
             return (Path(f"/proc/{pid}/comm").read_text() == "systemd\n"
-                    and Path(f"/proc/{pid}/root/run/systemd/private").exists())
+                    and Path(f"/proc/{pid}/root/run/dbus/system_bus_socket").exists())
         assert pid, self.launcher_log()
         wait_until(has_systemd, "systemd to start", interval=0.02)
         self.pid = int(pid)

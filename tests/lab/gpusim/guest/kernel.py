@@ -87,8 +87,8 @@ def unload(name):
     if name == "nvidia":
         if is_in_use():
             return errno.EAGAIN
-        for path in (*BOOT.glob("sys/bus/pci/devices/*/driver"), BOOT / "driver.json",
-                     BOOT / "settings", BOOT / "fabric-ready"):
+        for path in (*(device / "driver" for device in BOOT.glob("sys/bus/pci/devices/*")),
+                     BOOT / "driver.json", BOOT / "settings", BOOT / "fabric-ready"):
             path.unlink(missing_ok=True)
         for path in (BOOT / "proc/driver").iterdir():
             shutil.rmtree(path)

@@ -1,0 +1,221 @@
+"""What `check` makes of documents, and what it says about their mistakes."""
+import base64
+import json
+import textwrap
+
+import jsonschema
+import pytest
+import yaml
+
+from documents import gpu_node, mime, node_config, said, spec_of
+
+
+def test_every_problem_is_reported_in_one_pass_with_its_line(check):
+    report = check("""apiVersion: gpuboot/v1
+kind: GpuNode
+spec:
+  cluster: {name: demo}
+  kubelet:
+    maxPod: 5
+    labels: {node-role.kubernetes.io/gpu: ""}
+    flags: [--network-plugin=cni]
+    config: {kubeReserved: 5}
+  gpu: {sharing: {mode: slices}}
+  report: {lifecycleHook: {name: a}}
+""")
+    assert [(each["line"], each["code"]) for each in report["diagnostics"]] == [
+        (6, "unknown-key"), (7, "restricted-label"), (8, "removed-flag"), (9, "invalid-value"),
+        (10, "invalid-value"), (11, "not-supported")]
+    assert "did you mean 'maxPods'" in said(report, "error")
+    assert "report.lifecycleHook" in said(report, "error")
+
+
+@pytest.mark.parametrize("spec, words", [
+    ({"cluster": {"name": "a b"}}, "cluster.name"),
+    ({"cluster": {"name": "{{ name }}"}}, "placeholder"),
+    ({"cluster": {"name": "demo", "cidr": "10.100.0.0"}}, "service range"),
+    ({"cluster": {"name": "demo", "certificateAuthority": "not base64!"}}, "base64"),
+    ({"kubelet": {"maxPods": 0}}, "whole number"),
+    ({"kubelet": {"labels": {"a": "b c"}}}, "63"),
+    ({"kubelet": {"labels": {"a": {"imds": "iam/security-credentials/role"}}}}, "credentials"),
+    ({"kubelet": {"taints": ["a=b"]}}, "NoSchedule"),
+    ({"kubelet": {"flags": ["--max-pod=5"]}}, "--max-pods"),
+    ({"kubelet": {"flags": ["--node-labels=a=b c=d"]}}, "'c=d'"),
+    ({"kubelet": {"config": {"syncFrequency": 5}}}, "unit"),
+    ({"kubelet": {"config": {"imageGCHighThresholdPercent": 70}}}, "imageGCLow"),
+    ({"kubelet": {"config": {"evictionSoft": {"memory.available": "1Gi"}}}}, "grace period"),
+    ({"containerd": {"config": "[a"}}, "TOML"),
+    ({"images": ["Upper/Case"]}, "capital letters"),
+    ({"images": [{"name": "a", "timeout": 5}]}, "unit"),
+    ({"gpu": {"sharing": {"replicas": 3}}}, "no mode"),
+    ({"gpu": {"sharing": {"mode": "mps"}}}, "2 replicas"),
+    ({"gpu": {"driver": {"version": "latest"}}}, "580"),
+    ({"gpu": {"driver": {"url": "https://a.example/b.run"}}}, "sha256"),
+    ({"gpu": {"driver": {"version": 535}, "cuda": {"version": 12.8}}}, "driver 570"),
+    ({"instance": {"environment": {"../x": {"A": "b"}}}}, "service")])
+def test_a_mistake_is_refused_with_its_cause(check, spec, words):
+    assert words in said(check(gpu_node(**spec)), "error")
+
+
+@pytest.mark.parametrize("instance_type, gpu, words", [
+    ("g4dn.xlarge", {"mig": {"profile": "1g.5gb"}}, "has no MIG"),
+    ("p4d.24xlarge", {"mig": {"profile": "1g.10gb+me"}}, "no MIG profile"),
+    ("p4d.24xlarge", {"mig": {"profile": ["4g.20gb"] * 2}}, "do not fit"),
+    ("p4d.24xlarge", {"mig": {"profile": ["1g.5gb", "2g.10gb"]}}, "mixed"),
+    ("p5.48xlarge", {"mig": {"profile": "1g.10gb"}, "sharing": {"mode": "mps", "replicas": 2}},
+     "mps cannot"),
+    ("g5.xlarge", {"sharing": {"mode": "mps", "replicas": 49}}, "48"),
+    ("g6f.large", {"driver": {"modules": "open"}}, "cannot drive"),
+    ("g7.2xlarge", {"driver": {"version": "580"}}, "595")])
+def test_settings_that_the_instance_type_cannot_have(check, instance_type, gpu, words):
+    assert words in said(check(gpu_node(gpu=gpu), "--instance-type", instance_type), "error")
+
+
+@pytest.mark.parametrize("user_data, words", [
+    (gpu_node(kubelet={"maxPods": 110}), "prefix delegation"),
+    (gpu_node(gpu={"blockJoin": False}), "report.repair"),
+    (gpu_node(gpu={}, images=[{"name": "a", "policy": "require"}]), "report.repair"),
+    (gpu_node(kubelet={"maxPodsExpression": "max_pods +"}), "ignored"),
+    (node_config(gpu={}), "GpuNode"),
+    (node_config(kubelet={"maxPods": 5}), "spec.kubelet.config.maxPods"),
+    (node_config(featureGates={"FastImagePul": True}), "FastImagePull"),
+    (node_config(instance={"localStorage": {"disabledMounts": ["Kubelet"]}}), "no effect"),
+    (mime(node_config(kubelet={"flags": ["--max-pods=20"]}), gpu_node(kubelet={"maxPods": 10})),
+     "maxPods 10 loses to 20")])
+def test_what_would_go_wrong_silently_gets_a_warning(check, user_data, words):
+    report = check(user_data, "--instance-type", "g4dn.xlarge")
+    assert report["valid"] and words in said(report, "warning")
+
+
+def test_a_flag_is_judged_by_the_kubelets_version(check):
+    user_data = node_config(kubelet={"flags": ["--pod-infra-container-image", "a/b"]})
+    assert spec_of(check(user_data, "--kubelet-version", "1.34"))["kubelet"]["flags"] == [
+        "--pod-infra-container-image=a/b"]
+    assert not check(user_data, "--kubelet-version", "v1.35.0")["valid"]
+
+
+def test_parts_merge_by_nodeadms_rules(check):
+    report = check(mime(
+        node_config(cluster={"name": "demo", "enableOutpost": True, "id": "a"},
+                    kubelet={"flags": ["--v=2"], "config": {
+                        "clusterDNS": ["1.1.1.1"], "kubeReserved": {"cpu": 1, "memory": "1Gi"}}},
+                    containerd={"config": "[a]\nb = 1\nc = [1]\n"},
+                    featureGates={"FastImagePull": True},
+                    instance={"network": {"domains": ["a.example"]}}),
+        node_config(cluster={"name": "", "enableOutpost": False},
+                    kubelet={"flags": ["-v 3"], "config": {
+                        "clusterDNS": [], "kubeReserved": {"cpu": "2"}, "failSwapOn": "false"}},
+                    containerd={"config": "[a]\nc = [2]\n"}, featureGates={"FastImagePull": False},
+                    instance={"network": {"domains": []}})))
+    spec = spec_of(report)
+    assert spec["cluster"] == {"name": "demo", "enableOutpost": True, "id": "a"}
+    assert spec["kubelet"]["flags"] == ["--v=2", "--v=3"]
+    assert spec["kubelet"]["config"] == {
+        "clusterDNS": [], "kubeReserved": {"cpu": "2", "memory": "1Gi"}, "failSwapOn": False}
+    assert spec["containerd"]["config"].split() == "[a] b = 1 c = [2]".split()
+    assert spec["featureGates"] == {"FastImagePull": False}
+    assert spec["instance"]["network"]["domains"] == ["a.example"]
+    assert report["origins"]["spec.kubelet.config.clusterDNS"]["part"] == 2
+
+
+def test_images_are_unioned_by_their_full_name(check):
+    spec = spec_of(check(mime(
+        gpu_node(images=["busybox", "a.example/b:1"]),
+        gpu_node(images=[{"name": "docker.io/library/busybox:latest", "policy": "Background"}]))))
+    assert [(image["name"], image["policy"]) for image in spec["images"]] == [
+        ("docker.io/library/busybox:latest", "background"), ("a.example/b:1", "wait")]
+
+
+def test_a_version_keeps_its_zeros(check):
+    spec = spec_of(check(gpu_node() + "  gpu: {toolkit: {version: 1.20}, driver: {version: 580}}\n"))
+    assert (spec["gpu"]["toolkit"]["version"], spec["gpu"]["driver"]["version"]) == ("1.20", "580")
+
+
+def test_an_ec2_node_class_is_opened_and_its_kubelet_settings_win(check):
+    user_data = node_config(cluster={}, kubelet={"config": {"maxPods": 9}, "Flags": []})
+    report = check("apiVersion: karpenter.sh/v1\nkind: NodePool\n---\n"
+                   "apiVersion: karpenter.k8s.aws/v1\nkind: EC2NodeClass\nspec:\n"
+                   "  kubelet: {maxPods: 20}\n  userData: |\n" + textwrap.indent(user_data, "    "))
+    assert spec_of(report)["kubelet"]["maxPods"] == 20
+    assert {each["code"]: each["line"] for each in report["diagnostics"]} == {
+        "unknown-key": 16, "overridden": 15}
+
+
+@pytest.mark.parametrize("wrap", [
+    lambda data: json.dumps({"LaunchTemplateData": {"UserData": data}}),
+    lambda data: json.dumps({"LaunchTemplateVersions": [{"LaunchTemplateData": {"UserData": data}}]}),
+    lambda data: json.dumps({"ImageId": "ami-1", "UserData": data}),
+    lambda data: "Resources:\n  T:\n    Properties:\n      LaunchTemplateData:\n        UserData:\n"
+                 "          Fn::Base64: !Sub |\n"
+                 + textwrap.indent(base64.b64decode(data).decode().replace("demo", "${Name}"),
+                                   " " * 12)])
+def test_a_launch_template_is_opened(check, wrap):
+    data = base64.b64encode(gpu_node(kubelet={"maxPods": 7}).encode()).decode()
+    assert spec_of(check(wrap(data)))["kubelet"]["maxPods"] == 7
+
+
+PLUGIN_CONFIG = """version: v1
+flags: {migStrategy: mixed}
+sharing:
+  mps:
+    resources: [{name: nvidia.com/gpu, replicas: "4"}]
+"""
+
+
+def test_nvidias_plugin_config_bare_or_chosen_from_a_config_map(check):
+    expected = {"sharing": {"mode": "mps", "replicas": 4}, "mig": {"strategy": "mixed"}}
+    assert spec_of(check(mime(gpu_node(), PLUGIN_CONFIG)))["gpu"] == expected
+    config_map = yaml.safe_dump({"kind": "ConfigMap", "data": {"a": "version: v1", "b": PLUGIN_CONFIG}})
+    assert "which entry" in said(check(mime(config_map, gpu_node())), "error")
+    chosen = gpu_node(kubelet={"labels": {"nvidia.com/device-plugin.config": "b"}})
+    assert spec_of(check(mime(config_map, chosen)))["gpu"] == expected
+
+
+def test_nvidias_own_sample_configs_are_accepted(check, shared_data):
+    for name, mode in (("flags", None), ("mps", "mps"), ("time-slicing", "time-slicing")):
+        sample = (shared_data / f"nvidia/device-plugin-{name}.yaml").read_text()
+        gpu = spec_of(check(mime(gpu_node(), sample)))["gpu"]
+        assert gpu.get("sharing", {}).get("mode") == mode
+
+
+def test_the_16_kb_limit(check):
+    assert "16 KB" in said(check(gpu_node() + "#" * 16384), "error")
+
+
+def test_text_output_has_origins_and_no_secrets(gpuboot):
+    result = gpuboot("check", "--instance-type", "g5.xlarge", "-", input=gpu_node(
+        instance={"environment": {"default": {"HTTPS_PROXY": "http://me:secret@proxy"}}},
+        gpu={"toolkit": {"url": "https://me:secret@a.example/b?token=secret"}}))
+    lines = list(map(str.split, result.stdout.splitlines()))
+    assert ["cluster.name", "demo", "user-data,", "line", "5"] in lines
+    assert ["kubelet.maxPods", "58", "default"] in lines
+    assert "secret" not in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("arguments", [
+    ["check"], ["check", "/no/such/file"], ["check", "--kubelet-version", "new", "-"],
+    ["render", "-"], ["token"], ["nonsense"]])
+def test_bad_usage_exits_2_with_nothing_on_standard_output(gpuboot, arguments):
+    result = gpuboot(*arguments, status=2)
+    assert result.stderr and not result.stdout
+
+
+def test_the_schema_agrees_with_the_parser(gpuboot, check, repository):
+    validator = jsonschema.Draft7Validator(json.loads(gpuboot("schema").stdout))
+    validator.check_schema(validator.schema)
+    example = (repository / "cloud-init/example.yaml").read_text()
+    validator.validate(check(example)["config"])
+    for text in (example, gpu_node(kubelet={"maxPod": 1}), gpu_node(kubelet={"maxPods": 0}),
+                 gpu_node(gpu={"devicePlugin": "other"}), gpu_node(images=[{"policy": "wait"}]),
+                 gpu_node(gpu={"mig": {"profile": ["1g.5gb"]}}),
+                 gpu_node(report={"cloudFormation": {}})):
+        assert validator.is_valid(yaml.safe_load(text)) == check(text)["valid"], text
+
+
+def test_the_manual_names_every_field(gpuboot, repository):
+    def paths(schema, prefix):
+        for name, inner in schema.get("properties", {}).items():
+            yield from paths(inner, f"{prefix}{name}.") if "properties" in inner else [name]
+    manual = (repository / "docs/configuration.md").read_text()
+    names = paths(json.loads(gpuboot("schema").stdout)["properties"]["spec"], "")
+    assert [name for name in names if f"{name}`" not in manual] == []
