@@ -217,11 +217,13 @@ int serve_run(Error *err)
         node_writer_start(&server.writer, err) < 0)
         return error_code(err);
     health_open(&server.health);
-    (void)sd_notify(0, "READY=1");
 
-    for (;;) {
+    for (bool has_notified = false;;) {
         (void)watch_wait(news, 0);
         int64_t wake_ms = tend(&server);
+        /* After the first round, so that a restart ends with the GPUs offered again. */
+        if (!has_notified)
+            has_notified = sd_notify(0, "READY=1") >= 0;
         struct pollfd sources[] = {
             {news, .events = POLLIN},
             {server.plugins.change_fd, .events = POLLIN},

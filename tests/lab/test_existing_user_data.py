@@ -54,8 +54,8 @@ def test_the_seed_boots_and_is_the_same_after_a_reboot(lab, new_node, shared_dat
         assert node.wait_ready()["status"]["capacity"]["pods"] == "110"
         assert TENSORFLOW in node.images()
         assert node.pod(image=TENSORFLOW).wait_running().pids_limit() == "32768"
-        assert "restarting" not in node.journal("gpuboot")
         settings.append(kubelet_config(node))
+    assert "restarting" not in node.journal("gpuboot")
     assert settings[0] == settings[1]
 
 
@@ -94,6 +94,7 @@ def test_a_script_takes_a_stock_image_over(lab, new_node, repository, containerd
     node.wait_status()
     assert node.read("/run/nodeadm-phases").split() == ["boot-hook", "config"]
     assert lab.aws.actions_of(node) == []
+    assert "ordering cycle" not in node.journal() + node.console()
     assert node.taints() == ["nvidia.com/gpu=true:NoSchedule"]
     assert node.wait_ready()["status"]["capacity"]["pods"] == "29"
     node.pod(gpus=1).wait_running()

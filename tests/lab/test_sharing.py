@@ -145,7 +145,8 @@ def test_nvidias_config_map_is_taken_from_the_user_data(new_node):
 
 
 def test_running_pods_keep_their_gpus_through_restarts(new_node):
-    node = boot(new_node, sliced(2))
+    # One is spare: just after its start the kubelet still counts the devices of deleted pods.
+    node = boot(new_node, sliced(3))
     pod = node.pod(gpus=1).wait_running()
     container = container_of(pod)
     for command in (f"restart {SERVE}", "restart kubelet", "daemon-reload"):
@@ -155,7 +156,7 @@ def test_running_pods_keep_their_gpus_through_restarts(new_node):
         # With no driver in the kernel, an open that the cgroup allows ends in ENXIO.
         assert "No such device or address" in pod.exec("cat /dev/nvidia0 2>&1 || true")
         assert container_of(pod) == container
-        assert node.allocatable() == 2
+        assert node.allocatable() == 3
 
 
 @pytest.mark.parametrize("reboots", [2, pytest.param(20, marks=pytest.mark.slow)])
@@ -220,7 +221,7 @@ def test_a_second_plugin_is_yielded_to_for_good(new_node, socket_name):
     node.add_layer(cache.debian_layer(["python3-grpcio"]))
     node.copy(Path(__file__).with_name("harness") / "rival_plugin.py", "/opt/rival_plugin.py")
     node.boot().wait_status()
-    node.run(f"systemd-run python3 /opt/rival_plugin.py {socket_name} 2")
+    node.run(f"systemd-run --property=Restart=on-failure python3 /opt/rival_plugin.py {socket_name} 2")
     assert "time-slicing, 3 replicas" in node.wait_event("DevicePluginYielded")
     wait_until(lambda: not node.exists("/run/gpuboot/yielding"), "the hand-over")
     for unit in (None, SERVE, "kubelet"):

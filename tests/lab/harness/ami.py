@@ -101,6 +101,9 @@ def run_scripts_before_multi_user(node):
 def add_nodeadm(node, scripts_run_last):
     """The EKS image's units in their real order, around a stand-in for nodeadm."""
     node.copy(FILES / "nodeadm", "/")
+    # Debian starts cloud-init before any ordinary unit can run. Amazon Linux does not.
+    node.write(f"{UNITS}/cloud-init.service", node.read(
+        "/lib/systemd/system/cloud-init.service").replace("Before=sysinit.target\n", ""))
     for name in ("boot-hook", "config", "run"):
         # After cloud-final and before multi-user.target would be a cycle.
         target = "cloud-init" if name == "run" and scripts_run_last else "multi-user"

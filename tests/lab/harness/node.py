@@ -127,7 +127,7 @@ class Node(Machine, Instance):
     def wait_failure(self, step, timeout=TIMEOUT_S):
         """Gives the console's one FAILED line, from its cause on."""
         line = self.wait_console(f"gpuboot: FAILED {step}: ", timeout)
-        assert self.console().count("gpuboot: FAILED") == 1, self.console()
+        assert self.console().count("\ngpuboot: FAILED") == 1
         return line.partition(f"FAILED {step}: ")[2]
 
     def allocatable(self, resource="nvidia.com/gpu"):

@@ -39,7 +39,7 @@ def start():
                                [("grpc.default_authority", "localhost")]) as channel:
         channel.unary_unary("/v1beta1.Registration/Register")(
             field(1, b"v1beta1") + field(2, sys.argv[1].encode()) + field(3, b"nvidia.com/gpu"),
-            wait_for_ready=True)
+            wait_for_ready=True, timeout=2)
     return server
 
 
