@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "gpu/ami_driver.h"
 #include "gpu/daemons.h"
 #include "gpu/device_nodes.h"
@@ -82,7 +83,8 @@ static int install(const GpuNode *node, Error *err)
 static int install_and_confirm(const GpuNode *node, KernelDriver *ret, Error *err)
 {
     kernel_driver_clear(ret);
-    if (install(node, err) < 0)
+    /* A downgrade can leave the libraries' links pointing at the files that it has removed. */
+    if (install(node, err) < 0 || process_run_argv(ARGV("ldconfig"), node->deadline_ms, err) < 0)
         return error_code(err);
     modules_find_on_disk(node->deadline_ms, ret);
     if (!ret->version) {

@@ -83,7 +83,7 @@ static int clear_the_way(Packages *packages, Error *err)
     /* dnf would take packages whose scripts never ran for installed. */
     bool redo = driver_change_was_cut_off() && packages->manager == &dnf_manager;
     if (driver_begin_change(node, err) < 0 ||
-        (redo && packages->manager->remove_driver(packages, err) < 0))
+        (redo && packages_remove_driver(packages, err) < 0))
         return error_code(err);
     if (uninstaller && process_run_argv(ARGV(uninstaller, "--silent"), node->deadline_ms, err) < 0)
         return error_fix(err, "see /var/log/nvidia-uninstall.log");
@@ -105,8 +105,6 @@ int driver_install_packages(const GpuNode *node, Error *err)
     }
     packages_add_spec(&packages, module, &specs);
     add_user_space(&packages, module->version, &specs);
-    if (gpu_node_needs_fabric_manager(node))
-        add_fabric(&packages, module->version, &specs);
 
     if (packages_ensure_build_tools(&packages, err) < 0 || clear_the_way(&packages, err) < 0 ||
         (packages.manager->pin_driver && packages.manager->pin_driver(module->version, err) < 0))
@@ -140,6 +138,11 @@ int fabric_manager_ensure(const GpuNode *node, const char *version, Error *err)
                                       "and %s is installed", version, present ? present : "none");
         return error_fix(err, "put it on the image, or choose a driver that a repository has it for");
     }
+    /* Its package has another name in some branches, and the same files. */
+    if (present && packages_remove_fabric_manager(&packages, err) < 0)
+        return error_code(err);
     add_fabric(&packages, version, &specs);
+    if (packages.manager->pin_driver && packages.manager->pin_driver(version, err) < 0)
+        return error_code(err);
     return packages_install(&packages, &specs, err);
 }

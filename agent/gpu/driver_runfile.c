@@ -115,7 +115,7 @@ static int install(const GpuNode *node, Error *err)
         driver_begin_change(node, err) < 0)
         return error_code(err);
     /* The installer refuses to run beside a driver from packages. */
-    if (r == 0 && packaged && !uninstaller && packages.manager->remove_driver(&packages, err) < 0)
+    if (r == 0 && packaged && !uninstaller && packages_remove_driver(&packages, err) < 0)
         return error_code(err);
     return run_installer(node, version, err);
 }

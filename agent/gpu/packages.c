@@ -186,6 +186,27 @@ int packages_install(Packages *packages, const StringList *specs, Error *err)
     return 0;
 }
 
+static int remove_named(Packages *packages, const char *names, Error *err)
+{
+    AUTO_LIST StringList prefixes = {0};
+    list_split(&prefixes, names, " ");
+    return packages->manager->remove(packages, &prefixes, err);
+}
+
+int packages_remove_driver(Packages *packages, Error *err)
+{
+    return remove_named(packages,
+                        "kmod-nvidia nvidia-kmod nvidia-kernel nvidia-open nvidia-dkms "
+                        "nvidia-driver nvidia-persistenced nvidia-smi nvidia-utils nvidia-compute "
+                        "libnvidia-ml libnvidia-compute libcuda1",
+                        err);
+}
+
+int packages_remove_fabric_manager(Packages *packages, Error *err)
+{
+    return remove_named(packages, "nvidia-fabric", err);
+}
+
 int packages_ensure_build_tools(Packages *packages, Error *err)
 {
     struct utsname machine;

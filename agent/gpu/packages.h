@@ -27,7 +27,8 @@ typedef struct PackageManager {
     /* Gives lines of a name and a release. */
     int (*list)(Packages *packages, StringList *ret, Error *err);
     int (*install)(Packages *packages, const StringList *specs, Error *err);
-    int (*remove_driver)(Packages *packages, Error *err);
+    /* Whatever is installed under a name that starts with one of these. */
+    int (*remove)(Packages *packages, const StringList *prefixes, Error *err);
     /* Keeps the driver's packages, and those that they pull in, at this version. May be NULL. */
     int (*pin_driver)(const char *version, Error *err);
     char *(*kernel_headers)(const char *release);
@@ -67,6 +68,8 @@ const Offer *packages_find(const Packages *packages, const char *name, const cha
 /* Adds the argument that installs it. Takes NULL. */
 void packages_add_spec(const Packages *packages, const Offer *offer, StringList *specs);
 int packages_install(Packages *packages, const StringList *specs, Error *err);
+int packages_remove_driver(Packages *packages, Error *err);
+int packages_remove_fabric_manager(Packages *packages, Error *err);
 /* Installs what a build of kernel modules needs, unless the machine has it. */
 int packages_ensure_build_tools(Packages *packages, Error *err);
 

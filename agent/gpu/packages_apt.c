@@ -114,12 +114,13 @@ static int install(Packages *packages, const StringList *specs, Error *err)
                specs, NULL, err);
 }
 
-static int remove_driver(Packages *packages, Error *err)
+static int remove_packages(Packages *packages, const StringList *prefixes, Error *err)
 {
-    return packages_run(packages,
-               APT KEEP_CONFIG "remove --allow-change-held-packages "
-                               "?installed?name(^(nvidia-|libnvidia-|libcuda1))!?name(container)",
-               NULL, NULL, err);
+    AUTO_LIST StringList patterns = {0};
+    for (size_t i = 0; i < prefixes->count; i++)
+        list_printf(&patterns, "?installed?name(^%s)", prefixes->items[i]);
+    return packages_run(packages, APT KEEP_CONFIG "remove --allow-change-held-packages", &patterns,
+                        NULL, err);
 }
 
 /* This also keeps unattended-upgrades from replacing the libraries under a loaded module. */
@@ -144,7 +145,7 @@ const PackageManager apt_manager = {
     .add_repository = add_repository,
     .list = list,
     .install = install,
-    .remove_driver = remove_driver,
+    .remove = remove_packages,
     .pin_driver = pin_driver,
     .kernel_headers = kernel_headers,
 };

@@ -55,12 +55,12 @@ static int install(Packages *packages, const StringList *specs, Error *err)
     return packages_run(packages, DNF "install --allowerasing", specs, NULL, err);
 }
 
-static int remove_driver(Packages *packages, Error *err)
+static int remove_packages(Packages *packages, const StringList *prefixes, Error *err)
 {
-    return packages_run(packages,
-               DNF "remove --noautoremove --exclude=*container* kmod-nvidia* nvidia-driver* "
-                   "nvidia-kmod-common nvidia-persistenced libnvidia-*",
-               NULL, NULL, err);
+    AUTO_LIST StringList patterns = {0};
+    for (size_t i = 0; i < prefixes->count; i++)
+        list_printf(&patterns, "%s*", prefixes->items[i]);
+    return packages_run(packages, DNF "remove --noautoremove", &patterns, NULL, err);
 }
 
 /* Amazon Linux names the package after the kernel's series, and all of them provide this. */
@@ -78,6 +78,6 @@ const PackageManager dnf_manager = {
     .add_repository = add_repository,
     .list = list,
     .install = install,
-    .remove_driver = remove_driver,
+    .remove = remove_packages,
     .kernel_headers = kernel_headers,
 };

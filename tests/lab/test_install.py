@@ -103,13 +103,14 @@ def test_the_eks_images_loader_does_not_put_its_driver_back(new_node, driver, ex
 
 @pytest.mark.parametrize("package_manager", ["apt", "dnf"])
 def test_prepare_needs_no_gpu_and_leaves_init_nothing_to_do(lab, new_node, package_manager):
-    """The bake also goes through an upgrade, a .run file over packages, and a downgrade."""
+    """The bake goes through an upgrade, a .run file over packages and back, and a downgrade."""
     image = "registry.example/baked:1"
     lab.registry.add(image)
     node = new_node(None, instance_type="m5.large", gpuboot="present",
                     gpus={"package_manager": package_manager}).boot()
     for driver in ({"version": "580"}, {"version": "595"},
-                   {"version": "550", **runfile(lab, "550.163.01")}, {"version": "570"}):
+                   {"version": "570", **runfile(lab, "570.172.08")}, {"version": "580"},
+                   {"version": "570"}):
         node.write("/run/bake.yaml", gpu_node(gpu={"driver": driver}, images=[image]))
         node.run("gpuboot prepare --config /run/bake.yaml --instance-type p4d.24xlarge")
         assert node.output("modinfo -F version nvidia").startswith(driver["version"])

@@ -128,9 +128,8 @@ def test_containerd_2_reads_schema_2_as_nodeadm_would_have_migrated_it(
             capture_output=True, text=True, check=True).stdout)
         cri = settings["plugins"]["io.containerd.cri.v1.runtime"]
         # containerd 2.1 has a list where 2.0 had the one folder, and takes the old key over it.
-        cri["cni"]["bin_dir"] = cri["cni"]["bin_dir"] or cri["cni"]["bin_dirs"][0]
-        for runtime in cri["containerd"]["runtimes"].values():
-            runtime["sandboxer"] = runtime["sandboxer"] or "podsandbox"
+        folders = cri["cni"].pop("bin_dirs")
+        cri["cni"]["bin_dir"] = [cri["cni"]["bin_dir"]] if cri["cni"]["bin_dir"] else folders
         return (settings["root"], settings["state"], settings["grpc"], cri,
                 settings["plugins"]["io.containerd.cri.v1.images"])
     assert meaning(tmp_path / "etc/containerd/config.toml") == meaning(

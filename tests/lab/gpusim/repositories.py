@@ -139,6 +139,11 @@ def build_archives(folder):
         (folder / f"redistrib_{release}.json").write_text(json.dumps(manifest))
 
 
+def add_wrong_key(folder):
+    with signing_key("somebody else") as gpg:
+        export_key(gpg, folder / SYSTEM_HOST / "wrong-key.asc")
+
+
 def build_for_apt(folder):
     cuda = folder / CUDA_HOST / "compute/cuda"
     drivers = cuda / "repos/debian12" / {"aarch64": "sbsa"}.get(MACHINE, MACHINE)
@@ -150,8 +155,7 @@ def build_for_apt(folder):
         export_key(gpg, drivers / "cuda-archive-keyring.gpg", armor=False)
         export_key(gpg, toolkit / "gpgkey")
         export_key(gpg, folder / SYSTEM_HOST / "key.asc")
-    with signing_key("somebody else") as gpg:
-        export_key(gpg, folder / SYSTEM_HOST / "wrong-key.asc")
+    add_wrong_key(folder)
     build_archives(cuda / "redist")
     software.write_tree(folder / GRID_BUCKET, {
         f"grid-{version}/NVIDIA-Linux-x86_64-{version}-grid-aws.run": run_file(version, grid=True)
@@ -169,6 +173,7 @@ def build_for_dnf(folder):
         build_dnf(software.system_packages("rpm"), folder / SYSTEM_HOST, gpg)
         for path in (drivers / "D42D0685.pub", toolkit / "gpgkey", folder / SYSTEM_HOST / "key.asc"):
             export_key(gpg, path)
+    add_wrong_key(folder)
 
 
 def sites(kind):

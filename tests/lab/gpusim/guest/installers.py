@@ -71,7 +71,7 @@ def nvidia_installer(version, path, *arguments):
         return "ERROR: there is no terminal to ask on."
     if read("driver"):
         return "ERROR: An NVIDIA kernel module 'nvidia' appears to be already loaded."
-    if shutil.which("nvidia-smi") and not RECORD.exists() and Path("/usr/share/nvidia").exists():
+    if shutil.which("nvidia-smi") and not RECORD.exists() and any(Path("/usr/share/nvidia").glob("*")):
         return "ERROR: The installation was canceled due to the presence of an alternate driver."
     if not (KERNEL / "build").is_dir():
         return "ERROR: Unable to find the kernel source tree for the currently running kernel."

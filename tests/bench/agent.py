@@ -1,0 +1,111 @@
+"""Benchmarks of the agent itself: the token, the gate, a fault's way to the Node, and memory."""
+import argparse
+import os
+import re
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(TESTS / "lab"))
+
+from gpusim import READY_DRIVER, GpuSim  # noqa: E402
+from harness import Lab, cache, gpu_node, imds, wait_until  # noqa: E402
+
+SLICED = {"sharing": {"mode": "time-slicing", "replicas": 5}}
+# Runs in the node, and asks as the kubelet does: for a choice, and then for the device.
+ALLOCATOR = """
+import grpc, sys
+def field(number, data): return bytes([number << 3 | 2, len(data)]) + data
+with grpc.insecure_channel("unix:/var/lib/kubelet/device-plugins/gpuboot-gpu.sock") as channel:
+    choose, allocate = (channel.unary_unary("/v1beta1.DevicePlugin/" + name)
+                        for name in ("GetPreferredAllocation", "Allocate"))
+    for number in range(int(sys.argv[1])):
+        device = field(1, b"gpuboot-%d::%d" % (number % 4, number % 5))
+        assert b"gpuboot/gpu=" in allocate(choose(field(1, device + b"\\x18\\x01")))
+"""
+
+
+def show(name, samples, unit="ms", scale=1000):
+    print(f"{name}: median {statistics.median(samples) * scale:.1f} {unit}, "
+          f"most {max(samples) * scale:.1f} {unit}, of {len(samples)}", flush=True)
+
+
+def token(lab, runs):
+    """Both take the role's credentials from the lab's IMDS, as on a node."""
+    node = lab.node(gpu_node(), gpuboot="present").boot()
+    arguments = ["--cluster-name", "demo", "--region", "us-west-2"]
+    commands = {"gpuboot token": [lab.gpuboot, "token", *arguments],
+                "aws eks get-token": ["/usr/bin/aws", "eks", "get-token", *arguments]}
+    environment = {"HOME": node.scratch, "AWS_EC2_METADATA_SERVICE_ENDPOINT": imds.ENDPOINT}
+    times = {name: [] for name in commands}
+    for _ in range(3 * runs):
+        for name, argv in commands.items():
+            with node.namespace.inside():
+                start = time.perf_counter()
+                output = subprocess.run(argv, env=environment, capture_output=True, check=True).stdout
+                times[name].append(time.perf_counter() - start)
+            assert b"k8s-aws-v1." in output
+    for name, samples in times.items():
+        show(name, samples)
+    ours, theirs = map(statistics.median, times.values())
+    print(f"gpuboot token is {theirs / ours:.0f} times as fast")
+    node.destroy()
+
+
+def resident_kb(node):
+    """Of serve, and of its child that watches the GPUs."""
+    pid = node.output("systemctl show --value -p MainPID gpuboot-serve")
+    return [int(re.search(r"VmRSS:\s+(\d+)", node.read(f"/proc/{each}/status"))[1])
+            for each in (pid, node.output(f"pgrep -P {pid} -f gpu-watch"))]
+
+
+def memory(node):
+    sizes = [resident_kb(node)]
+    for count in (100, 10000):
+        node.run(["python3", "-c", ALLOCATOR, count])
+        sizes.append(resident_kb(node))
+    print("serve resident: {} kB idle, {} kB after 100 allocations, {} kB after 10,000 more".format(
+        *(size[0] for size in sizes)))
+    print(f"its child gpu-watch, with the simulated NVML: {sizes[-1][1]} kB")
+
+
+def gate_and_fault(lab, runs):
+    gates, faults = [], []
+    for run in range(runs):
+        image = f"registry.example/gate/model-{run}:1"
+        lab.registry.add(image)
+        stall = lab.registry.stall(image)
+        node = lab.node(gpu_node(gpu=SLICED, images=[image]), instance_type="g4dn.12xlarge")
+        node.add_layer(cache.debian_layer(["python3-grpcio"]))
+        GpuSim(node, **READY_DRIVER)
+        node.boot().wait_ready()
+        # Well past the kubelet's first status update, so that only gpuboot's own patch can be quick.
+        time.sleep(2)
+        stall.release()
+        wait_until(lambda: node.allocatable() == 20, interval=0.005)
+        gates.append(time.time() - node.path("/run/gpuboot/images.json").stat().st_mtime)
+        if run == 0:
+            memory(node)
+        time.sleep(1)
+        start = time.perf_counter()
+        node.gpus.send_xid(2, 79)
+        wait_until(lambda: node.allocatable() == 15, interval=0.005)
+        faults.append(time.perf_counter() - start)
+        node.destroy()
+    show("from the last image to capacity on the Node", gates)
+    show("from XID 79 to its replicas out of allocatable", faults)
+
+
+def main(gpuboot=None, runs=7):
+    with Lab(Path(gpuboot or os.environ["GPUBOOT"]).resolve()) as lab:
+        token(lab, runs)
+        gate_and_fault(lab, runs)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("gpuboot")
+    main(parser.parse_args().gpuboot)
