@@ -49,8 +49,9 @@ static int check_fit(const GpuNode *node, const KernelDriver *driver, Error *err
     bool is_grid = driver->modules == MODULES_GRID ||
                    (drives_the_gpus(node) && node->model && node->model->vgpu_subsystem);
     ModuleFlavour present = is_grid ? MODULES_GRID : driver->modules;
-    if (wanted == MODULES_AUTO ? drives_the_gpus(node) || gpu_model_runs_on(node->model, present)
-                               : wanted == present)
+    bool can_drive = drives_the_gpus(node) || (node->model ? gpu_model_runs_on(node->model, present)
+                                                           : present != MODULES_PROPRIETARY);
+    if (wanted == MODULES_AUTO ? can_drive : wanted == present)
         return 0;
     (void)error_set(err, -EINVAL, "driver %s has the %s modules, and this node needs the %s ones",
                     driver->version, module_flavour_name(present),

@@ -173,9 +173,10 @@ int containerd_render(const Config *config, const Facts *facts, const char *base
     AUTO_JSON cJSON *settings = NULL;
     if (make_settings(config, facts, base, &settings, err) < 0)
         return error_code(err);
-    /* It can hold a registry's password. */
-    node_files_add(files, NODE_FILE_TEXT, CONTAINERD_CONFIG_PATH, toml_format(settings))->mode =
-        0600;
+    NodeFile *file =
+        node_files_add(files, NODE_FILE_TEXT, CONTAINERD_CONFIG_PATH, toml_format(settings));
+    if (strcasestr(file->content, "auth"))
+        file->mode = 0600;
 
     if (has_base_spec(config)) {
         AUTO_JSON cJSON *spec = template_tree("templates/base-runtime-spec.yaml");

@@ -1,5 +1,4 @@
 """Benchmarks of the agent itself: the token, the gate, a fault's way to the Node, and memory."""
-import argparse
 import os
 import re
 import statistics
@@ -14,6 +13,7 @@ sys.path.insert(0, str(TESTS / "lab"))
 from gpusim import READY_DRIVER, GpuSim  # noqa: E402
 from harness import Lab, cache, gpu_node, imds, wait_until  # noqa: E402
 
+RUNS = 7
 SLICED = {"sharing": {"mode": "time-slicing", "replicas": 5}}
 # Runs in the node, and asks as the kubelet does: for a choice, and then for the device.
 ALLOCATOR = """
@@ -99,13 +99,11 @@ def gate_and_fault(lab, runs):
     show("from XID 79 to its replicas out of allocatable", faults)
 
 
-def main(gpuboot=None, runs=7):
-    with Lab(Path(gpuboot or os.environ["GPUBOOT"]).resolve()) as lab:
-        token(lab, runs)
-        gate_and_fault(lab, runs)
+def main():
+    with Lab(Path(os.environ.get("GPUBOOT", TESTS.parent / "build/gpuboot")).resolve()) as lab:
+        token(lab, RUNS)
+        gate_and_fault(lab, RUNS)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("gpuboot")
-    main(parser.parse_args().gpuboot)
+    main()

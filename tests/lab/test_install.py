@@ -84,10 +84,12 @@ def test_a_driver_that_fits_is_kept_and_an_old_toolkit_is_warned_of(lab, new_nod
     assert node.pod(gpus=1).wait_running().exec("ls /dev/nvidia0") == "/dev/nvidia0"
 
 
-def test_the_eks_images_late_loader_is_waited_for(lab, new_node):
-    node = boot_ready(new_node(gpu_node(gpu={}), instance_type="g6f.large",
+@pytest.mark.parametrize("instance_type, modules", [("g6f.large", "grid"), ("g99.xlarge", "open")])
+def test_the_eks_images_own_modules_are_used(lab, new_node, instance_type, modules):
+    """Its loader is late, and picks the wrong ones for a GPU that it does not know."""
+    node = boot_ready(new_node(gpu_node(gpu={}), instance_type=instance_type,
                                gpus={**READY_DRIVER, "ami": True}))
-    assert installs_nothing(lab, node) and node.gpus.loaded()[:2] == ("580.95.05", "grid")
+    assert installs_nothing(lab, node) and node.gpus.loaded()[:2] == ("580.95.05", modules)
 
 
 @pytest.mark.parametrize("driver, expected", [

@@ -46,8 +46,9 @@ def kmod_util(_, action, name):
 def nvidia_kmod_load(_):
     time.sleep(1.5)
     model = read("hardware")["model"]
+    # The real one also takes the proprietary modules for a GPU that is not on its list.
     name = ("nvidia-open-grid" if model["vgpu"]
-            else "nvidia" if model["capability"] in (70, 75, 86) else "nvidia-open")
+            else "nvidia" if model["capability"] in (70, 75, 86, 130) else "nvidia-open")
     kmod_util(None, "load", name)
     return subprocess.run(["modprobe", "nvidia"]).returncode
 
