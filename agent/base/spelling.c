@@ -87,7 +87,10 @@ char *spelling_alternatives(const char *names)
     list_split(&list, names, " ");
     Buffer text = {0};
     for (size_t i = 0; i < list.count; i++)
-        buffer_printf(&text, "%s%s", i == 0 ? "" : i + 1 < list.count ? ", " : " or ",
+        buffer_printf(&text, "%s%s",
+                      i == 0               ? ""
+                      : i + 1 < list.count ? ", "
+                                           : " or ",
                       list.items[i]);
     return buffer_take(&text);
 }

@@ -1,4 +1,5 @@
-/* The scheduler: a step starts when what it needs has passed, and a failure stops only those after it. */
+/* The scheduler: a step starts when what it needs has passed, and a failure stops only those after
+ * it. */
 #include "boot/boot.h"
 
 #include <pthread.h>
@@ -74,7 +75,8 @@ static void start_step(Scheduler *scheduler, StepId id)
 {
     int64_t now_ms = clock_now_ms(), timeout_ms = boot_steps[id].timeout_ms;
     Worker *worker = &scheduler->workers[id];
-    *worker = (Worker){scheduler, id, .deadline_ms = timeout_ms ? now_ms + timeout_ms : NO_DEADLINE};
+    *worker =
+        (Worker){scheduler, id, .deadline_ms = timeout_ms ? now_ms + timeout_ms : NO_DEADLINE};
     scheduler->run.steps[id] = (StepRecord){STEP_RUNNING, .start_ms = now_ms};
     record_step(&scheduler->record, &scheduler->run, id);
 
@@ -165,8 +167,10 @@ static void run_steps(Scheduler *scheduler)
         struct timespec until;
         clock_gettime(CLOCK_MONOTONIC, &until);
         int64_t nanoseconds = until.tv_nsec + (int64_t)left_ms * 1000000;
-        until = (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
-        (void)pthread_cond_clockwait(&scheduler->changed, &scheduler->lock, CLOCK_MONOTONIC, &until);
+        until =
+            (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+        (void)pthread_cond_clockwait(&scheduler->changed, &scheduler->lock, CLOCK_MONOTONIC,
+                                     &until);
     }
 }
 
@@ -191,14 +195,15 @@ int boot_run(const BootOptions *options)
         log_error(&err);
         return EXIT_FAILURE;
     }
-    Scheduler scheduler = {.boot.options = options, .lock = PTHREAD_MUTEX_INITIALIZER,
+    Scheduler scheduler = {.boot.options = options,
+                           .lock = PTHREAD_MUTEX_INITIALIZER,
                            .changed = PTHREAD_COND_INITIALIZER};
     record_open(&scheduler.record, &scheduler.boot);
     run_steps(&scheduler);
 
-    int status = scheduler.boot.bad_input       ? EXIT_BAD_INPUT
+    int status = scheduler.boot.bad_input     ? EXIT_BAD_INPUT
                  : has_failed(&scheduler.run) ? EXIT_FAILURE
-                                                : EXIT_SUCCESS;
+                                              : EXIT_SUCCESS;
     for (StepId id = 0; id < STEP_COUNT; id++) {
         /* A step that was given up on still uses this stack. */
         if (scheduler.workers[id].started && !scheduler.workers[id].ended)

@@ -17,9 +17,9 @@ void record_open(BootRecord *ret, const Boot *boot)
 /* The unit tries again after a failure, and the console is read by people. */
 static void tell_console(StepId id, const Error *error)
 {
-    AUTO_FREE char *line = text_trim(text_one_line(
-        xasprintf("FAILED %s: %s; %s", step_name(id), error->message,
-                  *error->fix ? error->fix : "see 'journalctl -u gpuboot'")));
+    AUTO_FREE char *line = text_trim(
+        text_one_line(xasprintf("FAILED %s: %s; %s", step_name(id), error->message,
+                                *error->fix ? error->fix : "see 'journalctl -u gpuboot'")));
     AUTO_FREE char *path = xasprintf(RUN_DIRECTORY "/console-%s", step_name(id));
     AUTO_FREE char *last = file_read_text(path);
     Error ignored = {0};

@@ -82,7 +82,8 @@ static int read_node_address(Facts *facts, bool ipv6, int64_t deadline_ms, Error
     if (read_interface("ipv6s", deadline_ms, &addresses, err) < 0)
         return error_code(err);
     if (addresses.count == 0) {
-        (void)error_set(err, -EADDRNOTAVAIL, "the cluster uses IPv6, and this instance has no such address");
+        (void)error_set(err, -EADDRNOTAVAIL,
+                        "the cluster uses IPv6, and this instance has no such address");
         return error_fix(err, "launch it in a subnet that assigns IPv6 addresses");
     }
     facts->node_ip = xstrdup(addresses.items[0]);

@@ -35,7 +35,10 @@ int command_check(int argc, char **argv)
         "Validates userData, or the EC2NodeClass or launch template that holds one, and prints\n"
         "each value in force with where it came from. FILE may be -.",
         "gpuboot check --instance-type g4dn.xlarge user-data.yaml",
-        options, ARRAY_SIZE(options), 1, 1};
+        options,
+        ARRAY_SIZE(options),
+        1,
+        1};
     AUTO_LIST StringList operands = {0};
     arguments_parse(&usage, argc, argv, &operands);
 

@@ -11,7 +11,11 @@ int command_convert(int argc, char **argv)
         "gpuboot convert [options] FILE",
         "Rewrites any supported userData as one GpuNode, and warns of what it leaves behind.\n"
         "FILE may be -.",
-        "gpuboot convert user-data.mime >gpunode.yaml", options, ARRAY_SIZE(options), 1, 1};
+        "gpuboot convert user-data.mime >gpunode.yaml",
+        options,
+        ARRAY_SIZE(options),
+        1,
+        1};
     AUTO_LIST StringList operands = {0};
     arguments_parse(&usage, argc, argv, &operands);
 

@@ -20,7 +20,11 @@ int command_init(int argc, char **argv)
         "gpuboot init [options]",
         "Brings this node up and returns when it is ready. A second run changes nothing.\n"
         "By default it reads the userData, /etc/eks/nodeadm.d and /etc/gpuboot/config.d.",
-        "sudo gpuboot init", options, ARRAY_SIZE(options), 0, 0};
+        "sudo gpuboot init",
+        options,
+        ARRAY_SIZE(options),
+        0,
+        0};
     arguments_parse(&usage, argc, argv, NULL);
 
     if (after_scripts)

@@ -30,7 +30,11 @@ int command_install(int argc, char **argv)
         "gpuboot install [options]",
         "Puts the units in place, takes over from nodeadm and bootstrap.sh, queues the boot and\n"
         "returns.",
-        "sudo gpuboot install", options, ARRAY_SIZE(options), 0, 0};
+        "sudo gpuboot install",
+        options,
+        ARRAY_SIZE(options),
+        0,
+        0};
     arguments_parse(&usage, argc, argv, NULL);
     if (root && !file_is_directory(root))
         return arguments_mistake(&usage, "'%s' is not a folder", root);

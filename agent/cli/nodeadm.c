@@ -67,7 +67,11 @@ static int run_init(int argc, char **argv)
     };
     const Usage usage = {"nodeadm init [options]",
                          "This is gpuboot. It returns once the kubelet has started.",
-                         "nodeadm init -c file:///etc/node.yaml", options, ARRAY_SIZE(options), 0, 0};
+                         "nodeadm init -c file:///etc/node.yaml",
+                         options,
+                         ARRAY_SIZE(options),
+                         0,
+                         0};
     arguments_parse(&usage, argc, argv, NULL);
     AUTO_FREE char *phase_list = list_join(&skipped, ",");
     AUTO_FREE char *daemon_list = list_join(&daemons, ",");
@@ -102,7 +106,10 @@ static int run_config_check(int argc, char **argv)
     const Usage usage = {"nodeadm config check [options]",
                          "This is gpuboot. It merges and validates the sources.",
                          "nodeadm config check -c file://node.yaml",
-                         options, ARRAY_SIZE(options), 0, 0};
+                         options,
+                         ARRAY_SIZE(options),
+                         0,
+                         0};
     arguments_parse(&usage, argc, argv, NULL);
     if (sources.count == 0)
         list_add(&sources, USER_DATA_SOURCE);

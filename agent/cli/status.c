@@ -91,7 +91,11 @@ int command_status(int argc, char **argv)
         "gpuboot status [options]",
         "Shows each step's state and time and, to root, each value in force and its origin.\n"
         "Exits with 0 only if the node is ready.",
-        "gpuboot status --wait", options, ARRAY_SIZE(options), 0, 0};
+        "gpuboot status --wait",
+        options,
+        ARRAY_SIZE(options),
+        0,
+        0};
     arguments_parse(&usage, argc, argv, NULL);
 
     Timeline timeline;

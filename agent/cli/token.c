@@ -42,7 +42,10 @@ int command_token(int argc, char **argv)
     const Usage usage = {"gpuboot token --cluster-name NAME --region REGION",
                          "Prints the kubelet's ExecCredential, as `aws eks get-token` does.",
                          "gpuboot token --cluster-name demo --region us-west-2",
-                         options, ARRAY_SIZE(options), 0, 0};
+                         options,
+                         ARRAY_SIZE(options),
+                         0,
+                         0};
     arguments_parse(&usage, argc, argv, NULL);
     if (text_is_empty(cluster) || strpbrk(cluster, " \t\r\n"))
         return arguments_mistake(&usage, "--cluster-name needs the cluster's name");
@@ -52,7 +55,8 @@ int command_token(int argc, char **argv)
     plugin_wait_listed();
     AUTO(eks_token_clear) EksToken token = {0};
     Error err = {0};
-    if (eks_token_make(cluster, region, clock_now_ms() + CREDENTIALS_TIMEOUT_MS, &token, &err) < 0) {
+    if (eks_token_make(cluster, region, clock_now_ms() + CREDENTIALS_TIMEOUT_MS, &token, &err) <
+        0) {
         log_error(&err);
         return EXIT_FAILURE;
     }

@@ -46,7 +46,11 @@ int command_uninstall(int argc, char **argv)
     const Usage usage = {
         "gpuboot uninstall [options]",
         "Removes the units and gives the node back to nodeadm. The driver and images stay.",
-        "sudo gpuboot uninstall", options, ARRAY_SIZE(options), 0, 0};
+        "sudo gpuboot uninstall",
+        options,
+        ARRAY_SIZE(options),
+        0,
+        0};
     arguments_parse(&usage, argc, argv, NULL);
 
     Error err = {0};

@@ -49,8 +49,7 @@ static const char *wants_path(const char *text)
 
 static const char *wants_word(const char *text)
 {
-    return is_one_word(text) && !strpbrk(text, "\\\"'") ? NULL
-                                                         : "one word, with no blank or quote";
+    return is_one_word(text) && !strpbrk(text, "\\\"'") ? NULL : "one word, with no blank or quote";
 }
 
 static const char *wants_mig_profile(const char *text)

@@ -180,7 +180,9 @@ static size_t read_argument(Merge *merge, const YamlNode *words, size_t count)
         merge_error(merge, words, "invalid-flag", "write --name=value", "--%s has no value", name);
         return taken;
     }
-    AUTO_FREE char *text = xstrdup(*rest ? rest + (*rest == '=') : taken == 2 ? words[1].text : "true");
+    AUTO_FREE char *text = xstrdup(*rest        ? rest + (*rest == '=')
+                                   : taken == 2 ? words[1].text
+                                                : "true");
     read_flag(merge, name,
               &(YamlNode){YAML_KIND_SCALAR, .line = words->line, .text = text, .quoted = true});
     return taken;

@@ -106,11 +106,10 @@ void merge_unknown_key(Merge *merge, const YamlNode *member, const char *section
 {
     AUTO_FREE char *nearest = spelling_nearest(known, member->key);
     AUTO_FREE char *all = spelling_alternatives(known);
-    AUTO_FREE char *fix = nearest     ? xasprintf("did you mean '%s'?", nearest)
-                          : elsewhere ? xasprintf("move it to %s", elsewhere)
-                          : strlen(all) < 200
-                              ? xasprintf("use %s", all)
-                              : xstrdup("remove it, or correct its name");
+    AUTO_FREE char *fix = nearest             ? xasprintf("did you mean '%s'?", nearest)
+                          : elsewhere         ? xasprintf("move it to %s", elsewhere)
+                          : strlen(all) < 200 ? xasprintf("use %s", all)
+                                              : xstrdup("remove it, or correct its name");
     diagnostics_add(merge->diagnostics, merge->strict ? SEVERITY_ERROR : SEVERITY_WARNING,
                     "unknown-key", merge_origin(merge, member), fix, "%s has no key '%.200s'%s",
                     section, member->key, merge->strict ? "" : ", so it has no effect");

@@ -7,7 +7,8 @@
 #define EFFECTS "NoSchedule PreferNoSchedule NoExecute"
 #define VALUE_RULE                                                                                 \
     "use at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
-#define KEY_RULE "write NAME or DOMAIN/NAME, with the domain in lower case; for the name " VALUE_RULE
+#define KEY_RULE                                                                                   \
+    "write NAME or DOMAIN/NAME, with the domain in lower case; for the name " VALUE_RULE
 
 /* From k8s.io/kubelet, pkg/apis/well_known_labels.go. */
 #define KUBELET_LABELS                                                                             \
@@ -72,7 +73,8 @@ static void set_label(Merge *merge, const YamlNode *node, const char *key, cJSON
     AUTO_JSON cJSON *owned = value;
     cJSON *labels = json_ensure_object(merge->spec, "kubelet.labels");
     if (!is_key(key))
-        merge_error(merge, node, "invalid-label", KEY_RULE, "'%.200s' cannot be a label's key", key);
+        merge_error(merge, node, "invalid-label", KEY_RULE, "'%.200s' cannot be a label's key",
+                    key);
     else if (is_restricted(key))
         merge_error(merge, node, "restricted-label",
                     "use a domain of your own, or one under node.kubernetes.io/",
@@ -125,7 +127,8 @@ void labels_read_flag(Merge *merge, const YamlNode *node, const char *text)
             continue;
         }
         *equals = '\0';
-        set_label(merge, node, text_trim(pairs.items[i]), cJSON_CreateString(text_trim(equals + 1)));
+        set_label(merge, node, text_trim(pairs.items[i]),
+                  cJSON_CreateString(text_trim(equals + 1)));
     }
 }
 
@@ -169,7 +172,8 @@ static void add_taint(Merge *merge, const YamlNode *node, const char *key, const
 {
     AUTO_FREE char *effect = spelling_match(EFFECTS, effect_text);
     if (!is_key(key))
-        merge_error(merge, node, "invalid-taint", KEY_RULE, "'%.200s' cannot be a taint's key", key);
+        merge_error(merge, node, "invalid-taint", KEY_RULE, "'%.200s' cannot be a taint's key",
+                    key);
     if (!is_value(value))
         merge_error(merge, node, "invalid-taint", VALUE_RULE,
                     "the taint %.200s cannot have the value '%.200s'", key, value);

@@ -27,13 +27,13 @@ static const char *const shapes[] = {
     [FIELD_KUBELET_NUMBER] = "{\"type\": \"integer\"}",
     [FIELD_FLAGS] = LIST_OF(TEXT),
     [FIELD_LABELS] = MAP_OF(EITHER(SCALAR, RECORD("\"imds\"", "\"imds\": " TEXT))),
-    [FIELD_TAINTS] = LIST_OF(EITHER(
-        TEXT, RECORD("\"key\", \"effect\"",
-                     "\"key\": " TEXT ", \"value\": " SCALAR ", \"effect\": {\"enum\": "
-                     "[\"NoSchedule\", \"PreferNoSchedule\", \"NoExecute\"]}"))),
-    [FIELD_IMAGES] = LIST_OF(EITHER(
-        TEXT, RECORD("\"name\"", "\"name\": " TEXT ", \"timeout\": " TEXT ", \"policy\": "
-                                 "{\"enum\": [\"wait\", \"require\", \"background\"]}"))),
+    [FIELD_TAINTS] = LIST_OF(
+        EITHER(TEXT, RECORD("\"key\", \"effect\"",
+                            "\"key\": " TEXT ", \"value\": " SCALAR ", \"effect\": {\"enum\": "
+                            "[\"NoSchedule\", \"PreferNoSchedule\", \"NoExecute\"]}"))),
+    [FIELD_IMAGES] = LIST_OF(
+        EITHER(TEXT, RECORD("\"name\"", "\"name\": " TEXT ", \"timeout\": " TEXT ", \"policy\": "
+                                        "{\"enum\": [\"wait\", \"require\", \"background\"]}"))),
 };
 
 static void add_members(cJSON *schema, const char *section);

@@ -92,7 +92,8 @@ static void leave_files_behind(Shell *shell)
 void scripts_read(const ScriptPart *parts, size_t count, const ScriptOptions *options,
                   ScriptFindings *ret, Diagnostics *diagnostics)
 {
-    AUTO(machine_clear) Machine machine = {
+    AUTO(machine_clear)
+    Machine machine = {
         .options = options,
         .diagnostics = diagnostics,
         .findings = ret,

@@ -8,7 +8,7 @@ typedef struct ScriptOptions {
 } ScriptOptions;
 
 typedef struct ScriptFindings {
-    Fragments fragments;  /* in the order in which they merge */
+    Fragments fragments; /* in the order in which they merge */
     bool calls_bootstrap;
     bool cluster_unknown; /* a script names the cluster, but by a value known only at boot */
 } ScriptFindings;

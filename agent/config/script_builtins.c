@@ -190,15 +190,15 @@ bool builtin_follow(Shell *shell, const Call *call, Outcome *ret)
         const char *name;
         Outcome (*follow)(Shell *shell, const Call *call);
     } builtins[] = {
-        {":", follow_true},        {"true", follow_true},     {"false", follow_true},
-        {"cd", follow_true},       {"wait", follow_true},     {"umask", follow_true},
-        {"trap", follow_true},     {"shopt", follow_true},    {"break", follow_true},
-        {"continue", follow_true}, {"[", follow_test},        {"[[", follow_test},
-        {"test", follow_test},     {"exit", follow_exit},     {"return", follow_exit},
-        {"set", follow_set},       {"shift", follow_shift},   {"unset", follow_unset},
-        {"read", follow_read},     {"mapfile", follow_read},  {"readarray", follow_read},
-        {"let", follow_read},      {"eval", follow_eval},     {".", follow_source},
-        {"source", follow_source}, {"echo", follow_echo},     {"printf", follow_printf},
+        {":", follow_true},        {"true", follow_true},    {"false", follow_true},
+        {"cd", follow_true},       {"wait", follow_true},    {"umask", follow_true},
+        {"trap", follow_true},     {"shopt", follow_true},   {"break", follow_true},
+        {"continue", follow_true}, {"[", follow_test},       {"[[", follow_test},
+        {"test", follow_test},     {"exit", follow_exit},    {"return", follow_exit},
+        {"set", follow_set},       {"shift", follow_shift},  {"unset", follow_unset},
+        {"read", follow_read},     {"mapfile", follow_read}, {"readarray", follow_read},
+        {"let", follow_read},      {"eval", follow_eval},    {".", follow_source},
+        {"source", follow_source}, {"echo", follow_echo},    {"printf", follow_printf},
     };
     for (size_t i = 0; i < ARRAY_SIZE(builtins); i++) {
         if (text_equal(builtins[i].name, call->words[0])) {

@@ -128,8 +128,8 @@ void files_take_documents(Shell *shell, const char *path)
     for (size_t i = 0; i < shell->machine->file_count; i++) {
         const ScriptFile *file = &shell->machine->files[i];
         const char *name = text_after(file->path, folder);
-        if (!file->used &&
-            (text_equal(file->path, path) || (name && !strchr(name, '/') && config_file_name(name))))
+        if (!file->used && (text_equal(file->path, path) ||
+                            (name && !strchr(name, '/') && config_file_name(name))))
             list_add(&paths, file->path);
     }
     list_sort(&paths);

@@ -120,7 +120,8 @@ static Outcome follow_jq(Shell *shell, const Call *call)
         const char *word = call->words[i];
         if (is_one_of(word, " --arg --argjson ") && i + 2 < call->count) {
             const char *value = call->words[i + 2];
-            cJSON *json = word[5] ? cJSON_ParseWithOpts(value, NULL, true) : cJSON_CreateString(value);
+            cJSON *json =
+                word[5] ? cJSON_ParseWithOpts(value, NULL, true) : cJSON_CreateString(value);
             if (json && value_is_known(value))
                 json_set(variables, call->words[i + 1], TAKE(json));
             cJSON_Delete(json);
@@ -248,8 +249,8 @@ static Outcome follow_shell(Shell *shell, Call *call)
         skip_words(call, 1);
         return run_script(shell, call, text, shell->origin.line);
     }
-    if (call->count > 0 && (files_find(shell, call->words[0]) ||
-                            text_ends_with(call->words[0], "bootstrap.sh")))
+    if (call->count > 0 &&
+        (files_find(shell, call->words[0]) || text_ends_with(call->words[0], "bootstrap.sh")))
         return program_follow(shell, call);
     if (call->count == 0 && shell->input && *shell->input != UNKNOWN_OPEN[0])
         return run_script(shell, call, shell->input,

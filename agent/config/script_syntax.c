@@ -405,4 +405,3 @@ void syntax_free(Syntax **syntax)
     free(node);
     *syntax = NULL;
 }
-

@@ -78,7 +78,6 @@ const char *words_skip_word(const char *text, int depth)
     return text;
 }
 
-
 const char *words_skip_blanks(const char *text)
 {
     while (*text == ' ' || *text == '\t' || text_after(text, "\\\n"))

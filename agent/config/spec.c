@@ -50,8 +50,8 @@ static void read_bool(Merge *merge, const Field *field, const YamlNode *node)
 static void read_int(Merge *merge, const Field *field, const YamlNode *node)
 {
     int64_t value = 0;
-    AUTO_FREE char *wanted = xasprintf("a whole number from %lld to %lld", (long long)field->min,
-                                       (long long)field->max);
+    AUTO_FREE char *wanted =
+        xasprintf("a whole number from %lld to %lld", (long long)field->min, (long long)field->max);
     if (yaml_int(node, &value) && value >= field->min && value <= field->max)
         merge_set(merge, field->path, node, cJSON_CreateNumber((double)value));
     else
@@ -132,7 +132,8 @@ static void read_toml(Merge *merge, const Field *field, const YamlNode *node)
 static bool is_name(const char *text, const char *punctuation)
 {
     size_t length = 0;
-    while (isalnum((unsigned char)text[length]) || (text[length] && strchr(punctuation, text[length])))
+    while (isalnum((unsigned char)text[length]) ||
+           (text[length] && strchr(punctuation, text[length])))
         length++;
     return length > 0 && length < 200 && !text[length] && *text != '.';
 }
@@ -232,8 +233,7 @@ static char *find_elsewhere(const Merge *merge, const char *key)
     return kubelet_config_has_key(key) ? xasprintf("spec.kubelet.config.%s", key) : NULL;
 }
 
-static void report_unknown(Merge *merge, const char *path, const YamlNode *member,
-                           bool in_gpu_node)
+static void report_unknown(Merge *merge, const char *path, const YamlNode *member, bool in_gpu_node)
 {
     AUTO_FREE char *section = xasprintf("spec%s%s", *path ? "." : "", path);
     AUTO_FREE char *elsewhere = find_elsewhere(merge, member->key);

@@ -77,7 +77,8 @@ static bool is_gzip(const char *data, size_t size)
 
 static int gunzip(Buffer *data, size_t *unpacked_size, Error *err)
 {
-    AUTO(inflateEnd) z_stream stream = {.next_in = (Bytef *)data->data, .avail_in = (uInt)data->size};
+    AUTO(inflateEnd)
+    z_stream stream = {.next_in = (Bytef *)data->data, .avail_in = (uInt)data->size};
     AUTO_BUFFER Buffer plain = {0};
     int r = inflateInit2(&stream, MAX_WBITS + 16);
 

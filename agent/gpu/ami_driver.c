@@ -55,7 +55,8 @@ int ami_driver_retire(const GpuNode *node, Error *err)
 
 int ami_driver_install(const GpuNode *node, ModuleFlavour modules, Error *err)
 {
-    if (process_run_argv(ARGV("kmod-util", "load", dkms_names[modules]), node->deadline_ms, err) < 0)
+    if (process_run_argv(ARGV("kmod-util", "load", dkms_names[modules]), node->deadline_ms, err) <
+        0)
         return error_fix(err, "the image's modules must match its kernel; do not upgrade that");
     return 0;
 }

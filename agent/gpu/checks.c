@@ -40,7 +40,8 @@ static void *run_check(void *context)
 
     /* Nothing announces the fabric, and a process in which CUDA has failed once stays failed. */
     Retry fabric = {.deadline_ms = clock_within(FABRIC_TIMEOUT_MS, node->deadline_ms),
-                    .first_pause_ms = 250, .longest_pause_ms = 2000};
+                    .first_pause_ms = 250,
+                    .longest_pause_ms = 2000};
     int r;
     while ((r = gpu_child_run(&arguments, node->deadline_ms, &answer, &check->fault)) == -EAGAIN &&
            retry_wait(&fabric))
@@ -104,8 +105,8 @@ static void take_result(Check *check, GpuInventory *inventory)
 static void check_gpus(const GpuNode *node, GpuInventory *inventory)
 {
     size_t present = node->hardware->count;
-    size_t expected = node->type && (size_t)node->type->count > present ? (size_t)node->type->count
-                                                                        : present;
+    size_t expected =
+        node->type && (size_t)node->type->count > present ? (size_t)node->type->count : present;
     AUTO_FREE Check *checks = xcalloc(present + 1, sizeof(*checks));
     while (inventory->count < expected) {
         GpuDevice *gpu = ARRAY_APPEND(inventory->gpus, inventory->count);

@@ -42,7 +42,8 @@ static int fetch_manifest(const GpuNode *node, char **ret_folder, Error *err)
         if (r != -ENOENT)
             return r;
     }
-    (void)error_set(err, -ENOENT, "there is no CUDA version %s among the archives", config->version);
+    (void)error_set(err, -ENOENT, "there is no CUDA version %s among the archives",
+                    config->version);
     return error_fix(err, "change gpu.cuda.version, or name a manifest with gpu.cuda.url");
 }
 
@@ -132,8 +133,8 @@ int cuda_archives_install(const GpuNode *node, Error *err)
     }
     const char *label = json_string(manifest, "release_label");
     const char *release = label ? label : strpbrk(node->config->cuda.version, "0123456789");
-    AUTO_FREE char *target = xasprintf(CUDA_DIRECTORY "-%ld.%ld", version_part(release, 0),
-                                       version_part(release, 1));
+    AUTO_FREE char *target =
+        xasprintf(CUDA_DIRECTORY "-%ld.%ld", version_part(release, 0), version_part(release, 1));
     if (file_remove_tree(STAGING_PATH, err) < 0 || file_make_directory(STAGING_PATH, err) < 0 ||
         unpack_components(node, manifest, folder, err) < 0 ||
         (!file_exists(STAGING_PATH "/lib64") && file_link(STAGING_PATH "/lib64", "lib", err) < 0))

@@ -18,8 +18,9 @@ static char *installed_version(int64_t deadline_ms)
     Error ignored = {0};
     Command command = {ARGV(CUDA_DIRECTORY "/bin/nvcc", "--version"), .output = &text,
                        .deadline_ms = deadline_ms};
-    return process_run(&command, &ignored) < 0 ? NULL
-                                               : version_find(strstr(buffer_text(&text), "release"));
+    return process_run(&command, &ignored) < 0
+               ? NULL
+               : version_find(strstr(buffer_text(&text), "release"));
 }
 
 /* nvcc names a release by two parts. */
@@ -60,8 +61,10 @@ static int install_packages(const GpuNode *node, const char *driver_version, Err
         packages_pick(&packages, REPOSITORY_CUDA, config, pick, driver_version, &offer, err) < 0)
         return error_code(err);
     if (!offer) {
-        (void)error_set(err, -ENOENT, "there is no CUDA toolkit version %s for this driver in the "
-                                      "package repositories", config->version);
+        (void)error_set(err, -ENOENT,
+                        "there is no CUDA toolkit version %s for this driver in the "
+                        "package repositories",
+                        config->version);
         return error_fix(err, "change gpu.cuda.version, or set gpu.cuda.source: archive");
     }
     packages_add_spec(&packages, offer, &specs);
@@ -75,9 +78,9 @@ static int install_packages(const GpuNode *node, const char *driver_version, Err
 static int install(const GpuNode *node, const char *driver_version, Error *err)
 {
     const InstallConfig *config = &node->config->cuda;
-    bool from_archives = config->source == SOURCE_ARCHIVE ||
-                         (config->source == SOURCE_AUTO && config->url &&
-                          text_ends_with(config->url, ".json"));
+    bool from_archives =
+        config->source == SOURCE_ARCHIVE ||
+        (config->source == SOURCE_AUTO && config->url && text_ends_with(config->url, ".json"));
     if (file_write_text(CHANGING_PATH, "", 0644, err) < 0 ||
         (from_archives ? cuda_archives_install(node, err)
                        : install_packages(node, driver_version, err)) < 0)
@@ -107,8 +110,9 @@ int cuda_toolkit_bring_up(const GpuNode *node, Error *err)
         return error_fix(err, "put it on the image, or leave gpu.cuda.source out");
     }
     if (version && driver.version && cuda_oldest_branch(version) > version_part(driver.version, 0))
-        warning_publish("HostCudaTooNew", "the host's CUDA toolkit %s is newer than driver %s "
-                                          "runs; set gpu.cuda.version to get a driver that does",
+        warning_publish("HostCudaTooNew",
+                        "the host's CUDA toolkit %s is newer than driver %s "
+                        "runs; set gpu.cuda.version to get a driver that does",
                         version, driver.version);
     return 0;
 }

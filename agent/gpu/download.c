@@ -15,8 +15,8 @@
 
 static int fetch_http(const char *url, const char *path, int64_t deadline_ms, Error *err)
 {
-    HttpRequest request = {.url = url, .follow_redirects = true, .output = path,
-                           .deadline_ms = deadline_ms};
+    HttpRequest request = {
+        .url = url, .follow_redirects = true, .output = path, .deadline_ms = deadline_ms};
     Retry retry = {.deadline_ms = deadline_ms, .first_pause_ms = 500, .max_attempts = ATTEMPTS};
     AUTO_FREE char *name = http_loggable_url(url);
     for (;;) {
@@ -27,9 +27,11 @@ static int fetch_http(const char *url, const char *path, int64_t deadline_ms, Er
         if (r == 0)
             (void)error_set(err, response.status == 404 ? -ENOENT : -EIO, "%s answers HTTP %ld",
                             name, response.status);
-        bool passing = r < 0 ? http_error_is_transient(r) : http_status_is_transient(response.status);
+        bool passing =
+            r < 0 ? http_error_is_transient(r) : http_status_is_transient(response.status);
         if (!passing || !retry_wait(&retry))
-            return error_default_fix(err, "check the URL, or name a mirror that the node can reach");
+            return error_default_fix(err,
+                                     "check the URL, or name a mirror that the node can reach");
     }
 }
 
@@ -44,7 +46,9 @@ static int copy_local(const char *source, const char *path, int64_t deadline_ms,
 
 static int hash_file(const char *path, char ret[SHA256_HEX_SIZE], Error *err)
 {
-    enum { CHUNK_SIZE = 1 << 20 };
+    enum {
+        CHUNK_SIZE = 1 << 20
+    };
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     AUTO_FREE char *chunk = xmalloc(CHUNK_SIZE);
     uint8_t digest[SHA256_SIZE];

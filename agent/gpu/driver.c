@@ -23,7 +23,8 @@ int driver_begin_change(const GpuNode *node, Error *err)
 {
     AUTO_KERNEL_DRIVER KernelDriver loaded = {0};
     modules_find_loaded(&loaded);
-    if (loaded.version && (daemons_stop(node->deadline_ms, err) < 0 || modules_unload(node, err) < 0))
+    if (loaded.version &&
+        (daemons_stop(node->deadline_ms, err) < 0 || modules_unload(node, err) < 0))
         return error_code(err);
     if (file_write_text(CHANGING_PATH, "", 0644, err) < 0)
         return error_code(err);
@@ -89,7 +90,8 @@ static int install_and_confirm(const GpuNode *node, KernelDriver *ret, Error *er
         return error_code(err);
     modules_find_on_disk(node->deadline_ms, ret);
     if (!ret->version) {
-        (void)error_set(err, -EIO, "the driver is installed, but no module was built for this kernel");
+        (void)error_set(err, -EIO,
+                        "the driver is installed, but no module was built for this kernel");
         return error_fix(err, "see make.log under /var/lib/dkms; a new kernel needs a new driver");
     }
     if (driver_check_version(node, ret->version, err) < 0)
@@ -115,8 +117,10 @@ static int settle(const GpuNode *node, KernelDriver *ret, Error *err)
     if (node->config->driver.source == SOURCE_NONE && !cut_off)
         return error_wrap(err, "gpu.driver.source is none");
     if (!node->first_join && !node->preparing && ret->version && !cut_off) {
-        warning_publish("DriverNotChanged", "%s, but a node that has joined keeps its driver; "
-                                            "replace the node to change it", err->message);
+        warning_publish("DriverNotChanged",
+                        "%s, but a node that has joined keeps its driver; "
+                        "replace the node to change it",
+                        err->message);
         return 0;
     }
     log_info("%s", cut_off ? "finishing an install that was cut off" : err->message);

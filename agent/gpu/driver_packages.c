@@ -82,8 +82,7 @@ static int clear_the_way(Packages *packages, Error *err)
     AUTO_FREE char *uninstaller = process_find("nvidia-uninstall");
     /* dnf would take packages whose scripts never ran for installed. */
     bool redo = driver_change_was_cut_off() && packages->manager == &dnf_manager;
-    if (driver_begin_change(node, err) < 0 ||
-        (redo && packages_remove_driver(packages, err) < 0))
+    if (driver_begin_change(node, err) < 0 || (redo && packages_remove_driver(packages, err) < 0))
         return error_code(err);
     if (uninstaller && process_run_argv(ARGV(uninstaller, "--silent"), node->deadline_ms, err) < 0)
         return error_fix(err, "see /var/log/nvidia-uninstall.log");
@@ -134,9 +133,12 @@ int fabric_manager_ensure(const GpuNode *node, const char *version, Error *err)
                        pick_fabric_manager, version, &offer, err) < 0))
         return error_code(err);
     if (!offer) {
-        (void)error_set(err, -ENOENT, "the NVSwitch needs fabric manager %s, the driver's version, "
-                                      "and %s is installed", version, present ? present : "none");
-        return error_fix(err, "put it on the image, or choose a driver that a repository has it for");
+        (void)error_set(err, -ENOENT,
+                        "the NVSwitch needs fabric manager %s, the driver's version, "
+                        "and %s is installed",
+                        version, present ? present : "none");
+        return error_fix(err,
+                         "put it on the image, or choose a driver that a repository has it for");
     }
     /* Its package has another name in some branches, and the same files. */
     if (present && packages_remove_fabric_manager(&packages, err) < 0)

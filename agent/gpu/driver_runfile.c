@@ -46,8 +46,8 @@ static int find_url(const GpuNode *node, char **ret, Error *err)
     uname(&machine);
     if (!driver->url && driver_modules_for(node, NULL) == MODULES_GRID)
         return find_grid_url(node, ret, err);
-    if (!driver->sha256 ||
-        (!driver->url && (!driver->version || !strchr(driver->version, '.') || *driver->version == '>'))) {
+    if (!driver->sha256 || (!driver->url && (!driver->version || !strchr(driver->version, '.') ||
+                                             *driver->version == '>'))) {
         (void)error_set(err, -EINVAL, "it is not clear which .run file to install");
         return error_fix(err, "set gpu.driver.sha256, and either url or a full version");
     }
@@ -57,7 +57,8 @@ static int find_url(const GpuNode *node, char **ret, Error *err)
     return 0;
 }
 
-/* The shell script at the head of the file has a line such as label="... Linux-x86_64 580.95.05". */
+/* The shell script at the head of the file has a line such as label="... Linux-x86_64 580.95.05".
+ */
 static int read_version(char **ret, Error *err)
 {
     char head[4096] = "";

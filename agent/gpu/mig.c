@@ -28,7 +28,8 @@ static int reboot_once(const GpuNode *node, Error *err)
 {
     const char *instance_id = node->facts->instance_id;
     if (!node->first_join || state_is_marked(REBOOT_RECORD, instance_id))
-        return error_fix(err, "replace the instance; gpuboot reboots once, and only before it joins");
+        return error_fix(err,
+                         "replace the instance; gpuboot reboots once, and only before it joins");
     log_console("rebooting once, to turn MIG on");
     if (state_mark(REBOOT_RECORD, instance_id, err) < 0 ||
         systemd_queue_start("reboot.target", err) < 0)

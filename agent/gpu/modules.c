@@ -65,7 +65,8 @@ static int explain_load_failure(Error *err)
     }
     if (strstr(err->message, "No such device")) {
         (void)error_wrap(err, "the installed driver does not support this GPU");
-        return error_fix(err, "ask for a newer gpu.driver.version, and leave gpu.driver.modules out");
+        return error_fix(err,
+                         "ask for a newer gpu.driver.version, and leave gpu.driver.modules out");
     }
     if (strstr(err->message, "Unknown symbol"))
         return error_fix(err, "install the kernel's extra modules package on the image");
@@ -111,8 +112,8 @@ static char *list_users(void)
 
 int modules_unload(const GpuNode *node, Error *err)
 {
-    static const char *const modules[] = {"gdrdrv",         "nvidia_fs",  "nvidia_peermem",
-                                          "nvidia_drm",     "nvidia_modeset", "nvidia_uvm",
+    static const char *const modules[] = {"gdrdrv",     "nvidia_fs",      "nvidia_peermem",
+                                          "nvidia_drm", "nvidia_modeset", "nvidia_uvm",
                                           "nvidia"};
     for (size_t i = 0; i < ARRAY_SIZE(modules); i++) {
         if (!is_loaded(modules[i]) ||

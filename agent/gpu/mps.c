@@ -26,8 +26,8 @@ static int make_folders(Error *err)
         file_make_directory(MPS_SHM_DIRECTORY, err) < 0)
         return error_code(err);
     if (stat(MPS_DIRECTORY, &parent) < 0 || stat(MPS_SHM_DIRECTORY, &shm) < 0 ||
-        (parent.st_dev == shm.st_dev &&
-         mount("shm", MPS_SHM_DIRECTORY, "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC, "size=50%") < 0))
+        (parent.st_dev == shm.st_dev && mount("shm", MPS_SHM_DIRECTORY, "tmpfs",
+                                              MS_NOSUID | MS_NODEV | MS_NOEXEC, "size=50%") < 0))
         return error_errno(err, -errno, "mount " MPS_SHM_DIRECTORY);
     return 0;
 }
@@ -45,7 +45,8 @@ int mps_start(const GpuInventory *inventory, int replicas, int64_t deadline_ms, 
             buffer_printf(&limits, "set_default_device_pinned_mem_limit %td %dM\n",
                           gpu - inventory->gpus, mps_memory_mib(gpu, replicas));
     }
-    buffer_printf(&limits, "set_default_active_thread_percentage %d\n", mps_thread_percent(replicas));
+    buffer_printf(&limits, "set_default_active_thread_percentage %d\n",
+                  mps_thread_percent(replicas));
     AUTO_FREE char *unit =
         template_render("units/" MPS_UNIT, &(TemplateValue){"control", program}, 1);
     if (make_folders(err) < 0 ||

@@ -123,17 +123,20 @@ typedef struct NvmlEvent {
     X(DeviceGetRetiredPagesPendingStatus, NvmlDevice, unsigned *)                                  \
     X(DeviceGetRemappedRows, NvmlDevice, unsigned *, unsigned *, unsigned *, unsigned *)           \
     X(DeviceSetPersistenceMode, NvmlDevice, unsigned)                                              \
-    X(DeviceSetComputeMode, NvmlDevice, unsigned) \
-    X(DeviceSetMigMode, NvmlDevice, unsigned, NvmlResult *) \
-    X(DeviceGetGpuInstanceProfileInfoV, NvmlDevice, unsigned, NvmlMigProfile *) \
-    X(DeviceGetGpuInstancePossiblePlacements_v2, NvmlDevice, unsigned, NvmlPlacement *, unsigned *) \
-    X(DeviceGetGpuInstances, NvmlDevice, unsigned, NvmlInstance *, unsigned *) \
-    X(DeviceCreateGpuInstanceWithPlacement, NvmlDevice, unsigned, const NvmlPlacement *, NvmlInstance *) \
-    X(GpuInstanceDestroy, NvmlInstance) \
-    X(GpuInstanceGetComputeInstanceProfileInfo, NvmlInstance, unsigned, unsigned, NvmlComputeProfile *) \
-    X(GpuInstanceGetComputeInstances, NvmlInstance, unsigned, NvmlInstance *, unsigned *) \
-    X(GpuInstanceCreateComputeInstance, NvmlInstance, unsigned, NvmlInstance *) \
-    X(ComputeInstanceDestroy, NvmlInstance) \
+    X(DeviceSetComputeMode, NvmlDevice, unsigned)                                                  \
+    X(DeviceSetMigMode, NvmlDevice, unsigned, NvmlResult *)                                        \
+    X(DeviceGetGpuInstanceProfileInfoV, NvmlDevice, unsigned, NvmlMigProfile *)                    \
+    X(DeviceGetGpuInstancePossiblePlacements_v2, NvmlDevice, unsigned, NvmlPlacement *,            \
+      unsigned *)                                                                                  \
+    X(DeviceGetGpuInstances, NvmlDevice, unsigned, NvmlInstance *, unsigned *)                     \
+    X(DeviceCreateGpuInstanceWithPlacement, NvmlDevice, unsigned, const NvmlPlacement *,           \
+      NvmlInstance *)                                                                              \
+    X(GpuInstanceDestroy, NvmlInstance)                                                            \
+    X(GpuInstanceGetComputeInstanceProfileInfo, NvmlInstance, unsigned, unsigned,                  \
+      NvmlComputeProfile *)                                                                        \
+    X(GpuInstanceGetComputeInstances, NvmlInstance, unsigned, NvmlInstance *, unsigned *)          \
+    X(GpuInstanceCreateComputeInstance, NvmlInstance, unsigned, NvmlInstance *)                    \
+    X(ComputeInstanceDestroy, NvmlInstance)                                                        \
     X(DeviceGetMigMode, NvmlDevice, unsigned *, unsigned *)                                        \
     X(DeviceGetMaxMigDeviceCount, NvmlDevice, unsigned *)                                          \
     X(DeviceGetMigDeviceHandleByIndex, NvmlDevice, unsigned, NvmlDevice *)                         \

@@ -126,14 +126,14 @@ static int add_repository(Packages *packages, NvidiaRepository kind, const Insta
         (void)error_set(err, -EINVAL, "a signing key fetched over plain http would prove nothing");
         return error_fix(err, "name the repository's key with `key`, or use https");
     }
-    AUTO_FREE char *key =
-        install->key              ? xstrdup(install->key)
-        : kind == REPOSITORY_CUDA ? xasprintf("%s/%s", url, packages->manager->cuda_key)
-        : given                   ? xasprintf("%s/gpgkey", url)
+    AUTO_FREE char *key = install->key ? xstrdup(install->key)
+                          : kind == REPOSITORY_CUDA
+                              ? xasprintf("%s/%s", url, packages->manager->cuda_key)
+                          : given ? xasprintf("%s/gpgkey", url)
                                   : xstrdup("https://nvidia.github.io/libnvidia-container/gpgkey");
-    const char *name = kind == REPOSITORY_TOOLKIT                  ? "gpuboot-toolkit"
+    const char *name = kind == REPOSITORY_TOOLKIT                 ? "gpuboot-toolkit"
                        : install == &packages->node->config->cuda ? "gpuboot-cuda"
-                                                                   : "gpuboot-driver";
+                                                                  : "gpuboot-driver";
     return packages->manager->add_repository(packages, &(Repository){name, url, key}, err);
 }
 
@@ -155,9 +155,9 @@ int packages_pick(Packages *packages, NvidiaRepository kind, const InstallConfig
 const Offer *packages_find(const Packages *packages, const char *name, const char *version)
 {
     const char *mark = strchr(name, '@');
-    AUTO_FREE char *full = mark ? xasprintf("%.*s%ld%s", (int)(mark - name), name,
-                                            version_part(version, 0), mark + 1)
-                                : xstrdup(name);
+    AUTO_FREE char *full =
+        mark ? xasprintf("%.*s%ld%s", (int)(mark - name), name, version_part(version, 0), mark + 1)
+             : xstrdup(name);
     const Offer *best = NULL;
     for (const Offer *offer = packages->offers; offer < packages->offers + packages->offer_count;
          offer++) {
@@ -218,8 +218,10 @@ int packages_ensure_build_tools(Packages *packages, Error *err)
     if (!file_is_directory(build) && packages_install(packages, &headers, err) < 0) {
         if (err->code != -ENOENT)
             return error_code(err);
-        (void)error_set(err, -ENOENT, "no repository has the kernel headers for %s, so the "
-                                      "driver cannot be built", machine.release);
+        (void)error_set(err, -ENOENT,
+                        "no repository has the kernel headers for %s, so the "
+                        "driver cannot be built",
+                        machine.release);
         return error_fix(err, "use an image with a current kernel, or put its headers on it");
     }
     return dkms ? 0 : packages_install(packages, &(StringList){(char *[]){"dkms"}, 1}, err);
@@ -243,7 +245,8 @@ static int explain(const char *text, Error *err)
                        "checksum doesn't match|not correct for this package")) {
         err->code = -EBADMSG;
         (void)error_wrap(err, "a package's signature or checksum is wrong");
-        return error_fix(err, "name the repository's own signing key with `key`, or sync the mirror");
+        return error_fix(err,
+                         "name the repository's own signing key with `key`, or sync the mirror");
     }
     if (mentions(text, "No space left|enough free space|more space on the")) {
         err->code = -ENOSPC;
@@ -255,12 +258,14 @@ static int explain(const char *text, Error *err)
     }
     if (mentions(text, "Failed to fetch|Curl error|Cannot download|Failed to download")) {
         err->code = -EAGAIN;
-        return error_fix(err, "give the node a route to the repository, or name a mirror with `url`");
+        return error_fix(err,
+                         "give the node a route to the repository, or name a mirror with `url`");
     }
     return error_default_fix(err, "see the package manager's log, and /var/lib/dkms for a build's");
 }
 
-int packages_run(const Packages *packages, const char *line, const StringList *more, Buffer *output, Error *err)
+int packages_run(const Packages *packages, const char *line, const StringList *more, Buffer *output,
+                 Error *err)
 {
     AUTO_LIST StringList argv = {0};
     list_split(&argv, line, " ");
@@ -269,21 +274,23 @@ int packages_run(const Packages *packages, const char *line, const StringList *m
 
     int64_t deadline_ms = packages->node->deadline_ms;
     Retry lock = {.deadline_ms = deadline_ms, .first_pause_ms = 250, .longest_pause_ms = 2000};
-    Retry network = {.deadline_ms = deadline_ms, .first_pause_ms = 2000,
-                     .max_attempts = NETWORK_ATTEMPTS};
+    Retry network = {
+        .deadline_ms = deadline_ms, .first_pause_ms = 2000, .max_attempts = NETWORK_ATTEMPTS};
     for (;;) {
         AUTO_BUFFER Buffer errors = {0};
         AUTO_BUFFER Buffer text = {0};
-        Command command = {(const char *const *)argv.items,
-                           ARGV("DEBIAN_FRONTEND=noninteractive", "NEEDRESTART_SUSPEND=1", "LC_ALL=C"),
-                           .output = &text, .errors = &errors, .deadline_ms = deadline_ms};
+        Command command = {
+            (const char *const *)argv.items,
+            ARGV("DEBIAN_FRONTEND=noninteractive", "NEEDRESTART_SUSPEND=1", "LC_ALL=C"),
+            .output = &text, .errors = &errors, .deadline_ms = deadline_ms};
         if (process_run(&command, err) == 0) {
             if (output)
                 buffer_add(output, buffer_text(&text));
             return 0;
         }
         buffer_add(&errors, buffer_text(&text));
-        if (mentions(errors.data, "Could not get lock|lock was locked|is locked by|Unable to lock")) {
+        if (mentions(errors.data,
+                     "Could not get lock|lock was locked|is locked by|Unable to lock")) {
             if (lock.attempts == 0)
                 log_info("waiting for another program to let go of the package manager");
             if (!retry_wait(&lock))

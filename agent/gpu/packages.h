@@ -74,8 +74,8 @@ int packages_remove_fabric_manager(Packages *packages, Error *err);
 int packages_ensure_build_tools(Packages *packages, Error *err);
 
 /*
- * For the managers: runs the words of line, followed by more, which may be NULL. Waits while another
- * program holds the lock, and names the usual failures.
+ * For the managers: runs the words of line, followed by more, which may be NULL. Waits while
+ * another program holds the lock, and names the usual failures.
  */
 int packages_run(const Packages *packages, const char *line, const StringList *more, Buffer *output,
                  Error *err);

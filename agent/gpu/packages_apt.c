@@ -15,7 +15,8 @@
 static int refresh(Packages *packages, Error *err)
 {
     Error ignored = {0};
-    if (packages_run(packages, "dpkg --configure --pending --force-confold", NULL, NULL, &ignored) < 0)
+    if (packages_run(packages, "dpkg --configure --pending --force-confold", NULL, NULL, &ignored) <
+        0)
         log_warning("an earlier install is unfinished, and is tried again: %s", ignored.message);
     if (packages_run(packages, APT "update", NULL, NULL, err) < 0)
         log_warning("%s", err->message);
@@ -32,8 +33,8 @@ static bool is_listed_elsewhere(const char *url, const char *own_path)
         AUTO_FREE char *text = file_read_text(found.gl_pathv[i]);
         const char *at = text ? strstr(text, url) : NULL;
         const char *rest = at ? at + strlen(url) : NULL;
-        listed |= rest && strchr(" \n", rest[*rest == '/']) &&
-                  !text_equal(found.gl_pathv[i], own_path);
+        listed |=
+            rest && strchr(" \n", rest[*rest == '/']) && !text_equal(found.gl_pathv[i], own_path);
     }
     globfree(&found);
     return listed;
@@ -53,7 +54,8 @@ static int place_key(Packages *packages, const Repository *repository, char **re
     return file_write(*ret_path, buffer_text(&key), key.size, 0644, err);
 }
 
-/* NVIDIA's repositories are flat. Any other is named down to its component: URL/dists/SUITE/main. */
+/* NVIDIA's repositories are flat. Any other is named down to its component: URL/dists/SUITE/main.
+ */
 static char *source_line(const char *url, const char *key_path)
 {
     const char *dists = strstr(url, "/dists/");
@@ -76,7 +78,8 @@ static int add_repository(Packages *packages, const Repository *repository, Erro
     AUTO_FREE char *line = source_line(repository->url, key_path);
     AUTO_FREE char *update =
         xasprintf(APT "update --error-on=any -o Dir::Etc::SourceList=%s "
-                      "-o Dir::Etc::SourceParts=/dev/null -o APT::Get::List-Cleanup=0", path);
+                      "-o Dir::Etc::SourceParts=/dev/null -o APT::Get::List-Cleanup=0",
+                  path);
     /* A mirror's URL can hold a password. */
     if (file_write_text(path, line, strchr(repository->url, '@') ? 0600 : 0644, err) >= 0 &&
         packages_run(packages, update, NULL, NULL, err) == 0)
@@ -109,9 +112,9 @@ static int list(Packages *packages, StringList *ret, Error *err)
 static int install(Packages *packages, const StringList *specs, Error *err)
 {
     return packages_run(packages,
-               APT KEEP_CONFIG "install --no-install-recommends --fix-broken --reinstall "
-                               "--allow-downgrades --allow-change-held-packages",
-               specs, NULL, err);
+                        APT KEEP_CONFIG "install --no-install-recommends --fix-broken --reinstall "
+                                        "--allow-downgrades --allow-change-held-packages",
+                        specs, NULL, err);
 }
 
 static int remove_packages(Packages *packages, const StringList *prefixes, Error *err)
@@ -127,7 +130,8 @@ static int remove_packages(Packages *packages, const StringList *prefixes, Error
 static int pin_driver(const char *version, Error *err)
 {
     AUTO_FREE char *text = xasprintf("# Written by gpuboot.\nPackage: " DRIVER_PACKAGES
-                                     "\nPin: version %s-*\nPin-Priority: 1001\n", version);
+                                     "\nPin: version %s-*\nPin-Priority: 1001\n",
+                                     version);
     return file_write_text("/etc/apt/preferences.d/00-gpuboot-driver", text, 0644, err);
 }
 

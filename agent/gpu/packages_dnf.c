@@ -28,9 +28,8 @@ static int add_repository(Packages *packages, const Repository *repository, Erro
         "# Written by gpuboot.\n[%s]\nname=%s\nbaseurl=%s\ngpgkey=file://%s\ngpgcheck=%d\n"
         "repo_gpgcheck=%d\nmodule_hotfixes=true\n",
         name, name, repository->url, key_path, !signs_index, signs_index);
-    AUTO_FREE char *update =
-        xasprintf("dnf -y makecache --refresh --repo=%s --setopt=%s.skip_if_unavailable=false", name,
-                  name);
+    AUTO_FREE char *update = xasprintf(
+        "dnf -y makecache --refresh --repo=%s --setopt=%s.skip_if_unavailable=false", name, name);
     /* A mirror's URL can hold a password. */
     if (file_write_text(path, text, strchr(repository->url, '@') ? 0600 : 0644, err) >= 0 &&
         packages_run(packages, update, NULL, NULL, err) == 0)
@@ -42,7 +41,8 @@ static int add_repository(Packages *packages, const Repository *repository, Erro
 static int list(Packages *packages, StringList *ret, Error *err)
 {
     AUTO_BUFFER Buffer table = {0};
-    if (packages_run(packages,
+    if (packages_run(
+            packages,
             DNF "-q repoquery --available --queryformat=%{name}|%{evr}\\n *nvidia* cuda-toolkit-*",
             NULL, &table, err) < 0)
         return error_code(err);

@@ -88,7 +88,8 @@ static NvmlResult create(const Nvml *nvml, NvmlDevice device, unsigned id,
     for (unsigned kind = 0; kind < COMPUTE_KINDS && r == NVML_OK; kind++) {
         NvmlComputeProfile info;
         if (nvml->GpuInstanceGetComputeInstanceProfileInfo(instance, kind, 0, &info) == NVML_OK &&
-            (int)info.slices == profile->compute_slices && info.engine_counts[0] > best.engine_counts[0])
+            (int)info.slices == profile->compute_slices &&
+            info.engine_counts[0] > best.engine_counts[0])
             best = info;
     }
     if (r != NVML_OK || best.slices == 0)
@@ -129,7 +130,8 @@ int partition_gpus(const StringList *addresses, const MigConfig *config, Error *
         /* One that cannot be reached is left to its check, which withdraws only that GPU. */
         if (nvml.DeviceGetHandleByPciBusId_v2(addresses->items[i], &device) != NVML_OK)
             continue;
-        if ((turn_on(&nvml, device, &failure) < 0 || lay_out(&nvml, device, config, &failure) < 0) &&
+        if ((turn_on(&nvml, device, &failure) < 0 ||
+             lay_out(&nvml, device, config, &failure) < 0) &&
             first == 0) {
             *err = failure;
             first = error_wrap(err, "GPU %zu", i);

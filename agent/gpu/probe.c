@@ -76,7 +76,8 @@ static int check_pending_repairs(const Nvml *nvml, NvmlDevice device, Error *err
 static int read_fabric(const Nvml *nvml, NvmlDevice device, GpuDevice *gpu, Error *err)
 {
     NvmlFabricInfo fabric = {.version = NVML_STRUCT_VERSION(NvmlFabricInfo, 2)};
-    if (!nvml->DeviceGetGpuFabricInfoV || nvml->DeviceGetGpuFabricInfoV(device, &fabric) != NVML_OK ||
+    if (!nvml->DeviceGetGpuFabricInfoV ||
+        nvml->DeviceGetGpuFabricInfoV(device, &fabric) != NVML_OK ||
         fabric.state == NVML_FABRIC_UNSUPPORTED)
         return 0;
     if (fabric.state != NVML_FABRIC_COMPLETED || fabric.status != NVML_OK) {
@@ -155,8 +156,8 @@ int probe_gpu(const char *address, ProbeChanges changes, GpuInventory *ret, Erro
     if (changes != PROBE_READ_ONLY)
         (void)nvml.DeviceSetPersistenceMode(device, 1);
 
-    if (read_identity(&nvml, device, gpu, err) < 0 || probe_health(&nvml, device, err) < 0 || check_pending_repairs(&nvml, device, err) < 0 ||
-        read_fabric(&nvml, device, gpu, err) < 0 ||
+    if (read_identity(&nvml, device, gpu, err) < 0 || probe_health(&nvml, device, err) < 0 ||
+        check_pending_repairs(&nvml, device, err) < 0 || read_fabric(&nvml, device, gpu, err) < 0 ||
         (gpu->mig_enabled && read_mig_devices(&nvml, device, gpu, err) < 0) ||
         smoke_test(gpu->mig_enabled ? gpu->mig_devices[0].uuid : gpu->uuid, err) < 0)
         return error_code(err);

@@ -25,7 +25,8 @@ char *toolkit_version(int64_t deadline_ms)
 {
     AUTO_BUFFER Buffer text = {0};
     Error ignored = {0};
-    Command command = {ARGV("nvidia-ctk", "--version"), .output = &text, .deadline_ms = deadline_ms};
+    Command command = {ARGV("nvidia-ctk", "--version"), .output = &text,
+                       .deadline_ms = deadline_ms};
     return process_run(&command, &ignored) < 0 ? NULL : version_find(buffer_text(&text));
 }
 
@@ -50,12 +51,15 @@ static int install(const GpuNode *node, Error *err)
     AUTO_PACKAGES Packages packages = {0};
     const Offer *offer = NULL;
     if (packages_open(node, &packages, err) < 0 ||
-        packages_pick(&packages, REPOSITORY_TOOLKIT, config, pick, config->version, &offer, err) < 0)
+        packages_pick(&packages, REPOSITORY_TOOLKIT, config, pick, config->version, &offer, err) <
+            0)
         return error_code(err);
     if (!offer) {
         const Offer *newest = pick(&packages, NULL);
-        (void)error_set(err, -ENOENT, "there is no container toolkit version %s in the package "
-                                      "repositories", config->version ? config->version : "at all");
+        (void)error_set(err, -ENOENT,
+                        "there is no container toolkit version %s in the package "
+                        "repositories",
+                        config->version ? config->version : "at all");
         return newest ? error_fix(err, "set gpu.toolkit.version to %s", newest->version)
                       : error_fix(err, "name a repository that has it with gpu.toolkit.url");
     }
@@ -93,8 +97,9 @@ int toolkit_bring_up(const GpuNode *node, Error *err)
         version = toolkit_version(node->deadline_ms);
     }
     if (!version || !version_satisfies(version, config->version)) {
-        (void)error_set(err, -ENOENT, "the container toolkit is %s%s%s", version ? version : "missing",
-                        version ? ", not " : "", version ? config->version : "");
+        (void)error_set(err, -ENOENT, "the container toolkit is %s%s%s",
+                        version ? version : "missing", version ? ", not " : "",
+                        version ? config->version : "");
         return error_fix(err, "put it on the image, or leave gpu.toolkit.source out");
     }
     warn_of_holes(version);

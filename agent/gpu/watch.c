@@ -75,7 +75,8 @@ static void enlist(Watch *watch, size_t position, const GpuDevice *gpu, NvmlEven
     if (r != NVML_OK) {
         (void)nvml_error(nvml, r, &fault, "the driver has lost it");
         report(watch, position, &fault);
-    } else if (nvml->DeviceGetSupportedEventTypes(watch->devices[position], &supported) == NVML_OK) {
+    } else if (nvml->DeviceGetSupportedEventTypes(watch->devices[position], &supported) ==
+               NVML_OK) {
         (void)nvml->DeviceRegisterEvents(watch->devices[position],
                                          supported & (NVML_EVENT_XID | NVML_EVENT_DOUBLE_BIT_ECC),
                                          events);

@@ -29,9 +29,9 @@ int kube_create_event(KubeClient *client, const cJSON *event, Error *err);
 
 /*
  * Follows the Node until it changes, wake_fd is readable or the deadline passes. Returns 1 with the
- * Node, or with NULL if it was deleted, and 0 if there is no news. The first call, and the one after
- * a failure, starts a new watch, which begins with the Node if that exists. A watch that has run
- * its time fails with -EPIPE, and leaves err alone.
+ * Node, or with NULL if it was deleted, and 0 if there is no news. The first call, and the one
+ * after a failure, starts a new watch, which begins with the Node if that exists. A watch that has
+ * run its time fails with -EPIPE, and leaves err alone.
  */
 int kube_watch_node(KubeClient *client, int wake_fd, int64_t deadline_ms, cJSON **ret_node,
                     Error *err);

@@ -84,7 +84,7 @@ static void patch_labels(const cJSON *node, const cJSON *labels, cJSON *patch)
     AUTO_LIST StringList keys = {0};
     const cJSON *label;
 
-    cJSON_ArrayForEach(label, labels) {
+    cJSON_ArrayForEach (label, labels) {
         list_add(&keys, label->string);
         if (!same_json(label, json_member(present, label->string)))
             set_member(patch, "metadata.labels", label->string, cJSON_Duplicate(label, false));
@@ -117,7 +117,7 @@ static void patch_counts(const cJSON *node, const char *path, const cJSON *count
 {
     const cJSON *count;
 
-    cJSON_ArrayForEach(count, counts) {
+    cJSON_ArrayForEach (count, counts) {
         if (!same_quantity(count, json_member(json_at(node, path), count->string)))
             set_member(patch, path, count->string, cJSON_Duplicate(count, false));
     }
@@ -128,7 +128,7 @@ static const cJSON *find_condition(const cJSON *node, const char *type)
     const cJSON *conditions = json_at(node, "status.conditions");
     const cJSON *condition;
 
-    cJSON_ArrayForEach(condition, conditions) {
+    cJSON_ArrayForEach (condition, conditions) {
         if (text_equal(json_string(condition, "type"), type))
             return condition;
     }

@@ -74,8 +74,8 @@ bool install_is_runfile(const InstallConfig *install)
 {
     if (install->source != SOURCE_AUTO)
         return install->source == SOURCE_RUNFILE;
-    return install->sha256 ||
-           (install->url && (text_ends_with(install->url, ".run") || strstr(install->url, ".run?")));
+    return install->sha256 || (install->url && (text_ends_with(install->url, ".run") ||
+                                                strstr(install->url, ".run?")));
 }
 
 static SharingConfig open_sharing(const cJSON *sharing)

@@ -35,7 +35,7 @@ typedef struct Facts {
     bool has_kubelet_unit;     /* the image brings a kubelet.service of its own */
     bool has_containerd_unit;
     bool lacks_sandbox_archive; /* the image does not bring the pause image */
-    bool has_soci; /* the SOCI snapshotter's unit is installed */
+    bool has_soci;              /* the SOCI snapshotter's unit is installed */
 
     /* From the cluster step. */
     ClusterFacts cluster;

@@ -52,8 +52,8 @@ static int render(const Config *config, const Facts *facts, NodeFiles *files, Er
     return 0;
 }
 
-int containerd_apply(const Config *config, const Facts *facts, bool files_only,
-                     int64_t deadline_ms, Error *err)
+int containerd_apply(const Config *config, const Facts *facts, bool files_only, int64_t deadline_ms,
+                     Error *err)
 {
     AUTO_NODE_FILES NodeFiles files = {0};
     if (config->fast_image_pull && !containerd_uses_soci(config, facts))

@@ -78,7 +78,8 @@ static void set_gpu_runtimes(const Config *config, const Facts *facts, cJSON *cr
 static void set_runtime_defaults(const Config *config, const Facts *facts, cJSON *cri)
 {
     /* nodeadm takes the NVIDIA runtime wherever it is installed; bootstrap.sh wants a GPU too. */
-    bool nvidia = facts->nvidia_runtime_path && !has_managed_gpus(config, facts) && (!config->legacy.enabled || facts->gpu_count > 0);
+    bool nvidia = facts->nvidia_runtime_path && !has_managed_gpus(config, facts) &&
+                  (!config->legacy.enabled || facts->gpu_count > 0);
     const char *name = nvidia ? "nvidia" : "runc";
     add_runtime(cri, name, nvidia ? facts->nvidia_runtime_path : facts->runc_path,
                 has_base_spec(config));

@@ -77,8 +77,8 @@ static int probe(const char *device, int64_t deadline_ms, Content *ret, Error *e
             snprintf(ret->kind, sizeof(ret->kind), "%s", strchr(lines.items[i], '=') + 1);
         else if (text_after(lines.items[i], "PTTYPE=") && !*ret->kind)
             snprintf(ret->kind, sizeof(ret->kind), "partitions");
-        ret->in_array |= label && (text_equal(label, ARRAY_NAME) ||
-                                   text_ends_with(label, ":" ARRAY_NAME));
+        ret->in_array |=
+            label && (text_equal(label, ARRAY_NAME) || text_ends_with(label, ":" ARRAY_NAME));
     }
     ret->in_array &= text_equal(ret->kind, "linux_raid_member");
     return 0;

@@ -20,8 +20,8 @@ NodeFile *node_files_add_json(NodeFiles *files, const char *path, const cJSON *j
     return node_files_add(files, NODE_FILE_JSON, path, json_format(json));
 }
 
-void node_files_add_unit(NodeFiles *files, const char *path, const char *template,
-                         const char *name, const char *program)
+void node_files_add_unit(NodeFiles *files, const char *path, const char *template, const char *name,
+                         const char *program)
 {
     AUTO_FREE char *quoted = unit_quote(program);
     node_files_add(files, NODE_FILE_TEXT, path,

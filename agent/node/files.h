@@ -33,8 +33,8 @@ typedef struct NodeFiles {
 NodeFile *node_files_add(NodeFiles *files, NodeFileKind kind, const char *path, char *content);
 NodeFile *node_files_add_json(NodeFiles *files, const char *path, const cJSON *json);
 /* A unit from its template, whose one value is the path of a program. */
-void node_files_add_unit(NodeFiles *files, const char *path, const char *template,
-                         const char *name, const char *program);
+void node_files_add_unit(NodeFiles *files, const char *path, const char *template, const char *name,
+                         const char *program);
 NodeFile *node_files_find(const NodeFiles *files, const char *path);
 /* Returns how many changed. root may be NULL. */
 int node_files_write(const NodeFiles *files, const char *root, Error *err);

@@ -49,8 +49,8 @@ int kubelet_apply(const Config *config, const Facts *facts, bool files_only, int
     AUTO_NODE_FILES NodeFiles files = {0};
     if (facts->cluster.outpost && host_pin_endpoint(facts->cluster.endpoint, deadline_ms, err) < 0)
         return error_code(err);
-    if ((config->legacy.enabled ? write_script_layout
-                                : write_nodeadm_layout)(config, facts, &files, err) < 0)
+    if ((config->legacy.enabled ? write_script_layout : write_nodeadm_layout)(config, facts, &files,
+                                                                              err) < 0)
         return error_code(err);
     if (files_only)
         return 0;

@@ -214,9 +214,9 @@ static void render_script_layout(const Config *config, const Facts *facts, Scrip
     node_files_add(files, NODE_FILE_TEXT, KUBELET_SCRIPT_ARGS_PATH,
                    template_render("units/kubelet-script-args.conf", values, ARRAY_SIZE(values)));
     if (extra.count > 0)
-        node_files_add(files, NODE_FILE_TEXT, KUBELET_EXTRA_ARGS_PATH,
-                       xasprintf(WRITTEN_BY_GPUBOOT ".\n[Service]\nEnvironment=%s\n",
-                                 extra_arguments));
+        node_files_add(
+            files, NODE_FILE_TEXT, KUBELET_EXTRA_ARGS_PATH,
+            xasprintf(WRITTEN_BY_GPUBOOT ".\n[Service]\nEnvironment=%s\n", extra_arguments));
     else
         node_files_add(files, NODE_FILE_ABSENT_IF_OURS, KUBELET_EXTRA_ARGS_PATH, NULL);
 }

@@ -86,7 +86,8 @@ static size_t count_sound(const GpuInventory *inventory)
 static void start_child(Health *health)
 {
     Error err = {0};
-    health->running = process_start(ARGV(process_self(), "gpu-watch"), NULL, &health->child, &err) == 0;
+    health->running =
+        process_start(ARGV(process_self(), "gpu-watch"), NULL, &health->child, &err) == 0;
     health->next_ms = clock_now_ms() + (health->running ? SILENCE_LIMIT_MS : RESTART_PAUSE_MS);
     if (!health->running)
         log_error(&err);

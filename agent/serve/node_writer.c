@@ -117,7 +117,7 @@ static void queue_warnings(Session *session)
 {
     const cJSON *warning;
 
-    cJSON_ArrayForEach(warning, session->wish.warnings) {
+    cJSON_ArrayForEach (warning, session->wish.warnings) {
         if (cJSON_Compare(warning, json_member(session->warned, warning->string), true))
             continue;
         AUTO_FREE char *boot_id = file_read_text("/proc/sys/kernel/random/boot_id");

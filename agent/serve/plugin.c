@@ -141,16 +141,20 @@ static int grant_devices(StringList *arena, const Resource *resource, const Kube
                          Kubelet__Grant *grant, Error *err)
 {
     if (resource->sharing.fail_requests_greater_than_one && ids->n_ids > 1)
-        return error_set(err, -EINVAL, "a container asks for %zu of %s, which are shares of a GPU; "
-                                       "ask for 1", ids->n_ids, resource->name);
+        return error_set(err, -EINVAL,
+                         "a container asks for %zu of %s, which are shares of a GPU; "
+                         "ask for 1",
+                         ids->n_ids, resource->name);
     AUTO_LIST StringList names = {0};
     const OfferedDevice *device = NULL;
     NEW_LIST(arena, grant->cdi_devices, ids->n_ids);
     for (size_t i = 0; i < ids->n_ids; i++) {
         device = resource_find(resource, ids->ids[i]);
         if (!device || !device->healthy)
-            return error_set(err, -ENOENT, "%s has no healthy device %s; see the Node's condition "
-                                           "GpuNodeReady", resource->name, ids->ids[i]);
+            return error_set(err, -ENOENT,
+                             "%s has no healthy device %s; see the Node's condition "
+                             "GpuNodeReady",
+                             resource->name, ids->ids[i]);
         if (list_contains(&names, device->cdi_name))
             continue;
         list_add(&names, device->cdi_name);
@@ -174,7 +178,8 @@ static int allocate_devices(void *context, const void *request, Buffer *reply, E
     NEW_LIST(&arena, grants.containers, wanted->n_containers);
     for (size_t i = 0; i < wanted->n_containers && r == 0; i++) {
         grants.containers[grants.n_containers++] = new_message(&arena, &kubelet__grant__descriptor);
-        r = grant_devices(&arena, &plugin->resource, wanted->containers[i], grants.containers[i], err);
+        r = grant_devices(&arena, &plugin->resource, wanted->containers[i], grants.containers[i],
+                          err);
     }
     if (r == 0)
         grpc_reply(reply, &grants.base);
@@ -192,10 +197,10 @@ static const GrpcMethod methods[] = {
 Plugin *plugin_new(Resource *resource, int change_fd)
 {
     Plugin *plugin = xmalloc(sizeof(*plugin));
-    *plugin = (Plugin){PTHREAD_MUTEX_INITIALIZER, *resource,
-                       xasprintf(PLUGIN_DIRECTORY "/" PLUGIN_SOCKET_PREFIX "%s.sock",
-                                 path_name(resource->name)),
-                       .change_fd = change_fd};
+    *plugin = (Plugin){
+        PTHREAD_MUTEX_INITIALIZER, *resource,
+        xasprintf(PLUGIN_DIRECTORY "/" PLUGIN_SOCKET_PREFIX "%s.sock", path_name(resource->name)),
+        .change_fd = change_fd};
     *resource = (Resource){0};
     return plugin;
 }

@@ -1,6 +1,7 @@
 /*
  * A kubelet that has just started rejects every pod whose devices no plugin has listed yet
- * (kubernetes#125579). Without a token it sees no pods, so `token` holds back until they are listed.
+ * (kubernetes#125579). Without a token it sees no pods, so `token` holds back until they are
+ * listed.
  */
 #pragma once
 

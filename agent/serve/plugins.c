@@ -75,9 +75,9 @@ void plugins_offer(Plugins *plugins, Resources *resources)
 
 static Kubelet__Allocatable *read_allocatable(const Plugins *plugins)
 {
-    AUTO_FREE char *path = xasprintf("%s/pod-resources/kubelet.sock",
-                                     plugins->kubelet_root ? plugins->kubelet_root
-                                                           : "/var/lib/kubelet");
+    AUTO_FREE char *path =
+        xasprintf("%s/pod-resources/kubelet.sock",
+                  plugins->kubelet_root ? plugins->kubelet_root : "/var/lib/kubelet");
     AUTO_GRPC GrpcClient *client = NULL;
     Kubelet__Nothing nothing = KUBELET__NOTHING__INIT;
     Kubelet__Allocatable *reply = NULL;
@@ -95,7 +95,8 @@ static bool lists_exactly(const Kubelet__Allocatable *allocatable, const Resourc
     size_t listed = 0;
     for (size_t i = 0; i < allocatable->n_devices; i++) {
         const Kubelet__ResourceDevices *devices = allocatable->devices[i];
-        for (size_t j = 0; j < devices->n_ids && text_equal(devices->resource, resource->name); j++) {
+        for (size_t j = 0; j < devices->n_ids && text_equal(devices->resource, resource->name);
+             j++) {
             const OfferedDevice *device = resource_find(resource, devices->ids[j]);
             if (!device || !device->healthy)
                 return false;
@@ -114,9 +115,9 @@ static void confirm(Plugins *plugins, int64_t *wake_ms)
         plugins->confirmed = lists_exactly(allocatable, plugin_resource(plugins->slots[i].plugin));
     int64_t now_ms = clock_now_ms();
     if (!plugins->confirmed)
-        wake_by(wake_ms, now_ms + (now_ms - plugins->unconfirmed_since_ms < 3 * SECOND_MS
-                                       ? QUICK_LOOK_MS
-                                       : SLOW_LOOK_MS));
+        wake_by(wake_ms,
+                now_ms + (now_ms - plugins->unconfirmed_since_ms < 3 * SECOND_MS ? QUICK_LOOK_MS
+                                                                                 : SLOW_LOOK_MS));
 }
 
 static void try_to_register(Plugins *plugins, PluginSlot *slot)
@@ -185,16 +186,17 @@ bool plugins_find_rival(Plugins *plugins, int64_t *wake_ms)
         const char *name = names.items[i];
         if (is_nvidias_socket(name))
             return true;
-        has_others |= !text_after(name, PLUGIN_SOCKET_PREFIX) && !text_after(name, "kubelet") &&
-                      *name != '.';
+        has_others |=
+            !text_after(name, PLUGIN_SOCKET_PREFIX) && !text_after(name, "kubelet") && *name != '.';
     }
     if (!has_others)
         return false;
     int64_t now_ms = clock_now_ms();
     bool is_due = now_ms >= plugins->next_look_ms || plugins->count == 0;
     if (is_due)
-        plugins->next_look_ms = now_ms + (now_ms < plugins->rival_watch_ends_ms ? RIVAL_QUICK_LOOK_MS
-                                                                                : RIVAL_SLOW_LOOK_MS);
+        plugins->next_look_ms =
+            now_ms +
+            (now_ms < plugins->rival_watch_ends_ms ? RIVAL_QUICK_LOOK_MS : RIVAL_SLOW_LOOK_MS);
     wake_by(wake_ms, plugins->next_look_ms);
 
     AUTO_MESSAGE Kubelet__Allocatable *allocatable = is_due ? read_allocatable(plugins) : NULL;

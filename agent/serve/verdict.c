@@ -49,8 +49,8 @@ Verdict verdict_reach(const Situation *situation)
         verdict.reason =
             gate == IMAGE_GATE_PULLING ? REASON_PULLING_IMAGES : REASON_IMAGE_UNAVAILABLE;
     else if (inventory->count > 0)
-        buffer_printf(&verdict.message, "%zu x %s passed the checks, on driver %s", inventory->count,
-                      inventory->gpus[0].product, inventory->driver_version);
+        buffer_printf(&verdict.message, "%zu x %s passed the checks, on driver %s",
+                      inventory->count, inventory->gpus[0].product, inventory->driver_version);
     else
         buffer_add(&verdict.message, "The node is up, with no GPUs for gpuboot to look after");
     if (verdict.reason != REASON_READY || gate != IMAGE_GATE_PULLING)
@@ -70,6 +70,7 @@ char *verdict_cuda_warning(const Situation *situation)
     }
     if (message.size == 0)
         return NULL;
-    return xasprintf("%sbut driver %s runs up to %s; set gpu.cuda.version to get a driver that does",
-                     message.data, inventory->driver_version, inventory->cuda_version);
+    return xasprintf(
+        "%sbut driver %s runs up to %s; set gpu.cuda.version to get a driver that does",
+        message.data, inventory->driver_version, inventory->cuda_version);
 }

@@ -45,7 +45,8 @@ static void random_expressions_have_the_value_that_c_gives_them(void **state)
 
 static void precedence_and_mistakes(void **state)
 {
-    const char *const wrong[] = {"", "1 +", "pods", "1 / 0", "9223372036854775807 + 1", "1 ? 2 : 3"};
+    const char *const wrong[] = {"",         "1 +", "pods", "1 / 0", "9223372036854775807 + 1",
+                                 "1 ? 2 : 3"};
     int64_t value = 0;
     Error err = {0};
     (void)state;

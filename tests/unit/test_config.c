@@ -20,8 +20,8 @@ static bool load(const char *text, size_t size, Config *ret, Diagnostics *diagno
 {
     AUTO_INPUTS ConfigInputs inputs = {0};
     config_inputs_add(&inputs, "user-data", text, size);
-    return config_load(&inputs, &(LoadOptions){.read_scripts = true, .lists_left_behind = true}, ret,
-                       diagnostics);
+    return config_load(&inputs, &(LoadOptions){.read_scripts = true, .lists_left_behind = true},
+                       ret, diagnostics);
 }
 
 static void every_damaged_copy_is_loaded_or_refused_with_a_fix(void **state)

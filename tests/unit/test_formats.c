@@ -11,9 +11,10 @@
 
 static char *random_text(uint64_t *seed)
 {
-    static const char *const pieces[] = {
-        "a", "no", "1.20", "0644", "null", "~", " ", "\t", "\n", "\"", "'", "\\", "#", ": ", "- ",
-        "[",  "]",  "{",    "}",    ".",    "=", ",", "é",  "*",  "&",  "!", "%",  "|", "<<", "\x01"};
+    static const char *const pieces[] = {"a",  "no", "1.20", "0644", "null", "~",   " ",  "\t",
+                                         "\n", "\"", "'",    "\\",   "#",    ": ",  "- ", "[",
+                                         "]",  "{",  "}",    ".",    "=",    ",",   "é",  "*",
+                                         "&",  "!",  "%",    "|",    "<<",   "\x01"};
     Buffer text = {0};
     for (uint32_t count = random_below(seed, 5); count > 0; count--)
         buffer_add(&text, pieces[random_below(seed, ARRAY_SIZE(pieces))]);

@@ -48,8 +48,9 @@ static void every_type_is_discovered_and_gets_its_modules(void **state)
 
         const GpuType *type = gpu_type_find(row.items[0]);
         const GpuModel *model = gpu_model_find(hardware.gpus->device, hardware.gpus->subsystem);
-        AUTO_FREE char *modules = xasprintf("%s%s", module_flavour_name(gpu_model_modules(model, 0)),
-                                            gpu_model_avoids_gsp(model) ? "-nogsp" : "");
+        AUTO_FREE char *modules =
+            xasprintf("%s%s", module_flavour_name(gpu_model_modules(model, 0)),
+                      gpu_model_avoids_gsp(model) ? "-nogsp" : "");
         assert_non_null(type);
         assert_ptr_equal(type->model, model);
         assert_int_equal(type->count, strtol(row.items[2], NULL, 10));

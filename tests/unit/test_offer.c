@@ -9,7 +9,8 @@ static void offer_sliced_gpus(Resources *ret)
     AUTO_INVENTORY GpuInventory inventory = {0};
     for (int i = 0; i < GPUS; i++)
         ARRAY_APPEND(inventory.gpus, inventory.count)->cdi_name = xasprintf(GPU_CDI_KIND "=%d", i);
-    offer_make(&(GpuConfig){.sharing = {SHARING_TIME_SLICING, .replicas = REPLICAS}}, &inventory, ret);
+    offer_make(&(GpuConfig){.sharing = {SHARING_TIME_SLICING, .replicas = REPLICAS}}, &inventory,
+               ret);
 }
 
 static void each_choice_comes_from_a_least_used_gpu(void **state)

@@ -11,8 +11,13 @@ static const Credentials keys = {"AKIDEXAMPLE", "wJalrXUtnFEMI/K7MDENG+bPxRfiCYE
 static void a_presigned_url(void **state)
 {
     SignedRequest request = {
-        "GET", "https://sts.us-west-2.amazonaws.com/?Action=GetCallerIdentity&Version=2011-06-15",
-        ARGV("x-k8s-aws-id:test-cluster"), NULL, "sts", "us-west-2", APRIL_28_2023};
+        "GET",
+        "https://sts.us-west-2.amazonaws.com/?Action=GetCallerIdentity&Version=2011-06-15",
+        ARGV("x-k8s-aws-id:test-cluster"),
+        NULL,
+        "sts",
+        "us-west-2",
+        APRIL_28_2023};
     AUTO_FREE char *url = sigv4_presign(&request, &keys, 60);
     (void)state;
     assert_contains(url, "&X-Amz-Security-Token=a%2Fb%2Bc%3D%3D&");
@@ -22,10 +27,13 @@ static void a_presigned_url(void **state)
 static void signed_headers(void **state)
 {
     SignedRequest request = {
-        "POST", "https://ec2.us-west-2.amazonaws.com/",
+        "POST",
+        "https://ec2.us-west-2.amazonaws.com/",
         ARGV("content-type:application/x-www-form-urlencoded"),
-        "Action=DescribeInstances&Version=2016-11-15&InstanceId.1=i-1234567890abcdef0", "ec2",
-        "us-west-2", APRIL_28_2023};
+        "Action=DescribeInstances&Version=2016-11-15&InstanceId.1=i-1234567890abcdef0",
+        "ec2",
+        "us-west-2",
+        APRIL_28_2023};
     AUTO_LIST StringList headers = {0};
     (void)state;
     sigv4_sign(&request, &keys, &headers);
