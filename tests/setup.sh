@@ -11,6 +11,7 @@ build_packages=(
     gcc libc6-dev cmake ninja-build pkg-config protobuf-c-compiler libacl1-dev libarchive-dev
     libcjson-dev libcurl4-openssl-dev libexpat1-dev libisal-dev liblzma-dev libnghttp2-dev
     libprotobuf-c-dev libssl-dev libsystemd-dev libyaml-dev libzstd-dev zlib1g-dev)
+# shellcheck disable=SC2034 # The scripts that source this use it.
 lab_packages=(
     ca-certificates debian-archive-keyring gpg gpg-agent iproute2 mmdebstrap python3-botocore
     python3-cryptography python3-yaml)
@@ -22,10 +23,10 @@ require_root() {
     fi
 }
 
-# Installs the packages for the build and the lab, and any that are named.
+# Installs the packages for the build, and those that are named.
 install_packages() {
     local name missing=()
-    for name in "${build_packages[@]}" "${lab_packages[@]}" "$@"; do
+    for name in "${build_packages[@]}" "$@"; do
         [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] ||
             missing+=("$name")
     done
