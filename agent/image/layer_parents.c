@@ -41,7 +41,8 @@ int layer_parents_make(LayerParents *parents, const char *path)
     int r = layer_parents_make(parents, above_path);
     if (r < 0)
         return r;
-    if (mkdir(path, 0755) < 0 || lstat(path, &status) < 0)
+    /* The chmod drops a setgid bit that came from the folder above. That folder's group stays. */
+    if (mkdir(path, 0755) < 0 || chmod(path, 0755) < 0 || lstat(path, &status) < 0)
         return -errno;
 
     const ImplicitParent *above = find(parents, above_path);
@@ -140,13 +141,10 @@ static int repair(ImplicitParent *parent, const char *name, const StringList *lo
     if (r < 0)
         return r;
 
-    if (model) {
+    if (model)
         *status = model_status;
-    } else if (parent->above) {
-        mode_t inherited = parent->above->status.st_mode & S_ISGID;
-        status->st_mode = (status->st_mode & ~(mode_t)S_ISGID) | inherited;
-        status->st_gid = inherited ? parent->above->status.st_gid : getegid();
-    }
+    else if (parent->above && (parent->above->status.st_mode & S_ISGID))
+        status->st_gid = parent->above->status.st_gid;
     if (!parent->described) {
         if (lchown(parent->path, status->st_uid, status->st_gid) < 0 ||
             chmod(parent->path, status->st_mode & ALLPERMS) < 0)
