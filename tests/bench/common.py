@@ -1,0 +1,45 @@
+"""What the benchmarks share: interleaved rounds, and tables of medians."""
+import ctypes
+import os
+import statistics
+import sys
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+GPUBOOT = Path(os.environ.get("GPUBOOT", REPOSITORY / "build/gpuboot")).resolve()
+
+
+def interleave(contenders, rounds):
+    """Each contender is a function that gives figures by name. Gives each one's list of those."""
+    results = {name: [] for name in contenders}
+    for number in range(1, rounds + 1):
+        for name, run in contenders.items():
+            results[name].append(run())
+            figures = ", ".join(f"{key} {value:.2f}" for key, value in results[name][-1].items())
+            print(f"round {number}, {name}: {figures}", file=sys.stderr, flush=True)
+    return results
+
+
+def median(runs, figure):
+    return statistics.median(run[figure] for run in runs)
+
+
+def print_table(title, results, main_figure):
+    """The main figure comes with its range, and with its ratio to the first contender's."""
+    figures = list(dict.fromkeys(key for runs in results.values() for key in runs[0]))
+    first = median(next(iter(results.values())), main_figure)
+    print(f"\n{title}\n\n| | {' | '.join(figures)} | Ratio |\n|{'---|' * (len(figures) + 2)}")
+    for name, runs in results.items():
+        cells = [f"{median(runs, key):.2f}" if key in runs[0] else "" for key in figures]
+        values = [run[main_figure] for run in runs]
+        cells[figures.index(main_figure)] += f" ({min(values):.1f}-{max(values):.1f})"
+        print(f"| {name} | {' | '.join(cells)} | {median(runs, main_figure) / first:.2f} |", flush=True)
+
+
+def sync_volume(folder):
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor) < 0:
+            raise OSError(ctypes.get_errno(), f"sync {folder}")
+    finally:
+        os.close(descriptor)
