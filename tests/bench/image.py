@@ -14,8 +14,9 @@ MB = 1_000_000
 SHAPE = [("usr/base", 80 * MB, 3850), ("usr/cuda", 882 * MB, 14), ("usr/cudnn", 415 * MB, 7),
          ("usr/tensorrt", 381 * MB, 4), ("usr/python", 317 * MB, 8370)]
 FILES_A_FOLDER = 10
-# CUDA's libraries are machine code and packed kernels. This mix compresses as they do, 1.5 to 1.
-CODE_SHARE = 0.38
+# Machine code, bytes that hardly compress, and bytes that do not. The mix is set to compress 1.5
+# to 1, and to take about 1.5 CPU seconds a gigabyte to inflate.
+MIX = {"code": 43, "skewed": 24, "random": 33}
 PIECE = 1 << 16
 SKEW = bytes(value % 150 for value in range(256))
 
@@ -36,8 +37,9 @@ def content(chance, code, size):
     pieces = []
     for length in [PIECE] * (size // PIECE) + [size % PIECE]:
         start = chance.randrange(len(code) - PIECE)
-        pieces.append(code[start:start + length] if chance.random() < CODE_SHARE
-                      else chance.randbytes(length).translate(SKEW))
+        kind, = chance.choices(list(MIX), MIX.values())
+        piece = code[start:start + length] if kind == "code" else chance.randbytes(length)
+        pieces.append(piece.translate(SKEW) if kind == "skewed" else piece)
     return b"".join(pieces)
 
 
@@ -106,7 +108,7 @@ def build(folder):
 
 def folder():
     """It holds each blob under its digest, and the manifests under their tags."""
-    return cache.entry("bench-image", [SHAPE, CODE_SHARE], build)
+    return cache.entry("bench-image", [SHAPE, MIX], build)
 
 
 def layers():

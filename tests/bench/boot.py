@@ -1,0 +1,86 @@
+"""The boot: from a node's start until a GPU pod runs on it, with gpuboot and without."""
+import functools
+import sys
+import time
+
+import baselines
+from common import GPUBOOT, interleave, print_table, sync_volume
+from gpusim import READY_DRIVER, GpuSim
+from harness import Lab, ami, gpu_node, mime
+from site_registry import SiteRegistry
+
+# An EKS image comes with the sandbox image in containerd's store.
+IMPORT_SANDBOX = """
+containerd 2>/dev/null &
+until ctr -n k8s.io images import /etc/eks/pause.tar; do sleep .05; done
+kill $!; wait"""
+
+
+def gpuboot_node(lab, image):
+    node = lab.node(mime(gpu_node(cluster=lab.cluster.details(), gpu={}, images=[image])),
+                    gpuboot="present", cloud_init=True, cloud_final="before-multi-user")
+    node.remove(f"{ami.UNITS}/multi-user.target.wants/containerd.service")
+    GpuSim(node, **READY_DRIVER)
+    node.bake(["gpuboot", "install", "--root", "/"])
+    return node
+
+
+def wait_running(pod):
+    """By a watch, since polling would take CPU time from the node."""
+    for each in pod.lab.api.watch(pod.path.rpartition("/")[0]):
+        if each["metadata"]["name"] == pod.name and each["status"]["phase"] != "Pending":
+            assert each["status"]["phase"] == "Running", each["status"]
+            return
+
+
+def unit_time_ms(node, unit, event):
+    return int(node.output(f"systemctl show --value -p {event}TimestampMonotonic {unit}")) / 1000
+
+
+def own_share_ms(node):
+    """All from gpuboot's start to its end, but for containerd's start and the pull."""
+    steps = {step["name"]: step for step in node.wait_status()["steps"]}
+    start_ms = unit_time_ms(node, "gpuboot", "ExecMainStart")
+    containerd_ms = (unit_time_ms(node, "containerd", "ActiveEnter")
+                     - unit_time_ms(node, "containerd", "InactiveExit"))
+    return {"Pull, s": (steps["images"]["endMs"] - steps["images"]["startMs"]) / 1000,
+            "Own, before, ms": steps["images"]["startMs"] - start_ms - containerd_ms,
+            "Own, after, ms": steps["ready"]["endMs"] - steps["images"]["endMs"]}
+
+
+def run_once(lab, registry, make_node, verbose):
+    node = make_node(lab, registry.reference())
+    try:
+        registry.introduce(node)
+        node.bake(["sh", "-c", IMPORT_SANDBOX])
+        pod = node.pod(gpus=1, image=registry.reference())
+        sync_volume(node.folder)
+        start = time.monotonic()
+        node.boot()
+        wait_running(pod)
+        running = time.monotonic()
+        sync_volume(node.folder)
+        figures = {"Synced, s": time.monotonic() - start, "Running, s": running - start}
+        if verbose:
+            print(node.journal(), file=sys.stderr)
+        return {**figures, **own_share_ms(node)} if make_node is gpuboot_node else figures
+    finally:
+        node.destroy()
+
+
+CONTENDERS = {"gpuboot": gpuboot_node, "seed": baselines.seed_node, "usual": baselines.usual_node}
+
+
+def add_options(parser):
+    parser.add_argument("--only", choices=CONTENDERS, action="append", help="repeatable")
+    parser.add_argument("--journal", action="store_true", help="print each node's journal")
+
+
+def main(options):
+    with Lab(GPUBOOT) as lab:
+        registry = SiteRegistry(lab)
+        baselines.deploy_device_plugin(lab)
+        results = interleave({
+            name: functools.partial(run_once, lab, registry, CONTENDERS[name], options.journal)
+            for name in options.only or CONTENDERS}, options.rounds)
+    print_table("From the node's start to a running GPU pod", results, "Synced, s")

@@ -1,0 +1,135 @@
+#include "unit.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <sys/stat.h>
+
+#include "image/layer_extract.h"
+#include "image/layer_path.h"
+
+static void names_are_cleaned(void **state)
+{
+    static const char *const cases[][2] = {{"a/b", "/a/b"},     {"./a//b/", "/a/b"},
+                                           {"a/../../b", "/b"}, {".", ""},
+                                           {"/../", ""},        {"..a/...", "/..a/..."}};
+    (void)state;
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        AUTO_FREE char *clean = layer_path_clean(cases[i][0]);
+        assert_string_equal(clean, cases[i][1]);
+    }
+}
+
+static void links_are_followed_inside_the_root(void **state)
+{
+    const char *root = *state;
+    static const char *const links[][2] = {
+        {"abs", "/usr/lib"}, {"up", "../../../etc"}, {"chain", "abs/../bin"}, {"loop", "loop"}};
+    static const char *const cases[][2] = {
+        {"abs/x", "/usr/lib/x"}, {"up/passwd", "/etc/passwd"}, {"chain", "/usr/bin"}, {"..", ""}};
+    for (size_t i = 0; i < ARRAY_SIZE(links); i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", root, links[i][0]);
+        assert_int_equal(symlink(links[i][1], path), 0);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        AUTO_FREE char *resolved = NULL;
+        assert_int_equal(layer_path_resolve(root, cases[i][0], &resolved), 0);
+        assert_string_equal(text_after(resolved, root), cases[i][1]);
+    }
+    AUTO_FREE char *never = NULL;
+    assert_int_equal(layer_path_resolve(root, "loop/x", &never), -ELOOP);
+}
+
+/* Even unconfined, none of these names would lead further up than the scratch folder. */
+static char *random_name(uint64_t *seed, const char *outside)
+{
+    const char *const starts[] = {"", "", "", "../outside/", outside, "a/../../outside/"};
+    static const char *const ends[] = {
+        "a", "b", "file", "a/b", "a/file", "b/a", ".wh.file", "a/.wh.file", "b/.wh..wh..opq", ""};
+    const char *start = starts[random_below(seed, ARRAY_SIZE(starts))];
+    return xasprintf("%s./%s", start, ends[random_below(seed, ARRAY_SIZE(ends))]);
+}
+
+static void write_random_tar(uint64_t *seed, const char *outside, Buffer *ret)
+{
+    static char memory[1 << 16];
+    static const unsigned types[] = {AE_IFREG, AE_IFDIR, AE_IFLNK, AE_IFLNK, 0};
+    size_t size = 0;
+    struct archive *writer = archive_write_new();
+    archive_write_set_format_pax_restricted(writer);
+    archive_write_open_memory(writer, memory, sizeof(memory), &size);
+    for (int i = 0; i < 8; i++) {
+        AUTO_FREE char *name = random_name(seed, outside);
+        AUTO_FREE char *target = random_name(seed, outside);
+        struct archive_entry *entry = archive_entry_new();
+        unsigned type = types[random_below(seed, ARRAY_SIZE(types))];
+        archive_entry_set_pathname(entry, name);
+        archive_entry_set_mode(entry, (type ? type : AE_IFREG) | 0777);
+        archive_entry_set_uid(entry, getuid());
+        archive_entry_set_gid(entry, getgid());
+        archive_entry_set_size(entry, 0);
+        if (type == AE_IFLNK)
+            archive_entry_set_symlink(entry, target);
+        if (type == 0)
+            archive_entry_set_hardlink(entry, target);
+        assert_int_equal(archive_write_header(writer, entry), ARCHIVE_OK);
+        archive_entry_free(entry);
+    }
+    archive_write_free(writer);
+    buffer_append(ret, memory, size);
+}
+
+static size_t all_at_once(void *context, const uint8_t **ret)
+{
+    Buffer *tar = context;
+    size_t size = tar->size;
+    *ret = (uint8_t *)tar->data;
+    tar->size = 0;
+    return size;
+}
+
+static void assert_untouched(const char *path, const struct stat *before)
+{
+    struct stat now;
+    assert_int_equal(lstat(path, &now), 0);
+    assert_memory_equal(&now.st_ctim, &before->st_ctim, sizeof(now.st_ctim));
+}
+
+static void no_entry_reaches_outside(void **state)
+{
+    AUTO_FREE char *root = xasprintf("%s/layer", (char *)*state);
+    AUTO_FREE char *outside = xasprintf("%s/outside/", (char *)*state);
+    AUTO_FREE char *file = xasprintf("%sfile", outside);
+    struct stat folder_before, file_before;
+    Error err = {0};
+    int whole = 0;
+    assert_int_equal(file_write_text(file, "untouched", 0600, &err), 1);
+    assert_int_equal(lstat(outside, &folder_before) | lstat(file, &file_before), 0);
+
+    for (uint64_t round = 0; round < 1000; round++) {
+        uint64_t seed = round;
+        AUTO_BUFFER Buffer tar = {0};
+        AUTO(layer_parents_clear) LayerParents parents = {0};
+        LayerTarget target = {root, round % 2, &(SpaceReserve){0}, &parents};
+        write_random_tar(&seed, outside, &tar);
+        if (round % 10 == 0)
+            tar.data[random_below(&seed, 4096)] ^= 1;
+        assert_int_equal(mkdir(root, 0755), 0);
+        int r = layer_extract((ByteSource){all_at_once, &tar}, &target, &err);
+        assert_true(r == 0 || r == -ENOTSUP);
+        whole += r == 0;
+        assert_untouched(outside, &folder_before);
+        assert_untouched(file, &file_before);
+        assert_int_equal(file_remove_tree(root, &err), 0);
+    }
+    assert_true(whole > 10);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(names_are_cleaned),
+        scratch_test(links_are_followed_inside_the_root),
+        scratch_test(no_entry_reaches_outside),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
