@@ -1,12 +1,15 @@
 """The boot: from a node's start until a GPU pod runs on it, with gpuboot and without."""
 import functools
+import json
 import sys
 import time
 
 import baselines
-from common import GPUBOOT, interleave, print_table, sync_volume
+from common import GPUBOOT, interleave, machine_cpu_s, print_table, sync_volume
 from gpusim import READY_DRIVER, GpuSim
-from harness import Lab, ami, gpu_node, mime
+from harness import Lab, gpu_node, mime
+from harness.pod import PODS
+from harness.waiting import TIMEOUT_S
 from site_registry import SiteRegistry
 
 # An EKS image comes with the sandbox image in containerd's store.
@@ -18,8 +21,7 @@ kill $!; wait"""
 
 def gpuboot_node(lab, image):
     node = lab.node(mime(gpu_node(cluster=lab.cluster.details(), gpu={}, images=[image])),
-                    gpuboot="present", cloud_init=True, cloud_final="before-multi-user")
-    node.remove(f"{ami.UNITS}/multi-user.target.wants/containerd.service")
+                    gpuboot="present", nodeadm_units=True, cloud_final="before-multi-user")
     GpuSim(node, **READY_DRIVER)
     node.bake(["gpuboot", "install", "--root", "/"])
     return node
@@ -27,10 +29,11 @@ def gpuboot_node(lab, image):
 
 def wait_running(pod):
     """By a watch, since polling would take CPU time from the node."""
-    for each in pod.lab.api.watch(pod.path.rpartition("/")[0]):
-        if each["metadata"]["name"] == pod.name and each["status"]["phase"] != "Pending":
-            assert each["status"]["phase"] == "Running", each["status"]
-            return
+    query = f"watch=true&resourceVersion=0&fieldSelector=metadata.name={pod.name}"
+    with pod.lab.api.send("GET", f"{PODS}?{query}", timeout=TIMEOUT_S) as connection:
+        statuses = (json.loads(line)["object"]["status"] for line in connection.getresponse())
+        status = next(each for each in statuses if each["phase"] != "Pending")
+    assert status["phase"] == "Running", status
 
 
 def unit_time_ms(node, unit, event):
@@ -55,16 +58,17 @@ def run_once(lab, registry, make_node, verbose):
         node.bake(["sh", "-c", IMPORT_SANDBOX])
         pod = node.pod(gpus=1, image=registry.reference())
         sync_volume(node.folder)
-        start = time.monotonic()
+        cpu_before, start = machine_cpu_s(), time.monotonic()
         node.boot()
         wait_running(pod)
         running = time.monotonic()
         sync_volume(node.folder)
-        figures = {"Synced, s": time.monotonic() - start, "Running, s": running - start}
-        if verbose:
-            print(node.journal(), file=sys.stderr)
+        figures = {"Synced, s": time.monotonic() - start, "Running, s": running - start,
+                   "Machine's CPU, s": machine_cpu_s() - cpu_before}
         return {**figures, **own_share_ms(node)} if make_node is gpuboot_node else figures
     finally:
+        if verbose and node.pid:
+            print(node.journal(), file=sys.stderr)
         node.destroy()
 
 

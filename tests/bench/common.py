@@ -36,6 +36,12 @@ def print_table(title, results, main_figure):
         print(f"| {name} | {' | '.join(cells)} | {median(runs, main_figure) / first:.2f} |", flush=True)
 
 
+def machine_cpu_s():
+    """Everybody's, the registry's included. A run that something else disturbed stands out here."""
+    user, nice, system, _, _, irq, soft_irq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + soft_irq) / os.sysconf("SC_CLK_TCK")
+
+
 def sync_volume(folder):
     descriptor = os.open(folder, os.O_RDONLY)
     try:

@@ -1,6 +1,5 @@
 """The pull: gpuboot against containerd, each timed until its data is on the disk."""
 import functools
-import hashlib
 import os
 import shutil
 import struct
@@ -10,9 +9,9 @@ import time
 from contextlib import nullcontext
 from pathlib import Path
 
-import image
+import floor
 import slow_disk
-from common import GPUBOOT, interleave, median, print_table, sync_volume
+from common import GPUBOOT, interleave, machine_cpu_s, print_table, sync_volume
 from harness import Lab, cache
 from site_registry import LIMIT, SiteRegistry
 
@@ -70,7 +69,7 @@ def time_pull(node, root, name, command):
     argv, request = command(name)
     sync_volume(root)
     cpu_before, written_before = cpu_of_containerd(node), bytes_written(root)
-    start = time.monotonic()
+    machine_before, start = machine_cpu_s(), time.monotonic()
     # GNU time, since a child of this process would count this process's memory as its own.
     process = node.start(["/usr/bin/time", "--format=%U %S %M", "--output=/run/usage", *argv],
                          text=False, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
@@ -78,12 +77,13 @@ def time_pull(node, root, name, command):
     log = process.communicate(request)[0].decode(errors="replace")
     returned = time.monotonic()
     sync_volume(root)
-    synced = time.monotonic()
+    synced, machine_after = time.monotonic(), machine_cpu_s()
 
     assert name in node.images() and "through the CRI" not in log, log
     user, system, resident_kib = map(float, node.read("/run/usage").split())
     figures = {"Synced, s": synced - start, "Returned, s": returned - start,
                "CPU, s": user + system + cpu_of_containerd(node) - cpu_before,
+               "Machine's CPU, s": machine_after - machine_before,
                "Written, GB": (bytes_written(root) - written_before) / 1e9}
     return {**figures, "Resident, MB": resident_kib * 1024 / 1e6} if command is own_pull else figures
 
@@ -103,44 +103,10 @@ def run_once(lab, registry, volume, name, command, config, packages):
         shutil.rmtree(root)
 
 
-def measure_floor(folder):
-    """CPU seconds for what no puller can skip, each part alone."""
-    parts = dict.fromkeys(["hash the blobs", "inflate", "hash the tars", "write"], 0)
-
-    def timed(part, work, data):
-        start = time.thread_time()
-        work(data)
-        parts[part] += time.thread_time() - start
-    for layer in image.layers():
-        with open(image.folder() / layer["digest"], "rb") as blob:
-            while data := blob.read(1 << 19):
-                timed("hash the blobs", hashlib.sha256, data)
-        inflater = subprocess.Popen(["igzip", "-dc", blob.name], stdout=subprocess.PIPE)
-        with tempfile.TemporaryFile(dir=folder, buffering=0) as output:
-            while data := inflater.stdout.read(1 << 19):
-                timed("hash the tars", hashlib.sha256, data)
-                timed("write", output.write, data)
-        _, status, usage = os.wait4(inflater.pid, 0)
-        assert status == 0
-        parts["inflate"] += usage.ru_utime
-    return parts
-
-
-def print_floor(folder, results):
-    floors = [measure_floor(folder) for _ in range(3)]
-    parts = {part: median(floors, part) for part in floors[0]}
-    unpacked = sum(layer["unpacked"] for layer in image.layers()) / 1e9
-    packed = sum(layer["size"] for layer in image.layers()) / 1e9
-    print(f"\nThe image has {packed:.2f} GB, and {unpacked:.2f} GB unpacked. The floor is "
-          f"{sum(parts.values()):.2f} CPU seconds:",
-          ", ".join(f"{part} {seconds:.2f}" for part, seconds in parts.items()))
-    print(f"gpuboot takes {median(results, 'CPU, s') / sum(parts.values()):.2f} times the floor, and "
-          f"writes {median(results, 'Written, GB') / unpacked:.3f} times the unpacked size.")
-
-
 def add_options(parser):
     parser.add_argument("--case", choices=CASES, action="append", help="repeatable; all by default")
     parser.add_argument("--alone", action="store_true", help="leave containerd's own pulls out")
+    parser.add_argument("--no-floor", action="store_true", help="do not measure the CPU floor")
     parser.add_argument("--connections", type=int, default=TUNING["connections"],
                         help="for the tuned containerd")
     parser.add_argument("--range-size", type=int, default=TUNING["range_size"], help="likewise")
@@ -159,8 +125,8 @@ def run_case(case, options):
                 label: functools.partial(run_once, lab, registry, volume, name, *how)
                 for label, how in contenders.items()}, 1 if case == "large" else options.rounds)
         print_table(CASES[case], results, "Synced, s")
-        if case == "limited":
-            print_floor(lab.folder, results["gpuboot"])
+        if case == "limited" and not options.no_floor:
+            floor.report(lab.folder, results["gpuboot"])
 
 
 def main(options):

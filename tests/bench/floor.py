@@ -1,0 +1,53 @@
+"""The CPU time of what no puller can skip: two hashes, inflating, and writing to the page cache."""
+import hashlib
+import os
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import image
+from common import median
+
+PIECE = 1 << 19
+
+
+def measure(folder):
+    """One part after another, on one thread."""
+    parts = Counter()
+
+    def timed(part, work, data):
+        start = time.thread_time()
+        work(data)
+        parts[part] += time.thread_time() - start
+    for layer in image.layers():
+        with open(image.folder() / layer["digest"], "rb") as blob:
+            while data := blob.read(PIECE):
+                timed("hash the blobs", hashlib.sha256, data)
+        with open(os.memfd_create("tar"), "rb") as tar, tempfile.TemporaryFile(dir=folder) as output:
+            inflater = subprocess.Popen(["igzip", "-dc", blob.name], stdout=tar)
+            _, status, usage = os.wait4(inflater.pid, 0)
+            assert status == 0
+            parts["inflate"] += usage.ru_utime
+            tar.seek(0)
+            while data := tar.read(PIECE):
+                timed("hash the tars", hashlib.sha256, data)
+                timed("write", output.write, data)
+    return parts
+
+
+def report(folder, runs):
+    """Where two CPUs are one core's two threads, work takes more CPU time while both are busy."""
+    unpacked = sum(layer["unpacked"] for layer in image.layers()) / 1e9
+    packed = sum(layer["size"] for layer in image.layers()) / 1e9
+    print(f"\nThe image has {packed:.2f} GB, and {unpacked:.2f} GB unpacked. gpuboot writes "
+          f"{median(runs, 'Written, GB') / unpacked:.3f} times that.")
+    for copies, title in ((1, "on an idle machine"), (2, "with two CPUs busy")):
+        with ThreadPoolExecutor(copies) as pool:
+            floors = list(pool.map(measure, [folder] * 2))
+        parts = {part: median(floors, part) for part in floors[0]}
+        total = sum(parts.values())
+        print(f"The floor {title} is {total:.2f} CPU seconds "
+              f"({', '.join(f'{part} {seconds:.2f}' for part, seconds in parts.items())}). "
+              f"gpuboot takes {median(runs, 'CPU, s') / total:.2f} times that.")
