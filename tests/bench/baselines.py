@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from common import GPUBOOT
-from harness import BUSYBOX, ami, cache, mime, node_config
+from harness import BUSYBOX, ami, cache, imds, mime, node_config
 
 LABEL = "example.com/device-plugin"
 STAGED = "/opt/baseline"
@@ -65,7 +65,8 @@ def stage_files(node):
     """What nodeadm would write for this node, with the AWS CLI as the kubelet's source of tokens."""
     root, facts = node.scratch / "rendered", node.scratch / "facts.json"
     facts.write_text(json.dumps({"region": node.region, "zone": node.zone, "nodeName": node.name,
-                                 "nodeIp": node.ip, "instanceId": node.instance_id}))
+                                 "nodeIp": node.ip, "instanceId": node.instance_id,
+                                 "hasContainerdUnit": True}))
     subprocess.run(
         [GPUBOOT, "render", "--root", root, "--facts", facts, "--instance-type", node.instance_type,
          "--kubelet-version", cache.KUBERNETES_VERSION, "-"], text=True, check=True,
@@ -84,6 +85,9 @@ def make(lab, text, **options):
     node = lab.node(text, gpuboot="absent", cloud_final="before-multi-user", **options)
     node.add_layer(software())
     node.copy(Path(ami.__file__).with_name("rival_plugin.py"), PLUGIN)
+    # The AWS CLI wants a slash at the end.
+    node.write(f"{ami.UNITS}/kubelet.service.d/lab.conf",
+               f"[Service]\nEnvironment=AWS_EC2_METADATA_SERVICE_ENDPOINT={imds.ENDPOINT}/\n")
     stage_files(node)
     return node
 

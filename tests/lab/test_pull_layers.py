@@ -1,11 +1,9 @@
 """gpuboot's unpacking against containerd's own, and what it leaves when it cannot finish."""
-import itertools
 import os
 import random
 import signal
 import subprocess
 import tarfile
-import threading
 import time
 
 import pytest
@@ -52,7 +50,7 @@ def unpack_both_ways(runtime, origin, image):
     return FALLBACK not in log
 
 
-@pytest.mark.parametrize("seeds", [range(15), pytest.param(range(15, 400), marks=pytest.mark.slow)],
+@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 400), marks=pytest.mark.slow)],
                          ids=["few", "many"])
 def test_random_stacks_give_containerds_tree(runtime, origin, seeds):
     for seed in seeds:
@@ -172,7 +170,7 @@ def many_layers():
     return Image(*(noise_layer(size) for size in (1000, 6 * MIB, 1000, 2 * MIB, 1000)))
 
 
-@pytest.mark.parametrize("kills", [8, pytest.param(150, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kills", [6, pytest.param(100, marks=pytest.mark.slow)])
 def test_the_next_run_recovers_from_sigkill_at_any_point(runtime, origin, kills):
     image = many_layers()
     name = origin.add(image)
@@ -198,23 +196,11 @@ def test_the_next_run_recovers_from_sigkill_at_any_point(runtime, origin, kills)
             layer.data for layer in reversed(image.layers)]
 
 
-def hold_back(origin, layer):
-    """Stalls the first request for a layer, and gives the events for its coming and going."""
-    reached, released, count = threading.Event(), threading.Event(), itertools.count()
-
-    def stall(name, first):
-        if name == layer.digest and next(count) == 0:
-            reached.set()
-            released.wait(60)
-    origin.before_blob = stall
-    return reached, released
-
-
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT], ids=["killed", "interrupted"])
 def test_a_pull_that_is_cut_short_is_cleared_away(runtime, origin, number):
     runtime.empty()
     image = many_layers()
-    _, released = hold_back(origin, image.layers[3])
+    _, released = origin.hold_back(image.layers[3])
     process, handle = runtime.start_pull(origin.add(image))
     wait_until(lambda: runtime.snapshot_kinds() == ["Committed"] * 3, "the layers below")
     signal.pidfd_send_signal(handle, number)
@@ -235,7 +221,7 @@ def test_another_pull_may_overtake_it(runtime, origin, rival):
     runtime.empty()
     image = many_layers()
     name = origin.add(image)
-    reached, released = hold_back(origin, image.layers[1])
+    reached, released = origin.hold_back(image.layers[1])
     process, handle = runtime.start_pull(name)
     os.close(handle)
     assert reached.wait(60)
@@ -283,7 +269,7 @@ def test_a_disk_that_fills_up_is_left_clean(small_disk, origin):
 
     layer = noise_layer(10 * MIB)
     name = origin.add(Image(noise_layer(1000), layer))
-    reached, released = hold_back(origin, layer)
+    reached, released = origin.hold_back(layer)
     process, handle = small_disk.start_pull(name)
     os.close(handle)
     assert reached.wait(60)

@@ -4,18 +4,14 @@ import itertools
 import json
 import os
 import pty
-import select
-import socket
-import socketserver
 import ssl
-import threading
 
 import pytest
 
 from harness import LAB_ADDRESS
 from harness.images import digest
 from harness.pki import Authority
-from harness.web import Server
+from harness.web import Proxy, Server
 from pulling.layers import MIB, Image, index_of, noise_layer, small_image
 from pulling.origin import Origin
 from pulling.runtime import CRI, Runtime
@@ -23,7 +19,6 @@ from pulling.runtime import CRI, Runtime
 LOGIN = "user:secret-password"
 DOCKER_CONFIG = "/var/lib/kubelet/config.json"
 PROVIDERS = "/etc/eks/image-credential-provider"
-PROXY_PORT = 3128
 PORTS = itertools.count(8440)
 
 
@@ -251,40 +246,23 @@ def test_a_certificate_for_another_name_passes_only_with_skip_verify(runtime, or
     runtime.pull(name)
 
 
-class Tunnel(socketserver.StreamRequestHandler):
-    def handle(self):
-        target = self.rfile.readline().split()[1].decode()
-        while self.rfile.readline().strip():
-            pass
-        self.server.targets.add(target)
-        self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
-        with socket.create_connection((LAB_ADDRESS, 443)) as far:
-            other = {far: self.request, self.request: far}
-            while data := (ready := select.select(list(other), [], [])[0][0]).recv(1 << 16):
-                other[ready].sendall(data)
-
-
 def test_containerds_proxy_is_used_but_for_its_exceptions(new_node, origin, lab):
-    def make_server():
-        server = socketserver.ThreadingTCPServer((LAB_ADDRESS, PROXY_PORT), Tunnel)
-        server.daemon_threads, server.targets = True, targets
-        return server
-    targets = set()
-    lab.network.serve(make_server)
+    proxy, port = Proxy(), next(PORTS)
+    lab.network.serve(lambda: Server(port, proxy.answer))
     node = new_node("", gpuboot="present")
     node.write("/etc/systemd/system/containerd.service.d/proxy.conf",
-               f"[Service]\nEnvironment=HTTPS_PROXY=http://{LAB_ADDRESS}:{PROXY_PORT}\n"
-               f"Environment=NO_PROXY=*.storage.{origin.host},storage.{origin.host}\n")
+               f"[Service]\nEnvironment=HTTPS_PROXY=http://{LAB_ADDRESS}:{port}\n"
+               f"Environment=NO_PROXY=*.svc,storage.{origin.host}\n")
     origin.redirects = True
     pull_noise(Runtime(node), origin)
-    assert targets == {f"{origin.host}:443"}
+    assert set(proxy.targets) == {f"{origin.host}:443"}
 
 
 def test_a_terminal_gets_a_bar(runtime, origin):
-    drawn = threading.Event()
-    origin.before_blob = lambda name, first: None if first == 0 else drawn.wait(60) and None
+    layer = noise_layer(6 * MIB)
+    _, drawn = origin.hold_back(layer, first=4 * MIB)
     screen, terminal = pty.openpty()
-    process = runtime.node.start(["gpuboot", "pull", origin.add(Image(noise_layer(6 * MIB)))],
+    process = runtime.node.start(["gpuboot", "pull", origin.add(Image(layer))],
                                  stderr=terminal)
     os.close(terminal)
     shown = b""

@@ -1,8 +1,10 @@
 """A registry in memory, with the habits and the faults of real ones."""
 import base64
+import itertools
 import json
 import re
 import secrets
+import threading
 from collections import namedtuple
 
 from harness.images import digest
@@ -100,3 +102,14 @@ class Origin:
 
     def bytes_sent(self, layer):
         return sum(self.sent.get(layer.digest, []))
+
+    def hold_back(self, layer, first=0):
+        """Stalls one request for a layer, and gives the events for its coming and its going."""
+        reached, released, count = threading.Event(), threading.Event(), itertools.count()
+
+        def stall(*request):
+            if request == (layer.digest, first) and next(count) == 0:
+                reached.set()
+                released.wait(60)
+        self.before_blob = stall
+        return reached, released

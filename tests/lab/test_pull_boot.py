@@ -1,0 +1,130 @@
+"""The puller in a boot, beside the real kubelet."""
+import gzip
+import threading
+
+import pytest
+
+from harness import gpu_node, wait_until
+from harness.images import busybox_layer
+from pulling.layers import MIB, Image, Layer, entry, noise_layer, tar
+from pulling.origin import Origin
+from pulling.runtime import FALLBACK, SNAPSHOTTER
+
+PROGRESS = "/run/gpuboot/images.json"
+CNI_CONFIG = "/etc/cni/net.d/10-lab.conflist"
+
+
+@pytest.fixture
+def origin(lab):
+    return Origin(lab)
+
+
+def runnable(*layers):
+    base = Layer(gzip.decompress(busybox_layer()[1]))
+    return Image(base, *layers)
+
+
+def is_pinned(node, name):
+    return "io.cri-containerd.pinned" in node.output(
+        ["ctr", "-n", "k8s.io", "images", "list", f'name=="{name}"'])
+
+
+def run_pod(node, image):
+    return node.pod(image=image, command=["/bin/sleep", "inf"]).wait_running()
+
+
+def test_a_wait_image_is_pinned_until_its_first_use(new_node, origin):
+    names = {policy: origin.add(runnable(noise_layer(1000)))
+             for policy in ("wait", "require", "background")}
+    unused = origin.add(runnable(noise_layer(1000)))
+    node = new_node(gpu_node(images=[
+        unused, *({"name": name, "policy": policy} for policy, name in names.items())])).boot()
+    node.wait_status()
+    wait_until(lambda: names["background"] in node.images(), "the background pull")
+    assert all(is_pinned(node, name) for name in names.values())
+
+    requests = len(origin.seen)
+    run_pod(node, names["require"])
+    run_pod(node, names["wait"])
+    wait_until(lambda: not is_pinned(node, names["wait"]), "the image to be unpinned")
+    node.reboot().wait_status()
+    assert [is_pinned(node, name) for name in (names["wait"], names["require"], unused)] == [
+        False, True, True]
+    assert len(origin.seen) == requests
+
+
+def test_the_condition_shows_progress_and_the_kubelet_may_pull_meanwhile(new_node, origin):
+    layer = noise_layer(6 * MIB)
+    name = origin.add(runnable(layer, noise_layer(1000)))
+    _, released = origin.hold_back(layer, first=4 * MIB)
+    node = new_node(gpu_node(images=[name])).boot()
+    wait_until(lambda: "MB of " in (node.condition("GpuNodeReady") or {}).get("message", ""),
+               "figures in the Node's condition")
+    assert node.condition("GpuNodeReady")["message"].endswith(" left")
+
+    pod = run_pod(node, name)
+    released.set()
+    node.wait_status()
+    assert pod.exec("/bin/wc -c </noise") == "1000"
+    assert FALLBACK not in node.journal("gpuboot") and "again" not in node.journal("gpuboot")
+    assert not list(node.path(SNAPSHOTTER).glob("gpuboot*"))
+
+
+def test_it_leaves_room_for_another_pull_until_the_node_is_ready(lab, new_node, origin):
+    layer = noise_layer(30 * MIB, "plain")
+    started, released = threading.Event(), threading.Event()
+    asked = []
+
+    def pace(name, first):
+        if name == layer.digest:
+            asked.append(first)
+            (released if first else started).wait(60)
+    origin.before_blob = pace
+    cni = "registry.example/cni/node:1"
+    lab.registry.add(cni)
+    gate = lab.registry.stall(cni)
+    node = new_node(gpu_node(images=[origin.add(Image(layer))]))
+    network = node.read(CNI_CONFIG)
+    node.remove(CNI_CONFIG)
+    node.boot().pod(image=cni, hostNetwork=True)
+
+    wait_until(lambda: "slowing down" in node.journal("gpuboot"), "the pull to yield")
+    started.set()
+    wait_until(lambda: len(asked) >= 3 and '"doneBytes": 4194304' in node.read(PROGRESS),
+               "the first range to be in")
+    assert len(asked) == 3
+    node.write(CNI_CONFIG, network)
+    wait_until(lambda: len(asked) == 8, "all ranges to be asked for")
+    released.set()
+    gate.release()
+    node.wait_status()
+
+
+def test_a_required_image_that_cannot_fit_is_tried_once(new_node, origin):
+    image = Image(Layer(tar([entry("file")])))
+    node = new_node(gpu_node(kubelet={"config": {"evictionSoft": {"imagefs.available": "900Ti"},
+                                                 "evictionSoftGracePeriod": {"imagefs.available": "1h"}}},
+                             images=[{"name": origin.add(image), "policy": "require"}])).boot()
+    node.wait_step("images", "failed")
+    wait_until(lambda: (node.condition("GpuNodeReady") or {}).get("reason") == "ImageUnavailable")
+    assert "larger volume" in node.condition("GpuNodeReady")["message"]
+    node.run("gpuboot pull-background", timeout=20)
+    assert sum("/manifests/" in seen.path for seen in origin.seen) == 1
+
+
+def test_prepare_uses_the_puller(new_node, origin):
+    name = origin.add(runnable())
+    node = new_node("", gpuboot="present").boot()
+    node.write("/run/node.yaml", gpu_node(images=[name]))
+    assert FALLBACK not in node.run("gpuboot prepare --config /run/node.yaml").stderr
+    assert is_pinned(node, name)
+    assert {seen.headers["User-Agent"].partition("/")[0] for seen in origin.seen} == {"gpuboot"}
+
+
+def test_layers_are_kept_for_whoever_asks(new_node, origin):
+    image = Image(noise_layer(1000))
+    keep = '[plugins."io.containerd.cri.v1.images"]\ndiscard_unpacked_layers = false\n'
+    node = new_node(gpu_node(containerd={"config": keep}, images=[origin.add(image)])).boot()
+    node.wait_step("images")
+    assert "asks to keep the compressed layers" in node.journal("gpuboot")
+    assert image.layers[0].digest in node.output("ctr -n k8s.io content list --quiet")
