@@ -61,6 +61,8 @@ target_link_libraries(agent PUBLIC
                       ${static_libraries} PkgConfig::SHARED Threads::Threads ${CMAKE_DL_LIBS} m)
 # Exported, the static nghttp2 and zstd would override the copies that the host's libcurl expects.
 target_link_options(agent PUBLIC -Wl,--exclude-libs,ALL -Wl,-z,relro,-z,now)
+# See diagnose/bundle.c.
+target_link_options(agent PUBLIC -Wl,--wrap=__archive_write_entry_filetype_unsupported)
 
 add_executable(gpuboot agent/main.c)
 target_link_libraries(gpuboot PRIVATE agent)

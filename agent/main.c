@@ -25,6 +25,7 @@ static const CommandRow commands[] = {
     {"serve", command_serve, "Offer the GPUs, watch their health and report to the Node"},
     {"status", command_status, "Show each step's state and the boot's timeline"},
     {"pull", command_pull, "Pull images for the kubelet, as a boot does"},
+    {"doctor", command_doctor, "Find why the node is not ready, and say how to fix it"},
     {"token", command_token, "Print the kubelet's credential for EKS"},
     {"credential-provider", command_credential_provider, "Give the kubelet a login for ECR"},
     {"gpu-probe", command_gpu_probe, NULL},

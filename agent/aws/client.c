@@ -1,5 +1,6 @@
 #include "aws/client.h"
 
+#include "aws/aws_clock.h"
 #include "aws/partition.h"
 #include "aws/sigv4.h"
 #include "aws/xml.h"
@@ -7,7 +8,7 @@
 #include "base/log.h"
 #include "base/retry.h"
 
-#define ATTEMPT_TIMEOUT_MS (30 * SECOND_MS)
+#define ATTEMPT_TIMEOUT_MS (15 * SECOND_MS)
 
 /* Throttling often comes with status 400, so the code decides. By their beginnings. */
 static const char *const passing_errors[] = {
@@ -69,6 +70,8 @@ static int refusal(const AwsCall *call, const AwsReply *reply, Error *err)
     int code = error_set(err, classify(call, name, reply->http.status), "AWS answered %ld %s %s",
                          reply->http.status, name, bad_signature ? "" : message);
     text_trim(err->message);
+    if (bad_signature && aws_clock_correct(http_header(&reply->http, "Date")))
+        err->code = -EAGAIN;
     if (bad_signature)
         return error_fix(err, "check the node's clock and its AWS credentials");
     if (code == -EACCES)
@@ -89,7 +92,7 @@ static int attempt(const AwsCall *call, const char *url, AwsReply *ret, Error *e
     if (credentials_get(call->deadline_ms, &credentials, err) < 0)
         return error_code(err);
     sigv4_sign(&(SignedRequest){method, url, call->headers, call->body, call->service, call->region,
-                                time(NULL)},
+                                aws_clock_now()},
                &credentials, &headers);
 
     HttpRequest request = {
@@ -133,6 +136,7 @@ int aws_call(const AwsCall *call, AwsReply *ret, Error *err)
         if (r == 0)
             return 0;
         (void)error_wrap(err, "%s:%s", call->service, call->action);
+        retry.asked_pause_ms = http_retry_after_ms(http_header(&ret->http, "Retry-After"));
         int64_t pause_ms =
             r == -EAGAIN || http_error_is_transient(r) ? retry_next_pause_ms(&retry) : -1;
         if (pause_ms < 0)

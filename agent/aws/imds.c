@@ -83,6 +83,7 @@ int imds_get(const char *path, int64_t deadline_ms, Buffer *ret, Error *err)
         r = open_session(response.status == 401, deadline_ms, &header, err);
         if (r == 0)
             r = exchange(NULL, path, header, deadline_ms, &response, err);
+        retry.asked_pause_ms = http_retry_after_ms(http_header(&response, "Retry-After"));
     } while ((r == -EAGAIN || http_error_is_transient(r)) && retry_wait(&retry));
 
     if (r == 0)

@@ -1,5 +1,6 @@
 #include "aws/token.h"
 
+#include "aws/aws_clock.h"
 #include "aws/partition.h"
 #include "aws/sigv4.h"
 #include "base/codec.h"
@@ -39,7 +40,10 @@ int eks_token_make(const char *cluster, const char *region, int64_t deadline_ms,
 
     if (credentials_get(deadline_ms, &credentials, err) < 0)
         return error_code(err);
-    eks_token_sign(cluster, region, &credentials, time(NULL), ret);
+    time_t now = aws_clock_now();
+    eks_token_sign(cluster, region, &credentials, now, ret);
+    /* Whoever keeps the token goes by the machine's clock. */
+    ret->expires += time(NULL) - now;
     return 0;
 }
 

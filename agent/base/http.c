@@ -37,6 +37,14 @@ const char *http_header(const HttpResponse *response, const char *name)
     return NULL;
 }
 
+int64_t http_retry_after_ms(const char *header)
+{
+    int64_t seconds = 0;
+    if (header && !text_to_int(header, &seconds))
+        seconds = curl_getdate(header, NULL) - time(NULL);
+    return seconds < 0 ? 0 : seconds > 60 ? MINUTE_MS : seconds * SECOND_MS;
+}
+
 bool http_error_is_transient(int code)
 {
     return code == -EHOSTUNREACH || code == -ECONNREFUSED || code == -ETIMEDOUT ||

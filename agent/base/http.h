@@ -37,6 +37,8 @@ const char *http_header(const HttpResponse *response, const char *name);
  */
 int http_send(const HttpRequest *request, HttpResponse *ret, Error *err);
 
+/* What a Retry-After header asks for, up to a minute; or 0. Takes NULL. */
+int64_t http_retry_after_ms(const char *header);
 /* Whether the same request could succeed later. */
 bool http_error_is_transient(int code);
 bool http_status_is_transient(long status);

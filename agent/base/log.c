@@ -5,9 +5,11 @@
 #include <stdio.h>
 #include <sys/stat.h>
 #include <syslog.h>
+#include <systemd/sd-journal.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/redact.h"
 
 #define CONSOLE_PATIENCE_MS (2 * SECOND_MS)
 
@@ -24,8 +26,9 @@ static bool stderr_is_journal(void)
     return text_equal(stream, ours);
 }
 
-static void write_line(int priority, char *text)
+static void write_line(int priority, const char *raw)
 {
+    AUTO_FREE char *text = redact_urls(raw);
     const char *label = priority == LOG_WARNING ? "warning: " : "";
 
     text_one_line(text);
@@ -59,6 +62,28 @@ void log_error(const Error *err)
     write_line(LOG_ERR, text);
 }
 
+void log_with_fields(bool is_error, const char *message, const StringList *fields)
+{
+    int priority = is_error ? LOG_ERR : LOG_INFO;
+    if (!stderr_is_journal()) {
+        write_line(priority, message);
+        return;
+    }
+    AUTO_FREE char *text = text_one_line(redact_urls(message));
+    AUTO_LIST StringList entries = {0};
+    list_printf(&entries, "MESSAGE=%s", text);
+    list_printf(&entries, "PRIORITY=%d", priority);
+    list_add(&entries, "SYSLOG_IDENTIFIER=gpuboot");
+    for (size_t i = 0; i < fields->count; i++)
+        list_add(&entries, fields->items[i]);
+
+    AUTO_FREE struct iovec *vector = xcalloc(entries.count, sizeof(*vector));
+    for (size_t i = 0; i < entries.count; i++)
+        vector[i] = (struct iovec){entries.items[i], strlen(entries.items[i])};
+    if (sd_journal_sendv(vector, (int)entries.count) < 0)
+        write_line(priority, message);
+}
+
 void log_console(const char *format, ...)
 {
     va_list args;
@@ -73,7 +98,8 @@ void log_console(const char *format, ...)
         return;
 
     /* The first newline ends a login prompt or a status line of systemd's. */
-    AUTO_FREE char *line = xasprintf("\ngpuboot: %s\n", text_one_line(text));
+    AUTO_FREE char *clean = redact_urls(text);
+    AUTO_FREE char *line = xasprintf("\ngpuboot: %s\n", text_one_line(clean));
     int64_t deadline_ms = clock_now_ms() + CONSOLE_PATIENCE_MS;
     for (const char *rest = line; *rest && clock_now_ms() < deadline_ms;) {
         ssize_t written = write(fd, rest, strlen(rest));

@@ -18,7 +18,8 @@ int64_t retry_next_pause_ms(Retry *retry)
     uint32_t noise = (uint32_t)clock_now_ms();
     if (getrandom(&noise, sizeof(noise), GRND_NONBLOCK) < 0)
         noise *= 2654435761U;
-    pause_ms -= noise % (pause_ms / 2 + 1);
+    pause_ms += retry->asked_pause_ms - (int64_t)(noise % (pause_ms / 2 + 1));
+    retry->asked_pause_ms = 0;
 
     if (++retry->attempts == retry->max_attempts || pause_ms >= clock_left_ms(retry->deadline_ms))
         return -1;

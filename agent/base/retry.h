@@ -10,6 +10,7 @@ typedef struct Retry {
     int64_t longest_pause_ms; /* 0 means 20 s */
     int max_attempts;         /* 0 means until the deadline */
     int attempts;             /* failed so far */
+    int64_t asked_pause_ms;   /* from a Retry-After header; holds for the next pause only */
 } Retry;
 
 /* Counts a failed attempt and gives the pause before the next, or -1 if none is left. */

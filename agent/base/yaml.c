@@ -345,3 +345,8 @@ const char *yaml_text(const YamlNode *node)
 {
     return node && node->kind == YAML_KIND_SCALAR ? node->text : NULL;
 }
+
+const char *yaml_text_or_empty(const YamlNode *node)
+{
+    return yaml_text(node) ? node->text : "";
+}

@@ -46,6 +46,8 @@ void yaml_clear(YamlNode *node);
 /* The last member with this key. These take NULL, and give it for what is absent. */
 const YamlNode *yaml_member(const YamlNode *map, const char *key);
 const char *yaml_text(const YamlNode *node);
+/* A null, however it is spelled, reads as "". */
+const char *yaml_text_or_empty(const YamlNode *node);
 
 /* What a scalar says, whether it is quoted or not. */
 bool yaml_bool(const YamlNode *node, bool *ret);

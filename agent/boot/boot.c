@@ -8,6 +8,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/redact.h"
+#include "boot/auto_scaling.h"
 #include "boot/record.h"
 #include "boot/steps.h"
 #include "model/paths.h"
@@ -40,6 +42,20 @@ struct Scheduler {
     pthread_cond_t changed;
 };
 
+/* Other programs' words are in it, and it goes to the console and the cluster. */
+static Error presentable(const Error *error)
+{
+    AUTO_FREE char *message = redact_urls(error->message);
+    Error result = {0};
+    (void)error_set(&result, error->code, "%s", message);
+    (void)error_fix(&result, "%s",
+                    strcasestr(message, "No space left")
+                        ? "the disk is full: give the node a larger volume"
+                    : *error->fix ? error->fix
+                                  : "see 'journalctl -u gpuboot'");
+    return result;
+}
+
 static void end_step(Scheduler *scheduler, StepId id, StepState state, const Error *error)
 {
     StepRecord *step = &scheduler->run.steps[id];
@@ -48,7 +64,7 @@ static void end_step(Scheduler *scheduler, StepId id, StepState state, const Err
     step->state = state;
     step->end_ms = clock_now_ms();
     if (state == STEP_FAILED)
-        step->error = *error;
+        step->error = presentable(error);
     record_step(&scheduler->record, &scheduler->run, id);
 }
 
@@ -96,7 +112,8 @@ static unsigned start_steps(Scheduler *scheduler)
     unsigned passed = 0, running = 0;
     for (StepId id = 0; id < STEP_COUNT; id++) {
         const StepRecord *step = &scheduler->run.steps[id];
-        bool configured = id == STEP_CONFIG || passed & STEP_BIT(STEP_CONFIG);
+        bool configured =
+            id == STEP_CONFIG || (passed & STEP_BIT(STEP_CONFIG) && !scheduler->boot.warm);
         bool is_due = configured && step->state == STEP_PENDING &&
                       !(step_needs(&scheduler->boot, id) & ~passed);
         bool omitted = scheduler->boot.options->omitted_steps & STEP_BIT(id);
@@ -187,7 +204,16 @@ static int take_lock(Error *err)
     return file_lock(LOCK_PATH, NO_DEADLINE, err);
 }
 
-int boot_run(const BootOptions *options)
+static bool ends_the_launch(const Boot *boot, int status)
+{
+    const BootOptions *options = boot->options;
+    if (options->preparing)
+        return options->in_warm_pool;
+    return !boot->warm &&
+           (status != EXIT_SUCCESS || !(options->omitted_steps & STEP_BIT(STEP_READY)));
+}
+
+static int run_graph(const BootOptions *options, bool *ret_warm)
 {
     Error err = {0};
     AUTO_CLOSE int lock = take_lock(&err);
@@ -204,6 +230,9 @@ int boot_run(const BootOptions *options)
     int status = scheduler.boot.bad_input     ? EXIT_BAD_INPUT
                  : has_failed(&scheduler.run) ? EXIT_FAILURE
                                               : EXIT_SUCCESS;
+    *ret_warm = scheduler.boot.warm;
+    if (scheduler.workers[STEP_CONFIG].ended && ends_the_launch(&scheduler.boot, status))
+        auto_scaling_signal(&scheduler.boot, status == EXIT_SUCCESS);
     for (StepId id = 0; id < STEP_COUNT; id++) {
         /* A step that was given up on still uses this stack. */
         if (scheduler.workers[id].started && !scheduler.workers[id].ended)
@@ -217,4 +246,21 @@ int boot_run(const BootOptions *options)
     config_clear(&scheduler.boot.config);
     facts_clear(&scheduler.boot.facts);
     return status;
+}
+
+int boot_run(const BootOptions *options)
+{
+    bool warm = false;
+    int status = run_graph(options, &warm);
+    /* A script has handed its config over, and leaves the warm pool to the unit. */
+    if (!warm || options->omitted_steps & STEP_BIT(STEP_READY))
+        return status;
+
+    BootOptions preparation = *options;
+    preparation.preparing = preparation.in_warm_pool = true;
+    preparation.omitted_steps = STEPS_NOT_PREPARED;
+    if ((status = run_graph(&preparation, &warm)) != EXIT_SUCCESS)
+        return status;
+    auto_scaling_wait_in_service();
+    return run_graph(options, &warm);
 }

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "boot/steps.h"
 #include "model/paths.h"
 #include "model/plan.h"
 
@@ -18,8 +19,7 @@ void record_open(BootRecord *ret, const Boot *boot)
 static void tell_console(StepId id, const Error *error)
 {
     AUTO_FREE char *line = text_trim(
-        text_one_line(xasprintf("FAILED %s: %s; %s", step_name(id), error->message,
-                                *error->fix ? error->fix : "see 'journalctl -u gpuboot'")));
+        text_one_line(xasprintf("FAILED %s: %s; %s", step_name(id), error->message, error->fix)));
     AUTO_FREE char *path = xasprintf(RUN_DIRECTORY "/console-%s", step_name(id));
     AUTO_FREE char *last = file_read_text(path);
     Error ignored = {0};
@@ -31,15 +31,41 @@ static void tell_console(StepId id, const Error *error)
 
 static void log_step(const Boot *boot, StepId id, const StepRecord *step)
 {
-    if (step->state == STEP_DONE)
-        log_info("%s: done in %lld ms", step_name(id), (long long)(step->end_ms - step->start_ms));
-    if (step->state != STEP_FAILED)
+    bool failed = step->state == STEP_FAILED;
+    long long duration_ms = step->end_ms - step->start_ms;
+    if (!failed && step->state != STEP_DONE)
         return;
-    Error error = step->error;
-    (void)error_wrap(&error, "FAILED %s", step_name(id));
-    log_error(&error);
-    if (!boot->options->preparing)
+    AUTO_LIST StringList fields = {0};
+    list_printf(&fields, "GPUBOOT_STEP=%s", step_name(id));
+    list_printf(&fields, "GPUBOOT_STATE=%s", step_state_name(step->state));
+    list_printf(&fields, "GPUBOOT_DURATION_MS=%lld", duration_ms);
+    AUTO_FREE char *message =
+        failed ? xasprintf("FAILED %s: %s; %s", step_name(id), step->error.message, step->error.fix)
+               : xasprintf("%s: done in %lld ms", step_name(id), duration_ms);
+    log_with_fields(failed, message, &fields);
+    if (failed && (!boot->options->preparing || boot->options->in_warm_pool))
         tell_console(id, &step->error);
+}
+
+/* Goes back from the step that ended last, each time to the need that ended last. */
+static void mark_critical_path(const Boot *boot, Timeline *timeline)
+{
+    for (StepId id = 0; id < STEP_COUNT; id++)
+        timeline->steps[id].critical = false;
+    for (unsigned candidates = STEP_BIT(STEP_COUNT) - 1; candidates;) {
+        StepRecord *last = NULL;
+        for (StepId id = 0; id < STEP_COUNT; id++) {
+            StepRecord *step = &timeline->steps[id];
+            if (candidates & STEP_BIT(id) && step->end_ms > 0 &&
+                (!last || step->end_ms >= last->end_ms))
+                last = step;
+        }
+        if (!last)
+            return;
+        last->critical = true;
+        candidates =
+            last == timeline->steps ? 0 : step_needs(boot, (StepId)(last - timeline->steps));
+    }
 }
 
 static bool config_is_published(const Config *config)
@@ -109,8 +135,11 @@ void record_step(BootRecord *record, const Timeline *run, StepId id)
     if (publish_plan(record, run, id, &err) < 0)
         log_error(&err);
 
-    if (step->state == STEP_FAILED || !step_passed(&record->shown.steps[id]))
+    if (step->state == STEP_FAILED || !step_passed(&record->shown.steps[id])) {
         record->shown.steps[id] = *step;
+        if (id != STEP_CONFIG || step->state != STEP_RUNNING)
+            mark_critical_path(record->boot, &record->shown);
+    }
     record->shown.state = overall_state(&record->shown);
     if (timeline_publish(&record->shown, &err) < 0)
         log_error(&err);

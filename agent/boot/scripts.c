@@ -16,18 +16,15 @@
 #define SCRIPTS_UNIT "cloud-final.service"
 #define SLOW_SCRIPTS_MS (10 * MINUTE_MS)
 
-static bool must_wait(void)
+static bool must_wait(const Buffer *user_data)
 {
-    AUTO_BUFFER Buffer user_data = {0};
-    Error left_to_the_boot = {0};
-    if (imds_get("user-data", clock_now_ms() + 2 * MINUTE_MS, &user_data, &left_to_the_boot) < 0 ||
-        !config_has_scripts(&user_data))
+    if (!config_has_scripts(user_data))
         return false;
 
     AUTO_INPUTS ConfigInputs inputs = {0};
     AUTO_CONFIG Config config = {0};
     AUTO_DIAGNOSTICS Diagnostics ignored = {0};
-    config_inputs_add(&inputs, "user-data", user_data.data, user_data.size);
+    config_inputs_add(&inputs, "user-data", user_data->data, user_data->size);
     (void)config_load(&inputs, &(LoadOptions){.cluster_optional = true}, &config, &ignored);
     return config.wait_for_scripts;
 }
@@ -49,10 +46,8 @@ static void *watch_cloud_init(void *unused)
     return unused;
 }
 
-void scripts_wait(void)
+static void wait_for_cloud_init(void)
 {
-    if (file_exists(RELEASED_PATH) || !must_wait())
-        return;
     log_info("waiting for cloud-init to run the userData's scripts");
     (void)sd_notify(0, "STATUS=Waiting for cloud-init");
 
@@ -67,6 +62,17 @@ void scripts_wait(void)
     log_console("WARNING the userData's scripts are still running after 10 minutes, and the node "
                 "joins only after them; shorten them, or set waitForScripts: false");
     (void)watch_until_exists(RELEASED_PATH, NO_DEADLINE, &err);
+}
+
+int scripts_wait(Error *err)
+{
+    AUTO_BUFFER Buffer user_data = {0};
+    if (file_exists(RELEASED_PATH))
+        return 0;
+    int r = imds_get("user-data", clock_now_ms() + 2 * MINUTE_MS, &user_data, err);
+    if (r == 0 && must_wait(&user_data))
+        wait_for_cloud_init();
+    return r == -ENOENT ? 0 : r;
 }
 
 void scripts_release(void)

@@ -191,3 +191,9 @@ int sources_save(const Boot *boot, const cJSON *handover, Error *err)
 {
     return state_save(HANDOVER_RECORD, boot->facts.instance_id, handover, err);
 }
+
+bool sources_are_lost(const Boot *boot)
+{
+    return !boot->options->script_spec && boot->options->sources.count == 0 &&
+           state_is_damaged(HANDOVER_RECORD);
+}

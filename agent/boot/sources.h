@@ -14,4 +14,6 @@ int sources_read_one(const char *source, int64_t deadline_ms, ConfigInputs *inpu
  */
 int sources_read(const Boot *boot, int64_t deadline_ms, ConfigInputs *ret, cJSON **ret_handover,
                  Error *err);
+/* What a script handed over has been lost, so the scripts themselves have to be read. */
+bool sources_are_lost(const Boot *boot);
 int sources_save(const Boot *boot, const cJSON *handover, Error *err);

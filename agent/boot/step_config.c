@@ -2,10 +2,15 @@
 #include "aws/imds.h"
 #include "aws/partition.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
+#include "boot/auto_scaling.h"
+#include "boot/changes.h"
 #include "boot/sources.h"
 #include "boot/steps.h"
+#include "model/paths.h"
 #include "model/state.h"
+#include "node/kubelet_files.h"
 #include "node/survey.h"
 
 #define IMDS_LABEL_TIMEOUT_MS (30 * SECOND_MS)
@@ -54,8 +59,9 @@ static int look_up_label(const char *path, char **ret, Error *err)
 static int load(Boot *boot, const ConfigInputs *inputs, Error *err)
 {
     bool preparing = boot->options->preparing;
-    LoadOptions options = {&boot->facts, .cluster_optional = preparing,
-                           .imds_lookup = look_up_label, .keep_imds_labels = preparing};
+    LoadOptions options = {&boot->facts, .read_scripts = sources_are_lost(boot),
+                           .cluster_optional = preparing, .imds_lookup = look_up_label,
+                           .keep_imds_labels = preparing};
     AUTO_DIAGNOSTICS Diagnostics diagnostics = {0};
     bool valid = config_load(inputs, &options, &boot->config, &diagnostics);
     const Diagnostic *first = diagnostics_first_error(&diagnostics);
@@ -70,14 +76,27 @@ static int load(Boot *boot, const ConfigInputs *inputs, Error *err)
     if (valid)
         return 0;
     AUTO_FREE char *text = diagnostic_describe(first);
-    (void)error_set(err, -EINVAL, "%s", text);
+    (void)error_set(err, text_equal(first->code, "imds-unreachable") ? -EIO : -EINVAL, "%s", text);
     return error_fix(err, "%s", first->fix);
+}
+
+/* The kubelet's config names the instance, and is written just before the kubelet first starts. */
+static bool has_joined(const char *instance_id)
+{
+    if (!instance_id || !state_is_damaged(STATE_JOINED))
+        return state_is_marked(STATE_JOINED, instance_id);
+    AUTO_FREE char *config = file_read_text(KUBELET_CONFIG_PATH);
+    AUTO_FREE char *script_config = file_read_text(LEGACY_KUBELET_CONFIG_PATH);
+    return (config && strstr(config, instance_id)) ||
+           (script_config && strstr(script_config, instance_id));
 }
 
 int step_config(Boot *boot, int64_t deadline_ms, Error *err)
 {
     AUTO_INPUTS ConfigInputs inputs = {0};
     AUTO_JSON cJSON *handover = NULL;
+    if (boot->options->scripts_error)
+        return (*err = *boot->options->scripts_error).code;
     if (gather_facts(boot, deadline_ms, err) < 0)
         return error_code(err);
     if (sources_read(boot, deadline_ms, &inputs, &handover, err) < 0 ||
@@ -85,13 +104,13 @@ int step_config(Boot *boot, int64_t deadline_ms, Error *err)
         boot->bad_input = err->code == -EINVAL;
         return error_code(err);
     }
-    boot->first_join = !state_is_marked(STATE_JOINED, boot->facts.instance_id);
+    boot->first_join = !has_joined(boot->facts.instance_id);
     if (boot->options->preparing)
         return boot->config.image_count > 0 ? survey_require_containerd(&boot->facts, err) : 0;
 
     if (survey_require_containerd(&boot->facts, err) < 0 ||
         survey_require_kubelet(&boot->facts, err) < 0 ||
-        (handover && sources_save(boot, handover, err) < 0))
+        (handover && sources_save(boot, handover, err) < 0) || changes_reconcile(boot, err) < 0)
         return error_code(err);
-    return 0;
+    return auto_scaling_find_state(boot, deadline_ms, err);
 }

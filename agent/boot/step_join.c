@@ -2,50 +2,63 @@
 #include "base/clock.h"
 #include "base/watch.h"
 #include "boot/steps.h"
+#include "diagnose/join.h"
 #include "model/node_report.h"
 #include "model/paths.h"
 #include "model/state.h"
 #include "node/kubelet.h"
 
-/* systemd tells nobody when a service is waiting to be restarted, so that is looked at. */
-#define KUBELET_LOOK_MS (2 * SECOND_MS)
-/* A new access entry takes some seconds to apply. */
-#define REFUSAL_PATIENCE_MS (45 * SECOND_MS)
+/* A join takes about a second, so after this long it is worth finding out what holds it up. */
+#define DIAGNOSE_EVERY_MS (3 * SECOND_MS)
+/* A new access entry, a busy API server or slow DNS is given this long. */
+#define PATIENCE_MS MINUTE_MS
 
-static int explain_timeout(const NodeReport *report, bool for_ready, Error *err)
+/* Fails with a cause that cannot pass, and with any cause once give_up is set. */
+static int diagnose(const Boot *boot, bool give_up, Error *err)
 {
-    if (report->obstacle.code) {
-        *err = report->obstacle;
-        return error_code(err);
+    AUTO_DIAGNOSTICS Diagnostics diagnostics = {0};
+    join_diagnose(&boot->config, &boot->facts, &diagnostics);
+    for (const Diagnostic *cause = diagnostics.items; cause < diagnostics.items + diagnostics.count;
+         cause++) {
+        if (give_up || !join_cause_may_pass(cause->code)) {
+            /* The first may be what has led to this one, as a full disk makes a kubelet exit. */
+            cause = text_equal(diagnostics.items->code, "disk-full") ? diagnostics.items : cause;
+            (void)error_set(err, -EIO, "%s", cause->message);
+            return error_fix(err, "%s", cause->fix);
+        }
     }
-    if (for_ready) {
-        (void)error_set(err, -ETIMEDOUT, "the Node has joined, but does not report its GPUs ready");
-        return error_fix(err, "see its GpuNodeReady condition, and 'journalctl -u gpuboot-serve'");
-    }
-    (void)error_set(err, -ETIMEDOUT, "the kubelet runs, but has not registered its Node");
-    return error_fix(err, "see 'journalctl -u kubelet'");
+    return 0;
 }
 
-static int wait_for_node(bool for_ready, int64_t deadline_ms, Error *err)
+static int explain_silence(const NodeReport *report, Error *err)
+{
+    if (report->obstacle.code)
+        return (*err = report->obstacle).code;
+    (void)error_set(err, -ETIMEDOUT, "the Node has joined, but its GPUs are not reported ready");
+    return error_fix(err, "see its GpuNodeReady condition, and 'journalctl -u gpuboot-serve'");
+}
+
+static int wait_for_node(const Boot *boot, bool for_ready, int64_t deadline_ms, Error *err)
 {
     AUTO_CLOSE int watch = watch_open(RUN_DIRECTORY, err);
     if (watch < 0)
         return watch;
-    int64_t give_up_ms = deadline_ms;
-    for (;;) {
+    /* A kubelet that waits for the GPUs' checks before it takes a token is given all the time. */
+    int64_t give_up_ms = for_ready || !boot->first_join ? deadline_ms - PATIENCE_MS
+                                                        : clock_within(PATIENCE_MS, deadline_ms);
+    for (int64_t next_look_ms = clock_now_ms() + DIAGNOSE_EVERY_MS;;) {
         NodeReport report;
         node_report_read(&report);
         if (for_ready ? report.ready : report.registered)
             return 0;
-        if (!report.obstacle.code)
-            give_up_ms = deadline_ms;
-        else if (give_up_ms == deadline_ms)
-            give_up_ms = clock_within(REFUSAL_PATIENCE_MS, deadline_ms);
-        if (clock_left_ms(give_up_ms) == 0)
-            return explain_timeout(&report, for_ready, err);
-        if (!watch_wait(watch, clock_within(KUBELET_LOOK_MS, give_up_ms)) &&
-            kubelet_check_running(err) < 0)
+        if (watch_wait(watch, next_look_ms) && clock_left_ms(next_look_ms) > 0)
+            continue;
+        bool give_up = clock_left_ms(give_up_ms) == 0;
+        if (diagnose(boot, give_up && !report.registered, err) < 0)
             return error_code(err);
+        if (give_up)
+            return explain_silence(&report, err);
+        next_look_ms = clock_now_ms() + DIAGNOSE_EVERY_MS;
     }
 }
 
@@ -59,11 +72,10 @@ int step_kubelet(Boot *boot, int64_t deadline_ms, Error *err)
     if (state_mark(STATE_JOINED, boot->facts.instance_id, err) < 0)
         return error_code(err);
     bool leaves_rest_to_unit = options->omitted_steps & STEP_BIT(STEP_READY);
-    return leaves_rest_to_unit ? 0 : wait_for_node(false, deadline_ms, err);
+    return leaves_rest_to_unit ? 0 : wait_for_node(boot, false, deadline_ms, err);
 }
 
 int step_ready(Boot *boot, int64_t deadline_ms, Error *err)
 {
-    (void)boot;
-    return wait_for_node(true, deadline_ms, err);
+    return wait_for_node(boot, true, deadline_ms, err);
 }

@@ -6,6 +6,7 @@
 #include "gpu/driver.h"
 #include "gpu/toolkit.h"
 #include "image/prepull.h"
+#include "model/state.h"
 #include "node/containerd.h"
 #include "node/disks.h"
 #include "node/environment.h"
@@ -33,6 +34,9 @@ static int run_gpu_step(GpuStep *step, const Boot *boot, int64_t deadline_ms, Er
                     .preparing = boot->options->preparing, .deadline_ms = deadline_ms};
     if (!gpu_node_has_work(&node))
         return STEP_NOT_NEEDED;
+    node.unproven =
+        boot->first_join || (!boot->config.gpu.block_join &&
+                             !state_is_marked(STATE_GPUS_PASSED, boot->facts.instance_id));
     AUTO_HARDWARE GpuHardware hardware = {0};
     gpu_node_look(&node, &hardware);
     int r = step(&node, err);
@@ -86,17 +90,17 @@ static int step_images(Boot *boot, int64_t deadline_ms, Error *err)
 #define NEEDS(name) STEP_BIT(STEP_##name)
 
 const Step boot_steps[STEP_COUNT] = {
-    [STEP_CONFIG] = {step_config, 0, 3 * MINUTE_MS},
+    [STEP_CONFIG] = {step_config, 0, 2 * MINUTE_MS},
     [STEP_ENVIRONMENT] = {step_environment, NEEDS(CONFIG), 2 * MINUTE_MS},
-    [STEP_CLUSTER] = {step_cluster, NEEDS(ENVIRONMENT), 10 * MINUTE_MS},
-    [STEP_IDENTITY] = {step_identity, NEEDS(ENVIRONMENT), 10 * MINUTE_MS},
+    [STEP_CLUSTER] = {step_cluster, NEEDS(ENVIRONMENT), 3 * MINUTE_MS},
+    [STEP_IDENTITY] = {step_identity, NEEDS(ENVIRONMENT), 3 * MINUTE_MS},
     [STEP_DISKS] = {step_disks, NEEDS(ENVIRONMENT), 10 * MINUTE_MS},
     [STEP_DRIVER] = {step_driver, NEEDS(ENVIRONMENT), 45 * MINUTE_MS},
     [STEP_TOOLKIT] = {step_toolkit, NEEDS(ENVIRONMENT), 45 * MINUTE_MS},
     /* It waits for the driver, so that nothing is installed for one that cannot run it. */
     [STEP_CUDA] = {step_cuda, NEEDS(DRIVER), 45 * MINUTE_MS},
     [STEP_GPUS] = {step_gpus, NEEDS(DRIVER) | NEEDS(TOOLKIT) | NEEDS(CUDA), 10 * MINUTE_MS},
-    [STEP_CONTAINERD] = {step_containerd, NEEDS(DISKS), 5 * MINUTE_MS},
+    [STEP_CONTAINERD] = {step_containerd, NEEDS(DISKS), 3 * MINUTE_MS},
     [STEP_SERVE] = {step_serve, NEEDS(DISKS), 2 * MINUTE_MS},
     [STEP_IMAGES] = {step_images, NEEDS(CONTAINERD), 0},
     [STEP_KUBELET] = {step_kubelet,
@@ -108,6 +112,8 @@ const Step boot_steps[STEP_COUNT] = {
 
 unsigned step_needs(const Boot *boot, StepId id)
 {
-    bool gpus_block = boot->config.gpu.block_join && boot->first_join;
+    /* Turning MIG on can take a reboot, which a node that has joined must be spared. */
+    const GpuConfig *gpu = &boot->config.gpu;
+    bool gpus_block = (gpu->block_join || gpu->mig.profiles.count > 0) && boot->first_join;
     return boot_steps[id].needs & ~(id == STEP_KUBELET && !gpus_block ? NEEDS(GPUS) : 0);
 }

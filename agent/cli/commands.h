@@ -9,6 +9,7 @@ CommandFunction command_serve;
 CommandFunction command_install;
 CommandFunction command_uninstall;
 CommandFunction command_status;
+CommandFunction command_doctor;
 CommandFunction command_check;
 CommandFunction command_render;
 CommandFunction command_convert;

@@ -27,8 +27,9 @@ int command_init(int argc, char **argv)
         0};
     arguments_parse(&usage, argc, argv, NULL);
 
-    if (after_scripts)
-        scripts_wait();
+    Error err = {0};
+    if (after_scripts && scripts_wait(&err) < 0)
+        boot.scripts_error = &err;
     int status = boot_run(&boot);
     if (status == EXIT_SUCCESS && !units_are_installed())
         log_warning("the node will not come back from a reboot until 'gpuboot install' has run");

@@ -4,12 +4,7 @@
 
 int command_prepare(int argc, char **argv)
 {
-    BootOptions boot = {
-        .preparing = true,
-        .omitted_steps = STEP_BIT(STEP_CLUSTER) | STEP_BIT(STEP_IDENTITY) | STEP_BIT(STEP_DISKS) |
-                         STEP_BIT(STEP_GPUS) | STEP_BIT(STEP_SERVE) | STEP_BIT(STEP_KUBELET) |
-                         STEP_BIT(STEP_READY),
-    };
+    BootOptions boot = {.preparing = true, .omitted_steps = STEPS_NOT_PREPARED};
     const Option options[] = {
         {"config", "SOURCE", "imds://user-data, a file or a folder; repeatable",
          .values = &boot.sources},

@@ -5,12 +5,11 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "config/describe.h"
+#include "diagnose/waterfall.h"
 #include "model/paths.h"
 #include "model/plan.h"
 #include "model/timeline.h"
 #include "node/kubelet_settings.h"
-
-#define BAR_WIDTH 40
 
 static int read_timeline(bool wait, Timeline *ret, Error *err)
 {
@@ -29,39 +28,9 @@ static int read_timeline(bool wait, Timeline *ret, Error *err)
     }
 }
 
-static int64_t end_of(const StepRecord *step)
-{
-    return step->state == STEP_RUNNING ? clock_now_ms() : step->end_ms;
-}
-
-static void print_step(StepId id, const StepRecord *step, int64_t first_ms, int64_t span_ms)
-{
-    printf("%-12s %s", step_name(id), step_state_name(step->state));
-    if (step->state != STEP_PENDING && step->state != STEP_SKIPPED) {
-        int64_t from = (step->start_ms - first_ms) * (BAR_WIDTH - 1) / span_ms;
-        int64_t to = (end_of(step) - first_ms) * (BAR_WIDTH - 1) / span_ms;
-        printf("%*s %7.2f %7.2f  %*s", 7 - (int)strlen(step_state_name(step->state)), "",
-               (double)step->start_ms / 1000, (double)(end_of(step) - step->start_ms) / 1000,
-               (int)from, "");
-        for (; from <= to; from++)
-            putchar('#');
-    }
-    putchar('\n');
-}
-
 static void print_timeline(const Timeline *timeline)
 {
-    int64_t first_ms = NO_DEADLINE, last_ms = 0;
-    for (const StepRecord *step = timeline->steps; step < timeline->steps + STEP_COUNT; step++) {
-        if (step->state != STEP_PENDING && step->start_ms < first_ms)
-            first_ms = step->start_ms;
-        if (end_of(step) > last_ms)
-            last_ms = end_of(step);
-    }
-    printf("State: %s\n\n%-12s %-7s %7s %7s\n", boot_state_name(timeline->state), "STEP", "STATE",
-           "AT (s)", "TOOK");
-    for (StepId id = 0; id < STEP_COUNT; id++)
-        print_step(id, &timeline->steps[id], first_ms, last_ms > first_ms ? last_ms - first_ms : 1);
+    waterfall_print(timeline, stdout);
     for (StepId id = 0; id < STEP_COUNT; id++) {
         const Error *error = &timeline->steps[id].error;
         if (timeline->steps[id].state == STEP_FAILED)
@@ -82,9 +51,10 @@ static void print_json(const Timeline *timeline, const Config *config)
 
 int command_status(int argc, char **argv)
 {
-    bool json = false, wait = false;
+    bool json = false, svg = false, wait = false;
     const Option options[] = {
         {"json", NULL, "Print one JSON object", .flag = &json},
+        {"svg", NULL, "Print the timeline as a picture", .flag = &svg},
         {"wait", NULL, "Wait until the node is ready or the boot has failed", .flag = &wait},
     };
     const Usage usage = {
@@ -97,6 +67,8 @@ int command_status(int argc, char **argv)
         0,
         0};
     arguments_parse(&usage, argc, argv, NULL);
+    if (json && svg)
+        return arguments_mistake(&usage, "give --json or --svg, not both");
 
     Timeline timeline;
     AUTO_CONFIG Config config = {0};
@@ -110,6 +82,8 @@ int command_status(int argc, char **argv)
         kubelet_fill_defaults(&config, &facts);
     if (json) {
         print_json(&timeline, &config);
+    } else if (svg) {
+        waterfall_print_svg(&timeline, stdout);
     } else {
         print_timeline(&timeline);
         if (config.document)

@@ -133,6 +133,15 @@ static void check_runtime(const cJSON *values, Origin origin, Diagnostics *diagn
                         "containerd");
 }
 
+/* The script pastes them into a unit file, where a backslash continues the line. */
+static void set_kubelet_arguments(cJSON *spec, const char *arguments)
+{
+    AUTO_FREE char *joined = xstrdup(arguments);
+    for (char *end = joined; (end = strstr(end, "\\\n"));)
+        end[0] = end[1] = ' ';
+    set_at(spec, "kubelet.flags", cJSON_CreateStringArray((const char *[]){joined}, 1));
+}
+
 cJSON *bootstrap_values_to_spec(const cJSON *values, Origin origin, Diagnostics *diagnostics)
 {
     cJSON *spec = cJSON_CreateObject();
@@ -155,7 +164,7 @@ cJSON *bootstrap_values_to_spec(const cJSON *values, Origin origin, Diagnostics 
     if (disks && !text_equal(disks, "none"))
         set_at(spec, "instance.localStorage.strategy", cJSON_CreateString(disks));
     if (arguments)
-        set_at(spec, "kubelet.flags", cJSON_CreateStringArray(&arguments, 1));
+        set_kubelet_arguments(spec, arguments);
     return spec;
 }
 

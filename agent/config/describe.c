@@ -34,7 +34,8 @@ static void hide_secrets(const char *path, cJSON *value)
 cJSON *config_without_secrets(const Config *config)
 {
     cJSON *document = cJSON_Duplicate(config->document, true);
-    hide_secrets("spec", json_member(document, "spec"));
+    if (document)
+        hide_secrets("spec", json_member(document, "spec"));
     return document;
 }
 

@@ -46,10 +46,12 @@ static void open_template(const YamlNode *data, Envelope *ret)
         if (node->count == 0)
             break;
         bool is_function = node->kind == YAML_KIND_MAP &&
-                           spelling_is_listed("Fn::Base64 Fn::Sub", node->items[0].key);
+                           spelling_is_listed("Fn::Base64 Fn::Sub Value", node->items[0].key);
         node = is_function || ret->templated ? &node->items[0] : NULL;
     }
     take_text(node, ret);
+    ret->computed = yaml_member(data, "UserData") &&
+                    (!node || node->count > 0 || text_equal(node->tag, "!Ref"));
     /* With no image named, a managed node group adds its own part. */
     ret->supplies_cluster = !yaml_member(data, "ImageId");
 }

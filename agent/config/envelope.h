@@ -9,6 +9,7 @@ typedef struct Envelope {
     cJSON *spec; /* what Karpenter will add after the userData, or NULL */
     int spec_line;
     bool supplies_cluster; /* Karpenter or the node group names the cluster */
+    bool computed;         /* the userData is made by a function that only CloudFormation can run */
     bool templated;        /* CloudFormation has yet to fill in its variables */
 } Envelope;
 

@@ -23,7 +23,6 @@ typedef enum FieldType {
     FIELD_LABELS,
     FIELD_TAINTS,
     FIELD_IMAGES,
-    FIELD_NOT_BUILT, /* refused by name, so that nobody relies on it */
 } FieldType;
 
 typedef struct Field {

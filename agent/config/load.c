@@ -40,6 +40,18 @@ static void check_launch_size(Loader *loader, const Buffer *data, Origin origin)
 
 static void load_envelope(Loader *loader, const Envelope *envelope, Origin origin)
 {
+    if (loader->found_envelope || envelope->computed) {
+        diagnostics_add(
+            loader->merge.diagnostics, SEVERITY_ERROR, "unread-user-data", origin,
+            envelope->computed ? "check the userData as a file of its own, or write it with Fn::Sub"
+                               : "check each in a file of its own",
+            "%s",
+            envelope->computed
+                ? "this UserData is put together by a function, so it cannot be read"
+                : "this is a second node class or launch template, and no node has both");
+        loader->cluster.optional = loader->found_envelope = true;
+        return;
+    }
     AUTO_BUFFER Buffer data = {0};
     buffer_add(&data, envelope->user_data ? envelope->user_data : "");
     loader->cluster.optional |= envelope->supplies_cluster;
@@ -87,7 +99,14 @@ static void load_document(Loader *loader, YamlNode *document, Origin origin)
     merge->document = origin;
     if (may_hold_user_data && envelope_is_companion(document))
         return;
-    if (may_hold_user_data && envelope_open(document, &envelope)) {
+    const YamlNode *list = text_equal(yaml_text(yaml_member(document, "kind")), "List")
+                               ? yaml_member(document, "items")
+                               : NULL;
+    if (may_hold_user_data && list) {
+        for (size_t i = 0; i < list->count; i++)
+            load_document(loader, &list->items[i],
+                          (Origin){origin.source, origin.part, list->items[i].line});
+    } else if (may_hold_user_data && envelope_open(document, &envelope)) {
         load_envelope(loader, &envelope, origin);
     } else if (!plugin_config_is(document)) {
         load_node_document(merge, document);

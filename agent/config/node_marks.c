@@ -102,7 +102,7 @@ void labels_read(Merge *merge, const Field *field, const YamlNode *node)
         const char *path = yaml_text(yaml_member(item, "imds"));
         if (item->kind == YAML_KIND_NULL || item->kind == YAML_KIND_SCALAR) {
             if (!merge_is_shadowed(merge, node, item))
-                set_label(merge, item, item->key, cJSON_CreateString(item->text ? item->text : ""));
+                set_label(merge, item, item->key, cJSON_CreateString(yaml_text_or_empty(item)));
         } else if (item->count == 1 && is_metadata_path(path)) {
             cJSON *lookup = cJSON_CreateObject();
             json_set_string(lookup, "imds", path);
@@ -141,7 +141,8 @@ static void resolve_label(Merge *merge, cJSON *labels, const char *key, const ch
     if (!merge->options->imds_lookup) {
         value = xstrdup("example");
     } else if (merge->options->imds_lookup(path, &value, &err) < 0) {
-        diagnostics_add(merge->diagnostics, SEVERITY_ERROR, "imds-label", origin,
+        diagnostics_add(merge->diagnostics, SEVERITY_ERROR,
+                        err.code == -ENOENT ? "imds-label" : "imds-unreachable", origin,
                         err.code == -ENOENT ? "correct the path; a tag needs instance tags in "
                                               "the launch template's metadata options"
                                             : err.fix,

@@ -61,7 +61,7 @@ static void add_members(cJSON *schema, const char *section)
 {
     cJSON *members = json_ensure_object(schema, "properties");
     for (const Field *field = config_fields; field < config_fields + config_field_count; field++) {
-        if (field_is_in(field, section) && field->type != FIELD_NOT_BUILT)
+        if (field_is_in(field, section))
             json_set(members, field_name(field), describe(field));
     }
 }

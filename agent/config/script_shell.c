@@ -155,8 +155,7 @@ void shell_lost(Shell *shell, const char *format, ...)
     va_start(args, format);
     AUTO_FREE char *what = xvasprintf(format, args);
     va_end(args);
-    shell_warn(shell, "script-not-followed",
-               "it still runs at boot; check it by hand, or write the value out",
+    shell_warn(shell, "script-not-followed", "check by hand what it does, or write the value out",
                "could not follow %s, so the result leaves it out", what);
 }
 

@@ -25,7 +25,7 @@ static void read_text(Merge *merge, const Field *field, const YamlNode *node)
 {
     if (node->kind != YAML_KIND_NULL && !merge_expect(merge, node, YAML_KIND_SCALAR, field->path))
         return;
-    AUTO_FREE char *text = text_trim(xstrdup(node->text ? node->text : ""));
+    AUTO_FREE char *text = text_trim(xstrdup(yaml_text_or_empty(node)));
     if (!*text) {
         cJSON *origin = cJSON_CreateObject();
         origin_to_json(merge_origin(merge, node), origin);
@@ -153,8 +153,7 @@ static void read_variables(Merge *merge, const Field *field, const YamlNode *ser
         cJSON *services = json_ensure_object(merge->spec, field->path);
         if (!json_member(services, service->key))
             json_set(services, service->key, cJSON_CreateObject());
-        json_set_string(json_member(services, service->key), item->key,
-                        item->text ? item->text : "");
+        json_set_string(json_member(services, service->key), item->key, yaml_text_or_empty(item));
         (void)merge_note_origin(merge, item, "%s.%s.%s", field->path, service->key, item->key);
     }
 }
@@ -180,12 +179,6 @@ static void read_text_or_list(Merge *merge, const Field *field, const YamlNode *
     (node->kind == YAML_KIND_LIST ? read_list : read_text)(merge, field, node);
 }
 
-static void refuse_not_built(Merge *merge, const Field *field, const YamlNode *node)
-{
-    AUTO_FREE char *fix = xasprintf("remove it, and %s", field->help);
-    merge_error(merge, node, "not-supported", fix, "this gpuboot does not support %s", field->path);
-}
-
 static void read_field(Merge *merge, const Field *field, const YamlNode *node)
 {
     static void (*const readers[])(Merge *, const Field *, const YamlNode *) = {
@@ -204,7 +197,7 @@ static void read_field(Merge *merge, const Field *field, const YamlNode *node)
         [FIELD_LABELS] = labels_read,
         [FIELD_TAINTS] = taints_read,
         [FIELD_IMAGES] = images_read,
-        [FIELD_NOT_BUILT] = refuse_not_built,
+
     };
     /* These two mean something by being there at all. */
     if ((text_equal(field->path, "gpu") || text_equal(field->path, "bootstrapScript")) &&

@@ -73,7 +73,7 @@ static void check_kubelet(Merge *merge, const Config *config)
 static void check_repair(Merge *merge, const Config *config)
 {
     const char *fix = "set report.repair: true, so that such a node is replaced";
-    if (config->repair || !config->gpu.enabled)
+    if (config->report.repair || !config->gpu.enabled)
         return;
     if (!config->gpu.block_join)
         field_warning(merge, "gpu.blockJoin", "no-repair", fix,
@@ -88,12 +88,30 @@ static void check_repair(Merge *merge, const Config *config)
     }
 }
 
+static void check_signals(Merge *merge, const ReportConfig *report)
+{
+    if (!report->stack != !report->resource)
+        field_error(merge, "report.cloudFormation.stack", "missing-field",
+                    "write {stack: NAME, resource: LOGICAL-ID}",
+                    "report.cloudFormation needs both a stack and a resource");
+    if (report->hook_group && !report->hook_name)
+        field_error(merge, "report.lifecycleHook.group", "missing-field", "add name",
+                    "report.lifecycleHook needs the hook's name");
+    const char *file = report->metrics_file;
+    if (file && !text_after(file, "/var/") && !text_after(file, "/run/") &&
+        !text_after(file, "/opt/"))
+        field_error(merge, "report.metricsFile", "invalid-value",
+                    "name a file under /var, /run or /opt",
+                    "gpuboot-serve.service may not write %s", file);
+}
+
 void validate_config(Merge *merge, const Config *config)
 {
     check_max_pods(merge, config);
     check_kubelet(merge, config);
     check_containerd(merge, config);
     check_repair(merge, config);
+    check_signals(merge, &config->report);
     if (config->gpu.enabled)
         validate_gpu(merge, config);
 }

@@ -1,3 +1,4 @@
+#include "base/toml.h"
 #include "base/version.h"
 #include "config/validate.h"
 #include "model/cuda_versions.h"
@@ -101,12 +102,36 @@ static void check_hardware(Merge *merge, const GpuConfig *gpu, const GpuType *ty
                     err.message);
 }
 
+static bool has_setting(const cJSON *table, const char *key, const char *value)
+{
+    const cJSON *each = NULL;
+    cJSON_ArrayForEach (each, table) {
+        if ((text_equal(each->string, key) && text_equal(each->valuestring, value)) ||
+            has_setting(each, key, value))
+            return true;
+    }
+    return false;
+}
+
+static void check_default_runtime(Merge *merge, const Config *config)
+{
+    AUTO_JSON cJSON *settings = NULL;
+    Error reported = {0};
+    if (config->gpu.enabled && !config->gpu.nvidia_default_runtime &&
+        !config->gpu.external_plugin && config->containerd_toml &&
+        toml_parse(config->containerd_toml, &settings, NULL, &reported) == 0 &&
+        has_setting(settings, "default_runtime_name", "nvidia"))
+        field_warning(merge, "containerd.config", "gpu-leak", "leave default_runtime_name out",
+                      "under the nvidia runtime any CUDA image takes every GPU without asking");
+}
+
 void validate_gpu(Merge *merge, const Config *config)
 {
     const GpuConfig *gpu = &config->gpu;
     const Facts *facts = merge->options->facts;
     const GpuType *type = facts ? gpu_type_find(facts->instance_type) : NULL;
     check_sharing(merge, gpu);
+    check_default_runtime(merge, config);
     check_versions(merge, gpu, type ? type->model : NULL);
     check_download(merge, "gpu.driver", &gpu->driver, install_is_runfile(&gpu->driver));
     check_download(merge, "gpu.toolkit", &gpu->toolkit, false);

@@ -33,6 +33,14 @@ char *ami_driver_version(ModuleFlavour modules)
     return names.count > 0 ? version_find(names.items[0]) : NULL;
 }
 
+bool ami_driver_is_installed(ModuleFlavour modules)
+{
+    AUTO_FREE char *version = ami_driver_version(modules);
+    AUTO_FREE char *folder =
+        xasprintf("/var/lib/dkms/%s/%s", dkms_names[modules], version ? version : "");
+    return version && file_is_directory(folder);
+}
+
 int ami_driver_retire(const GpuNode *node, Error *err)
 {
     if (!file_is_directory(ARCHIVE_DIRECTORY))

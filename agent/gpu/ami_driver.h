@@ -7,6 +7,7 @@
 int ami_driver_wait(const GpuNode *node, Error *err);
 /* The version that the image carries with these modules, or NULL. The caller frees it. */
 char *ami_driver_version(ModuleFlavour modules);
+bool ami_driver_is_installed(ModuleFlavour modules);
 /* Takes the image's modules off the disk, and keeps its unit from putting them back. */
 int ami_driver_retire(const GpuNode *node, Error *err);
 int ami_driver_install(const GpuNode *node, ModuleFlavour modules, Error *err);

@@ -10,6 +10,7 @@
 #include "gpu/modules.h"
 #include "gpu/mps.h"
 #include "model/cuda_versions.h"
+#include "model/state.h"
 
 /* Counted from fabric manager's start. Training the links takes well under a minute. */
 #define FABRIC_TIMEOUT_MS (2 * MINUTE_MS)
@@ -61,7 +62,7 @@ static void compare_versions(const GpuNode *node, const GpuInventory *found, Err
         (void)error_set(fault, -EIO, "version mismatch: the module is %s, the libraries are %s",
                         loaded.version ? loaded.version : "absent", found->driver_version);
         (void)error_fix(fault, "reboot, or set gpu.driver.version to install one whole driver");
-    } else if (node->first_join && !cuda_runs_under(wanted, found->cuda_version)) {
+    } else if (node->unproven && !cuda_runs_under(wanted, found->cuda_version)) {
         (void)error_set(fault, -EINVAL, "driver %s is too old for CUDA %s: it runs up to %s",
                         found->driver_version, wanted, found->cuda_version);
         (void)error_fix(fault, "ask for a newer gpu.driver.version, or lower gpu.cuda.version");
@@ -153,6 +154,8 @@ int gpus_bring_up(const GpuNode *node, Error *err)
     if (cdi_write(&inventory, node->deadline_ms, err) < 0 ||
         (uses_mps(node->config) && any_has_passed(&inventory) &&
          mps_start(&inventory, node->config->sharing.replicas, node->deadline_ms, err) < 0) ||
+        (any_has_passed(&inventory) &&
+         state_mark(STATE_GPUS_PASSED, node->facts->instance_id, err) < 0) ||
         gpu_inventory_publish(&inventory, err) < 0)
         return error_code(err);
     const GpuDevice *faulty = gpu_inventory_first_fault(&inventory);

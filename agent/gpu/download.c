@@ -5,19 +5,20 @@
 #include <strings.h>
 
 #include "aws/s3.h"
+#include "base/clock.h"
 #include "base/codec.h"
 #include "base/file.h"
 #include "base/http.h"
 #include "base/process.h"
 #include "base/retry.h"
 
-#define ATTEMPTS 8
+#define PATIENCE_MS (2 * MINUTE_MS)
 
 static int fetch_http(const char *url, const char *path, int64_t deadline_ms, Error *err)
 {
     HttpRequest request = {
         .url = url, .follow_redirects = true, .output = path, .deadline_ms = deadline_ms};
-    Retry retry = {.deadline_ms = deadline_ms, .first_pause_ms = 500, .max_attempts = ATTEMPTS};
+    Retry retry = {.first_pause_ms = 500};
     AUTO_FREE char *name = http_loggable_url(url);
     for (;;) {
         AUTO_RESPONSE HttpResponse response = {0};
@@ -29,6 +30,9 @@ static int fetch_http(const char *url, const char *path, int64_t deadline_ms, Er
                             name, response.status);
         bool passing =
             r < 0 ? http_error_is_transient(r) : http_status_is_transient(response.status);
+        if (retry.attempts == 0)
+            retry.deadline_ms = clock_within(PATIENCE_MS, deadline_ms);
+        retry.asked_pause_ms = http_retry_after_ms(http_header(&response, "Retry-After"));
         if (!passing || !retry_wait(&retry))
             return error_default_fix(err,
                                      "check the URL, or name a mirror that the node can reach");

@@ -116,7 +116,7 @@ static int settle(const GpuNode *node, KernelDriver *ret, Error *err)
         return 0;
     if (node->config->driver.source == SOURCE_NONE && !cut_off)
         return error_wrap(err, "gpu.driver.source is none");
-    if (!node->first_join && !node->preparing && ret->version && !cut_off) {
+    if (!node->unproven && !node->preparing && ret->version && !cut_off) {
         warning_publish("DriverNotChanged",
                         "%s, but a node that has joined keeps its driver; "
                         "replace the node to change it",

@@ -109,14 +109,14 @@ static int install(const GpuNode *node, Error *err)
 
     /* An image with no package manager has to bring its own compiler and headers. */
     AUTO_PACKAGES Packages packages = {0};
-    AUTO_FREE char *packaged = process_find("nvidia-smi");
-    AUTO_FREE char *uninstaller = process_find("nvidia-uninstall");
+    AUTO_FREE char *has_driver = process_find("nvidia-smi");
+
     int r = packages_open(node, &packages, err);
     if ((r < 0 && r != -ENOTSUP) || (r == 0 && packages_ensure_build_tools(&packages, err) < 0) ||
         driver_begin_change(node, err) < 0)
         return error_code(err);
     /* The installer refuses to run beside a driver from packages. */
-    if (r == 0 && packaged && !uninstaller && packages_remove_driver(&packages, err) < 0)
+    if (r == 0 && has_driver && packages_remove_driver(&packages, err) < 0)
         return error_code(err);
     return run_installer(node, version, err);
 }

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/version.h"
+#include "gpu/ami_driver.h"
 
 #define OPTIONS_PATH "/etc/modprobe.d/gpuboot-nvidia.conf"
 
@@ -14,17 +15,23 @@ static bool is_loaded(const char *module)
     return file_is_directory(path);
 }
 
-/* The GRID modules carry no mark of their own, but only that driver brings this daemon. */
-static ModuleFlavour flavour(bool open)
+/*
+ * The GRID modules carry no mark of their own, but only that driver brings this daemon. An EKS
+ * image has the daemon whichever of its builds is installed, and there DKMS tells.
+ */
+static KernelDriver identify(char *version, bool open)
 {
     AUTO_FREE char *daemon = process_find("nvidia-gridd");
-    return daemon ? MODULES_GRID : open ? MODULES_OPEN : MODULES_PROPRIETARY;
+    AUTO_FREE char *carried = ami_driver_version(MODULES_GRID);
+    bool grid = version && text_equal(carried, version) ? ami_driver_is_installed(MODULES_GRID)
+                                                        : daemon != NULL;
+    return (KernelDriver){version, grid ? MODULES_GRID : open ? MODULES_OPEN : MODULES_PROPRIETARY};
 }
 
 void modules_find_loaded(KernelDriver *ret)
 {
     AUTO_FREE char *banner = file_read_text("/proc/driver/nvidia/version");
-    *ret = (KernelDriver){version_find(banner), flavour(banner && strstr(banner, "Open Kernel"))};
+    *ret = identify(version_find(banner), banner && strstr(banner, "Open Kernel"));
 }
 
 void modules_find_on_disk(int64_t deadline_ms, KernelDriver *ret)
@@ -37,8 +44,8 @@ void modules_find_on_disk(int64_t deadline_ms, KernelDriver *ret)
         Error ignored = {0};
         Command command = {ARGV("modinfo", names[i]), .output = &text, .deadline_ms = deadline_ms};
         if (process_run(&command, &ignored) == 0)
-            *ret = (KernelDriver){version_find(strstr(buffer_text(&text), "\nversion:")),
-                                  flavour(strstr(buffer_text(&text), "Dual MIT/GPL"))};
+            *ret = identify(version_find(strstr(buffer_text(&text), "\nversion:")),
+                            strstr(buffer_text(&text), "Dual MIT/GPL"));
     }
 }
 

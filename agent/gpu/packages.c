@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sys/utsname.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/process.h"
@@ -10,7 +11,7 @@
 #include "base/version.h"
 #include "base/words.h"
 
-#define NETWORK_ATTEMPTS 3
+#define NETWORK_PATIENCE_MS (2 * MINUTE_MS)
 
 static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
 static bool refreshed;
@@ -35,8 +36,11 @@ int packages_open(const GpuNode *node, Packages *ret, Error *err)
     }
     pthread_mutex_lock(&one_at_a_time);
     *ret = (Packages){node, .manager = manager};
+    /* The machine's own repositories may be out of reach, and then a mirror has to do. */
+    ret->tries_once = true;
     if (!refreshed && manager->refresh(ret, err) < 0)
-        return error_code(err);
+        log_warning("%s", err->message);
+    ret->tries_once = false;
     refreshed = true;
     return 0;
 }
@@ -207,6 +211,16 @@ int packages_remove_fabric_manager(Packages *packages, Error *err)
     return remove_named(packages, "nvidia-fabric", err);
 }
 
+/* A package may only seem to be missing because its repository has not answered. */
+static int install_from_system(Packages *packages, const StringList *names, Error *err)
+{
+    int r = packages_install(packages, names, err);
+    if (r != -ENOENT)
+        return r;
+    return packages->manager->refresh(packages, err) < 0 ? error_code(err)
+                                                         : packages_install(packages, names, err);
+}
+
 int packages_ensure_build_tools(Packages *packages, Error *err)
 {
     struct utsname machine;
@@ -215,7 +229,7 @@ int packages_ensure_build_tools(Packages *packages, Error *err)
     AUTO_FREE char *dkms = process_find("dkms");
     AUTO_LIST StringList headers = {0};
     list_adopt(&headers, packages->manager->kernel_headers(machine.release));
-    if (!file_is_directory(build) && packages_install(packages, &headers, err) < 0) {
+    if (!file_is_directory(build) && install_from_system(packages, &headers, err) < 0) {
         if (err->code != -ENOENT)
             return error_code(err);
         (void)error_set(err, -ENOENT,
@@ -224,7 +238,7 @@ int packages_ensure_build_tools(Packages *packages, Error *err)
                         machine.release);
         return error_fix(err, "use an image with a current kernel, or put its headers on it");
     }
-    return dkms ? 0 : packages_install(packages, &(StringList){(char *[]){"dkms"}, 1}, err);
+    return dkms ? 0 : install_from_system(packages, &(StringList){(char *[]){"dkms"}, 1}, err);
 }
 
 static bool mentions(const char *text, const char *phrases)
@@ -257,7 +271,8 @@ static int explain(const char *text, Error *err)
         return error_fix(err, "add the repository that has it to the image");
     }
     if (mentions(text, "Failed to fetch|Curl error|Cannot download|Failed to download")) {
-        err->code = -EAGAIN;
+        err->code =
+            mentions(text, " 404 |Status code: 404| 403 |Status code: 403") ? -EIO : -EAGAIN;
         return error_fix(err,
                          "give the node a route to the repository, or name a mirror with `url`");
     }
@@ -274,8 +289,9 @@ int packages_run(const Packages *packages, const char *line, const StringList *m
 
     int64_t deadline_ms = packages->node->deadline_ms;
     Retry lock = {.deadline_ms = deadline_ms, .first_pause_ms = 250, .longest_pause_ms = 2000};
-    Retry network = {
-        .deadline_ms = deadline_ms, .first_pause_ms = 2000, .max_attempts = NETWORK_ATTEMPTS};
+    Retry network = {.deadline_ms = clock_within(NETWORK_PATIENCE_MS, deadline_ms),
+                     .first_pause_ms = 1000,
+                     .max_attempts = packages->tries_once};
     for (;;) {
         AUTO_BUFFER Buffer errors = {0};
         AUTO_BUFFER Buffer text = {0};

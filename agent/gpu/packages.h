@@ -42,6 +42,7 @@ struct Packages {
     const PackageManager *manager; /* NULL until it is open */
     Offer *offers;
     size_t offer_count;
+    bool tries_once; /* a repository that does not answer is not waited for */
 };
 
 /* Waits for the other steps to finish with the package manager, and completes a cut-off install. */

@@ -5,22 +5,20 @@
 #include "gpu/download.h"
 #include "gpu/packages.h"
 
-#define APT "apt-get -q -y -o Acquire::Retries=2 -o Acquire::Languages=none "
+#define APT                                                                                        \
+    "apt-get -q -y -o Acquire::Retries=0 -o Acquire::http::Timeout=15 -o Acquire::Languages=none "
 #define KEEP_CONFIG "-o Dpkg::Options::=--force-confold -o Dpkg::Use-Pty=0 "
 #define KEY_SIZE_LIMIT ((size_t)1 << 20)
 #define DRIVER_PACKAGES                                                                            \
     "nvidia-* libnvidia-* libcuda1 libcudadebugger1 libnvcuvid1 libnvoptix1 firmware-nvidia-gsp"
 
-/* The machine's own repositories may be out of reach, and then a mirror has to do. */
 static int refresh(Packages *packages, Error *err)
 {
     Error ignored = {0};
     if (packages_run(packages, "dpkg --configure --pending --force-confold", NULL, NULL, &ignored) <
         0)
         log_warning("an earlier install is unfinished, and is tried again: %s", ignored.message);
-    if (packages_run(packages, APT "update", NULL, NULL, err) < 0)
-        log_warning("%s", err->message);
-    return 0;
+    return packages_run(packages, APT "update --error-on=any", NULL, NULL, err);
 }
 
 /* apt refuses to work at all if one repository is listed twice with different keys. */

@@ -5,13 +5,12 @@
 /* NVIDIA's repository hides every driver branch but the enabled stream's, unless told not to. */
 #define DNF                                                                                        \
     "dnf -y --setopt=*.module_hotfixes=true --setopt=install_weak_deps=false "                     \
-    "--setopt=*.skip_if_unavailable=true "
+    "--setopt=*.skip_if_unavailable=true --setopt=*.timeout=15 "
 
-/* dnf fetches what has expired by itself, and waits for its own lock. */
 static int refresh(Packages *packages, Error *err)
 {
-    (void)packages, (void)err;
-    return 0;
+    return packages_run(packages, DNF "makecache --setopt=*.skip_if_unavailable=false", NULL, NULL,
+                        err);
 }
 
 static int add_repository(Packages *packages, const Repository *repository, Error *err)

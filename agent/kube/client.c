@@ -1,5 +1,6 @@
 #include "kube/client.h"
 
+#include "aws/aws_clock.h"
 #include "aws/token.h"
 #include "base/clock.h"
 #include "base/codec.h"
@@ -16,6 +17,8 @@ typedef struct Channel {
     CURL *handle;
     struct curl_slist *headers;
     Buffer reply;
+    char *date;
+    char *retry_after;
     char detail[CURL_ERROR_SIZE];
 } Channel;
 
@@ -29,6 +32,8 @@ struct KubeClient {
     CURLM *multi;
     bool watch_started;
     bool watch_accepted;
+    int64_t watch_answer_due_ms;
+    int64_t asked_pause_ms;
 };
 
 static size_t on_reply(char *data, size_t size, size_t count, void *context)
@@ -38,6 +43,17 @@ static size_t on_reply(char *data, size_t size, size_t count, void *context)
     if (reply->size + size * count > REPLY_LIMIT)
         return 0;
     buffer_append(reply, data, size * count);
+    return size * count;
+}
+
+static size_t on_header(char *data, size_t size, size_t count, void *context)
+{
+    Channel *channel = context;
+    AUTO_FREE char *line = text_trim(xstrndup(data, size * count));
+    if (text_after(line, "Date: "))
+        text_replace(&channel->date, text_after(line, "Date: "));
+    if (text_after(line, "Retry-After: "))
+        text_replace(&channel->retry_after, text_after(line, "Retry-After: "));
     return size * count;
 }
 
@@ -56,6 +72,8 @@ static void channel_open(Channel *channel, const Buffer *authority)
     curl_easy_setopt(handle, CURLOPT_TCP_KEEPIDLE, 30L);
     curl_easy_setopt(handle, CURLOPT_TCP_KEEPINTVL, 5L);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, channel->detail);
+    curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(handle, CURLOPT_HEADERDATA, channel);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_reply);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, &channel->reply);
 }
@@ -65,12 +83,25 @@ static void channel_close(Channel *channel)
     curl_easy_cleanup(channel->handle);
     curl_slist_free_all(channel->headers);
     buffer_clear(&channel->reply);
+    free(channel->date);
+    free(channel->retry_after);
 }
 
 static const char *keep(KubeClient *client, const char *text)
 {
     list_add(&client->strings, text);
     return client->strings.items[client->strings.count - 1];
+}
+
+KubeTarget kube_target(const Config *config, const Facts *facts)
+{
+    return (KubeTarget){
+        .endpoint = facts->cluster.endpoint,
+        .certificate_authority = facts->cluster.certificate_authority,
+        .cluster = facts->cluster.outpost ? facts->cluster.id : config->cluster.name,
+        .region = facts->region,
+        .node_name = facts->node_name,
+    };
 }
 
 KubeClient *kube_client_new(const KubeTarget *target)
@@ -137,7 +168,7 @@ static int prepare(KubeClient *client, Channel *channel, const char *path, int64
 
     int length = (int)strlen(target->endpoint) - text_ends_with(target->endpoint, "/");
     const char *scheme = strstr(target->endpoint, "://") ? "" : "https://";
-    AUTO_FREE char *url = xasprintf("%s%.*s/api/v1/%s", scheme, length, target->endpoint, path);
+    AUTO_FREE char *url = xasprintf("%s%.*s/%s", scheme, length, target->endpoint, path);
     AUTO_FREE char *authorization = xasprintf("Authorization: Bearer %s", client->token.text);
 
     curl_slist_free_all(channel->headers);
@@ -145,6 +176,7 @@ static int prepare(KubeClient *client, Channel *channel, const char *path, int64
     channel->headers = curl_slist_append(channel->headers, "Expect:");
     buffer_clear(&channel->reply);
     channel->detail[0] = '\0';
+    text_replace(&channel->retry_after, NULL);
     curl_easy_setopt(channel->handle, CURLOPT_URL, url);
     curl_easy_setopt(channel->handle, CURLOPT_HTTPHEADER, channel->headers);
     curl_easy_setopt(channel->handle, CURLOPT_TIMEOUT_MS, (long)timeout_ms);
@@ -168,8 +200,11 @@ static int judge(KubeClient *client, const Channel *channel, CURLcode code, Erro
     long status = status_of(channel);
     if (status / 100 == 2)
         return 0;
-    if (status == 401)
+    client->asked_pause_ms = http_retry_after_ms(channel->retry_after);
+    if (status == 401) {
         eks_token_clear(&client->token);
+        (void)aws_clock_correct(channel->date);
+    }
     return kube_explain_status(&client->target, status, buffer_text(&channel->reply), err);
 }
 
@@ -187,10 +222,38 @@ static int send_json(KubeClient *client, const char *method, const char *path,
     return judge(client, channel, curl_easy_perform(channel->handle), err);
 }
 
+int kube_get_node(KubeClient *client, cJSON **ret_node, Error *err)
+{
+    Channel *channel = &client->requests;
+    AUTO_FREE char *name = url_encode(client->target.node_name, NULL);
+    AUTO_FREE char *path = xasprintf("api/v1/nodes/%s", name);
+    if (prepare(client, channel, path, REQUEST_TIMEOUT_MS, err) < 0)
+        return error_code(err);
+    curl_easy_setopt(channel->handle, CURLOPT_CUSTOMREQUEST, NULL);
+    curl_easy_setopt(channel->handle, CURLOPT_HTTPGET, 1L);
+    if (judge(client, channel, curl_easy_perform(channel->handle), err) < 0)
+        return error_code(err);
+    return json_parse(buffer_text(&channel->reply), channel->reply.size, ret_node, err);
+}
+
+int kube_who_am_i(KubeClient *client, cJSON **ret_user, Error *err)
+{
+    const Buffer *reply = &client->requests.reply;
+    AUTO_JSON cJSON *request = cJSON_CreateObject();
+    AUTO_JSON cJSON *review = NULL;
+    json_set_string(request, "kind", "SelfSubjectReview");
+    if (send_json(client, "POST", "apis/authentication.k8s.io/v1/selfsubjectreviews",
+                  "Content-Type: application/json", request, err) < 0 ||
+        json_parse(buffer_text(reply), reply->size, &review, err) < 0)
+        return error_code(err);
+    *ret_user = cJSON_Duplicate(json_at(review, "status.userInfo"), true);
+    return 0;
+}
+
 int kube_patch_node(KubeClient *client, const cJSON *patch, cJSON **ret_node, Error *err)
 {
     AUTO_FREE char *name = url_encode(client->target.node_name, NULL);
-    AUTO_FREE char *path = xasprintf("nodes/%s/status", name);
+    AUTO_FREE char *path = xasprintf("api/v1/nodes/%s/status", name);
     const Buffer *reply = &client->requests.reply;
 
     if (send_json(client, "PATCH", path, "Content-Type: application/strategic-merge-patch+json",
@@ -201,22 +264,23 @@ int kube_patch_node(KubeClient *client, const cJSON *patch, cJSON **ret_node, Er
 
 int kube_create_event(KubeClient *client, const cJSON *event, Error *err)
 {
-    return send_json(client, "POST", "namespaces/default/events", "Content-Type: application/json",
-                     event, err);
+    return send_json(client, "POST", "api/v1/namespaces/default/events",
+                     "Content-Type: application/json", event, err);
 }
 
 static int start_watch(KubeClient *client, Error *err)
 {
     AUTO_FREE char *name = url_encode(client->target.node_name, NULL);
     AUTO_FREE char *path =
-        xasprintf("nodes?watch=true&fieldSelector=metadata.name%%3D%s&timeoutSeconds=%d", name,
-                  WATCH_SECONDS);
+        xasprintf("api/v1/nodes?watch=true&fieldSelector=metadata.name%%3D%s&timeoutSeconds=%d",
+                  name, WATCH_SECONDS);
 
     if (prepare(client, &client->watch, path, WATCH_SECONDS * SECOND_MS + REQUEST_TIMEOUT_MS, err) <
         0)
         return error_code(err);
     curl_multi_add_handle(client->multi, client->watch.handle);
     client->watch_started = true;
+    client->watch_answer_due_ms = clock_now_ms() + 2 * REQUEST_TIMEOUT_MS;
     return 0;
 }
 
@@ -262,15 +326,18 @@ int kube_watch_node(KubeClient *client, int wake_fd, int64_t deadline_ms, cJSON 
         client->watch_accepted = status_of(&client->watch) == 200;
         if (client->watch_accepted && take_change(&client->watch.reply, ret_node))
             return 1;
-        if (!running) {
+        int64_t due_ms = client->watch_accepted ? NO_DEADLINE : client->watch_answer_due_ms;
+        if (!running || clock_left_ms(due_ms) == 0) {
             const CURLMsg *done = curl_multi_info_read(client->multi, &queued);
-            int r = judge(client, &client->watch, done ? done->data.result : CURLE_RECV_ERROR, err);
+            int r = judge(client, &client->watch,
+                          done ? done->data.result : CURLE_OPERATION_TIMEDOUT, err);
             end_watch(client);
             return r < 0 ? r : -EPIPE;
         }
         if (client->watch_accepted != was_accepted || clock_left_ms(deadline_ms) == 0)
             return 0;
-        curl_multi_poll(client->multi, &wake, 1, clock_left_ms(deadline_ms), NULL);
+        curl_multi_poll(client->multi, &wake, 1,
+                        clock_left_ms(due_ms < deadline_ms ? due_ms : deadline_ms), NULL);
         if (wake.revents)
             return 0;
     }
@@ -279,4 +346,9 @@ int kube_watch_node(KubeClient *client, int wake_fd, int64_t deadline_ms, cJSON 
 bool kube_is_watching(const KubeClient *client)
 {
     return client->watch_accepted;
+}
+
+int64_t kube_asked_pause_ms(const KubeClient *client)
+{
+    return client->asked_pause_ms;
 }

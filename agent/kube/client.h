@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "model/facts.h"
 
 typedef struct KubeTarget {
     const char *endpoint;
@@ -10,6 +11,9 @@ typedef struct KubeTarget {
     const char *region;
     const char *node_name;
 } KubeTarget;
+
+/* Points into both. A member is NULL until the cluster and identity steps have ended. */
+KubeTarget kube_target(const Config *config, const Facts *facts);
 
 typedef struct KubeClient KubeClient;
 
@@ -23,6 +27,9 @@ void kube_client_free(KubeClient **client);
  * -ENOENT (404), -EEXIST (409), -EAGAIN (worth another try) or -EINVAL.
  */
 
+int kube_get_node(KubeClient *client, cJSON **ret_node, Error *err);
+/* The username and groups that the API server takes the node for. */
+int kube_who_am_i(KubeClient *client, cJSON **ret_user, Error *err);
 /* A strategic merge into the Node's status and metadata. Gives the Node as it then is. */
 int kube_patch_node(KubeClient *client, const cJSON *patch, cJSON **ret_node, Error *err);
 int kube_create_event(KubeClient *client, const cJSON *event, Error *err);
@@ -37,3 +44,5 @@ int kube_watch_node(KubeClient *client, int wake_fd, int64_t deadline_ms, cJSON 
                     Error *err);
 /* Whether the API server has accepted the current watch. */
 bool kube_is_watching(const KubeClient *client);
+/* What the last answer asked for with Retry-After, or 0. */
+int64_t kube_asked_pause_ms(const KubeClient *client);

@@ -5,6 +5,7 @@
 
 /* Names the labels that gpuboot has set, so that it can take away those that no longer hold. */
 #define OWN_LABELS "gpuboot/labels"
+#define TIMELINE "gpuboot/timeline"
 
 static const char *const reason_names[] = {
     [REASON_UNCHANGED] = "",
@@ -41,6 +42,7 @@ NodeWish node_wish_copy(const NodeWish *wish)
         .reason = wish->reason,
         .message = xstrdup(wish->message),
         .repair = wish->repair,
+        .timeline = xstrdup(wish->timeline),
         .labels = cJSON_Duplicate(wish->labels, true),
         .capacity = cJSON_Duplicate(wish->capacity, true),
         .allocatable = cJSON_Duplicate(wish->allocatable, true),
@@ -56,13 +58,15 @@ static bool same_json(const cJSON *a, const cJSON *b)
 bool node_wish_equal(const NodeWish *a, const NodeWish *b)
 {
     return a->reason == b->reason && text_equal(a->message, b->message) && a->repair == b->repair &&
-           same_json(a->labels, b->labels) && same_json(a->capacity, b->capacity) &&
-           same_json(a->allocatable, b->allocatable) && same_json(a->warnings, b->warnings);
+           text_equal(a->timeline, b->timeline) && same_json(a->labels, b->labels) &&
+           same_json(a->capacity, b->capacity) && same_json(a->allocatable, b->allocatable) &&
+           same_json(a->warnings, b->warnings);
 }
 
 void node_wish_clear(NodeWish *wish)
 {
     free(wish->message);
+    free(wish->timeline);
     cJSON_Delete(wish->labels);
     cJSON_Delete(wish->capacity);
     cJSON_Delete(wish->allocatable);
@@ -174,10 +178,12 @@ static void patch_repair(const cJSON *node, const NodeWish *wish, time_t now, cJ
     const NodeWish recovered = {.reason = REASON_READY, .message = "gpuboot asks for no repair"};
     bool is_false = text_equal(json_string(old, "status"), "False");
     bool wanted = wish->repair && node_reason_is_failure(wish->reason);
+    /* A retry is no recovery: Karpenter waits for ten unbroken minutes. */
+    bool is_over = !wish->repair || wish->reason == REASON_READY;
 
     if (wanted && !is_false)
         (void)patch_condition(node, REPAIR_CONDITION, wish, now, patch);
-    else if (!wanted && is_false && names_a_failure(json_string(old, "reason")))
+    else if (is_over && is_false && names_a_failure(json_string(old, "reason")))
         (void)patch_condition(node, REPAIR_CONDITION, &recovered, now, patch);
 }
 
@@ -187,6 +193,9 @@ NodeChange node_patch_make(const cJSON *node, const NodeWish *wish, time_t now, 
 
     if (wish->labels)
         patch_labels(node, wish->labels, patch);
+    const cJSON *timeline = json_member(json_at(node, "metadata.annotations"), TIMELINE);
+    if (wish->timeline && !text_equal(wish->timeline, cJSON_GetStringValue(timeline)))
+        set_member(patch, "metadata.annotations", TIMELINE, cJSON_CreateString(wish->timeline));
     patch_counts(node, "status.capacity", wish->capacity, patch);
     patch_counts(node, "status.allocatable", wish->allocatable, patch);
     if (wish->reason != REASON_UNCHANGED)

@@ -23,6 +23,7 @@ typedef struct NodeWish {
     NodeReason reason;
     char *message;
     bool repair;        /* a lasting failure also sets REPAIR_CONDITION */
+    char *timeline;     /* for an annotation; NULL leaves that alone */
     cJSON *labels;      /* NULL leaves the labels alone */
     cJSON *capacity;    /* resource to count, as text */
     cJSON *allocatable; /* likewise */

@@ -136,6 +136,18 @@ static ImageConfig open_image(const cJSON *image)
     return view;
 }
 
+static ReportConfig open_report(const cJSON *report)
+{
+    return (ReportConfig){
+        .repair = json_bool(report, "repair", false),
+        .stack = json_string(report, "cloudFormation.stack"),
+        .resource = json_string(report, "cloudFormation.resource"),
+        .hook_name = json_string(report, "lifecycleHook.name"),
+        .hook_group = json_string(report, "lifecycleHook.group"),
+        .metrics_file = json_string(report, "metricsFile"),
+    };
+}
+
 static LegacyConfig open_legacy(const cJSON *script)
 {
     return (LegacyConfig){
@@ -165,7 +177,7 @@ void config_open(Config *ret, cJSON *document, cJSON *origins)
         .instance_id_node_name = json_bool(spec, "featureGates.InstanceIdNodeName", false),
         .fast_image_pull = json_bool(spec, "featureGates.FastImagePull", false),
         .gpu = open_gpu(json_member(spec, "gpu")),
-        .repair = json_bool(spec, "report.repair", false),
+        .report = open_report(json_member(spec, "report")),
         .legacy = open_legacy(json_member(spec, "bootstrapScript")),
     };
 

@@ -120,6 +120,15 @@ typedef struct ImageConfig {
     int64_t timeout_ms;
 } ImageConfig;
 
+typedef struct ReportConfig {
+    bool repair;
+    const char *stack; /* CloudFormation's, with the resource in it */
+    const char *resource;
+    const char *hook_name;
+    const char *hook_group;
+    const char *metrics_file;
+} ReportConfig;
+
 /* What a call of bootstrap.sh says that a NodeConfig cannot. */
 typedef struct LegacyConfig {
     bool enabled; /* the node has that script's file layout */
@@ -147,7 +156,7 @@ typedef struct Config {
     GpuConfig gpu;
     ImageConfig *images;
     size_t image_count;
-    bool repair;
+    ReportConfig report;
     LegacyConfig legacy;
 } Config;
 

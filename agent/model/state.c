@@ -1,6 +1,5 @@
 #include "model/state.h"
 
-#include "base/log.h"
 #include "model/paths.h"
 
 #define STATE_VERSION 1
@@ -16,11 +15,8 @@ cJSON *state_load(const char *name, const char *instance_id)
     AUTO_JSON cJSON *saved = NULL;
     Error err = {0};
 
-    if (json_read_file(path, &saved, &err) < 0) {
-        if (err.code == -EBADMSG)
-            log_warning("%s; going on without it", err.message);
+    if (json_read_file(path, &saved, &err) < 0)
         return NULL;
-    }
     if (!instance_id || !text_equal(json_string(saved, "instanceId"), instance_id))
         return NULL;
     return cJSON_DetachItemFromObjectCaseSensitive(saved, "record");
@@ -47,4 +43,12 @@ int state_mark(const char *name, const char *instance_id, Error *err)
 {
     AUTO_JSON cJSON *record = cJSON_CreateObject();
     return state_save(name, instance_id, record, err);
+}
+
+bool state_is_damaged(const char *name)
+{
+    AUTO_FREE char *path = path_of(name);
+    AUTO_JSON cJSON *saved = NULL;
+    Error err = {0};
+    return json_read_file(path, &saved, &err) != -ENOENT && !json_member(saved, "record");
 }

@@ -47,6 +47,7 @@ static cJSON *step_to_json(StepId id, const StepRecord *record)
     json_set_string(step, "state", step_state_name(record->state));
     json_set(step, "startMs", time_to_json(record->start_ms));
     json_set(step, "endMs", time_to_json(record->end_ms));
+    cJSON_AddBoolToObject(step, "critical", record->critical);
     if (record->state == STEP_FAILED) {
         cJSON *diagnostic = json_from_error(&record->error);
         AUTO_FREE char *code = xasprintf("%s-failed", step_name(id));
@@ -103,6 +104,7 @@ int timeline_read(Timeline *ret, Error *err)
         record->state = index_of(json_string(step, "state"), step_states, ARRAY_SIZE(step_states));
         record->start_ms = json_int(step, "startMs", 0);
         record->end_ms = json_int(step, "endMs", 0);
+        record->critical = json_bool(step, "critical", false);
         json_to_error(json_member(step, "diagnostic"), &record->error);
     }
     return 0;

@@ -39,7 +39,8 @@ typedef struct StepRecord {
     StepState state;
     int64_t start_ms; /* since the machine booted; 0 until it starts */
     int64_t end_ms;
-    Error error; /* if it failed */
+    bool critical; /* the boot would have ended sooner if this step had */
+    Error error;   /* if it failed */
 } StepRecord;
 
 typedef struct Timeline {

@@ -1,7 +1,9 @@
 #include "node/containerd.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/retry.h"
 #include "base/toml.h"
 #include "image/sandbox.h"
 #include "model/paths.h"
@@ -13,6 +15,7 @@
 #define UNIT "containerd.service"
 #define SCRIPT_TEMPLATE_PATH "/etc/eks/containerd/containerd-config.toml"
 #define SANDBOX_PLACEHOLDER "SANDBOX_IMAGE"
+#define SANDBOX_ATTEMPT_MS (45 * SECOND_MS)
 
 /* The file that the user has put in the place of gpuboot's defaults, or NULL. */
 static const char *find_base(const Config *config)
@@ -49,7 +52,22 @@ static int render(const Config *config, const Facts *facts, NodeFiles *files, Er
         (void)error_wrap(err, "%s is not valid TOML", path ? path : "containerd.config");
         return error_default_fix(err, "correct it");
     }
+    NodeFile *spec = node_files_find(files, CONTAINERD_BASE_SPEC_PATH);
+    if (spec)
+        spec->kept = node_file_edited_after_nodeadm(spec->path);
     return 0;
+}
+
+/* containerd may be restarting, or too busy to answer. */
+static int ensure_sandbox(int64_t deadline_ms, Error *err)
+{
+    Retry retry = {.deadline_ms = deadline_ms, .longest_pause_ms = 5 * SECOND_MS};
+    for (;;) {
+        int r = sandbox_image_ensure(clock_within(SANDBOX_ATTEMPT_MS, deadline_ms), err);
+        if (r == 0 || r == -ENOENT || r == -EACCES || r == -ENOSYS || r == -EINVAL ||
+            r == -ENOSPC || !retry_wait(&retry))
+            return r;
+    }
 }
 
 int containerd_apply(const Config *config, const Facts *facts, bool files_only, int64_t deadline_ms,
@@ -69,7 +87,7 @@ int containerd_apply(const Config *config, const Facts *facts, bool files_only, 
     environment_list_files(config, "containerd", &files);
     if (service_bring_up(UNIT, &files, deadline_ms, err) < 0)
         return error_code(err);
-    return sandbox_image_ensure(deadline_ms, err);
+    return ensure_sandbox(deadline_ms, err);
 }
 
 int containerd_start_as_it_is(const Facts *facts, int64_t deadline_ms, Error *err)

@@ -7,7 +7,6 @@
 #include "model/paths.h"
 #include "node/pause_image.h"
 
-#define BASE_SPEC_PATH "/etc/containerd/base-runtime-spec.json"
 #define NVIDIA_RUNTIME_PATH "/usr/bin/nvidia-container-runtime"
 #define DROP_IN_DIRECTORY UNIT_DIRECTORY "/containerd.service.d"
 
@@ -49,7 +48,7 @@ static void add_runtime(cJSON *cri, const char *name, const char *program, bool 
 {
     cJSON *runtime = json_ensure_object(json_ensure_object(cri, "containerd.runtimes"), name);
     json_set_string(runtime, "runtime_type", "io.containerd.runc.v2");
-    json_set_string(runtime, "base_runtime_spec", has_base_spec ? BASE_SPEC_PATH : NULL);
+    json_set_string(runtime, "base_runtime_spec", has_base_spec ? CONTAINERD_BASE_SPEC_PATH : NULL);
     json_set_string(json_ensure_object(runtime, "options"), "BinaryName", program);
     set_flag(json_member(runtime, "options"), "SystemdCgroup", true);
 }
@@ -183,7 +182,7 @@ int containerd_render(const Config *config, const Facts *facts, const char *base
         AUTO_JSON cJSON *spec = template_tree("templates/base-runtime-spec.yaml");
         if (config->base_runtime_spec)
             json_merge(spec, config->base_runtime_spec);
-        node_files_add_json(files, BASE_SPEC_PATH, spec);
+        node_files_add_json(files, CONTAINERD_BASE_SPEC_PATH, spec);
     }
     render_units(config, facts, files);
     return 0;

@@ -5,6 +5,8 @@
 #include "model/facts.h"
 #include "node/files.h"
 
+#define CONTAINERD_BASE_SPEC_PATH "/etc/containerd/base-runtime-spec.json"
+
 #define SOCI_SOCKET_PATH "/run/soci-snapshotter-grpc/soci-snapshotter-grpc.sock"
 
 /* FastImagePull is asked for, and the machine has SOCI and is large enough for it. */

@@ -52,17 +52,22 @@ static int place_executable(const char *root, char **ret, Error *err)
     return file_write(path, program.data, program.size, 0755, err);
 }
 
-static bool is_our_link(const char *path)
+static bool is_ours(const char *path)
 {
     AUTO_FREE char *target = file_link_target(path);
-    return target && text_after(path_name(target), "gpuboot");
+    if (target)
+        return text_after(path_name(target), "gpuboot");
+    AUTO_FREE char *text = file_read_text(path);
+    return text && strstr(text, WRITTEN_BY_GPUBOOT);
 }
 
 static int take_name(const char *path, const char *program, Error *err)
 {
     AUTO_FREE char *original = xasprintf("%s" ORIGINAL_SUFFIX, path);
-    if (!is_our_link(path) && rename(path, original) < 0 && errno != ENOENT)
+    if (!is_ours(path) && rename(path, original) < 0 && errno != ENOENT)
         return error_errno(err, -errno, "move %s aside", path);
+    if (text_ends_with(path, ".sh"))
+        return file_write_text(path, template_text("templates/bootstrap.sh"), 0755, err);
     return file_link(path, program, err);
 }
 
@@ -106,7 +111,7 @@ int units_install(const char *root, Error *err)
 static int give_name_back(const char *path, Error *err)
 {
     AUTO_FREE char *original = xasprintf("%s" ORIGINAL_SUFFIX, path);
-    if (!is_our_link(path) || rename(original, path) == 0)
+    if (!is_ours(path) || rename(original, path) == 0)
         return 0;
     return errno == ENOENT ? file_remove(path, err) : error_errno(err, -errno, "restore %s", path);
 }

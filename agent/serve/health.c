@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-#define FAULTS_PATH RUN_DIRECTORY "/gpu-faults.json"
 #define SILENCE_LIMIT_MS (2 * MINUTE_MS)
 #define RESTART_PAUSE_MS (5 * SECOND_MS)
 
@@ -11,7 +10,7 @@ void health_open(Health *ret)
 {
     Error none = {0};
     *ret = (Health){0};
-    if (json_read_file(FAULTS_PATH, &ret->faults, &none) < 0)
+    if (json_read_file(GPU_FAULTS_PATH, &ret->faults, &none) < 0)
         ret->faults = cJSON_CreateObject();
 }
 
@@ -29,7 +28,7 @@ static void note_fault(Health *health, int64_t position, Error fault)
     (void)error_wrap(&fault, "GPU %s", key);
     log_error(&fault);
     json_set(health->faults, key, json_from_error(&fault));
-    if (json_write_file(FAULTS_PATH, health->faults, 0644, &err) < 0)
+    if (json_write_file(GPU_FAULTS_PATH, health->faults, 0644, &err) < 0)
         log_error(&err);
 }
 

@@ -218,6 +218,8 @@ static void wait_for_news(NodeWriter *writer, Session *session, int64_t wake_ms)
     if (r < 0) {
         if (r != -EPIPE)
             note_error(&session->watch_error, &err);
+        session->watching.retry.asked_pause_ms =
+            r == -EAGAIN ? kube_asked_pause_ms(session->client) : 0;
         pace_slow_down(&session->watching);
         return;
     }
@@ -287,13 +289,7 @@ int node_writer_start(NodeWriter **ret, Error *err)
 
 void node_writer_set_cluster(NodeWriter *writer, const Config *config, const Facts *facts)
 {
-    const KubeTarget target = {
-        .endpoint = facts->cluster.endpoint,
-        .certificate_authority = facts->cluster.certificate_authority,
-        .cluster = facts->cluster.outpost ? facts->cluster.id : config->cluster.name,
-        .region = facts->region,
-        .node_name = facts->node_name,
-    };
+    const KubeTarget target = kube_target(config, facts);
 
     if (!target.endpoint || !target.certificate_authority || !target.cluster || !target.region ||
         !target.node_name)

@@ -13,8 +13,10 @@
 #include "model/state.h"
 #include "model/warnings.h"
 #include "node/environment.h"
+#include "node/kubelet_settings.h"
 #include "serve/gpu_labels.h"
 #include "serve/health.h"
+#include "serve/metrics.h"
 #include "serve/node_writer.h"
 #include "serve/plugin_wait.h"
 #include "serve/plugins.h"
@@ -22,6 +24,7 @@
 
 #define GATE_RECORD "gate-opened"
 #define YIELD_RECORD "yielded"
+#define METRICS_PATH RUN_DIRECTORY "/gpuboot.prom"
 /* In /run: left until the kubelet has been restarted for the other plugin's sake. */
 #define HANDOVER_PATH RUN_DIRECTORY "/yielding"
 
@@ -32,6 +35,7 @@ typedef struct Server {
     Child puller;
     bool puller_runs;
     bool puller_has_run;
+    bool metrics_have_failed;
 } Server;
 
 static void situation_clear(Situation *situation)
@@ -83,12 +87,14 @@ static void tend_puller(Server *server, const Situation *situation)
 static void say_what_is_lost(const GpuConfig *gpu)
 {
     const char *const modes[] = {"none", "time-slicing", "mps"};
-    warning_publish("DevicePluginYielded",
-                    "another device plugin offers this node's GPUs, so gpuboot has stopped for "
-                    "good. Its sharing settings are lost (mode %s, %d replicas), and pods from "
-                    "before may share a GPU with new ones; keep that plugin off the node and "
-                    "replace it, or set gpu.devicePlugin: external",
-                    modes[gpu->sharing.mode], gpu->sharing.replicas);
+    warning_publish(
+        "DevicePluginYielded",
+        "another device plugin offers this node's GPUs, so gpuboot has stopped for "
+        "good. Its sharing settings are lost (mode %s, %d replicas), and pods from "
+        "before may share a GPU with new ones. Unless that plugin uses CDI, new pods need "
+        "runtimeClassName: nvidia; keep that plugin off the node and "
+        "replace it, or set gpu.devicePlugin: external",
+        modes[gpu->sharing.mode], gpu->sharing.replicas);
 }
 
 /*
@@ -139,6 +145,32 @@ static void add_counts(const Plugins *plugins, NodeWish *wish)
     }
 }
 
+/* The kubelet sets its labels only as it registers, so a change of them has to come from here. */
+static cJSON *make_labels(const Situation *situation, NodeReason reason, bool builtin)
+{
+    GpuConfig in_force = situation->config.gpu;
+    if (reason == REASON_INSTALLING)
+        return NULL;
+    if (!builtin && !in_force.external_plugin)
+        in_force.sharing = (SharingConfig){.replicas = 1};
+    cJSON *labels =
+        gpu_labels_make(&in_force, &situation->inventory, situation->facts.instance_type);
+    AUTO_JSON cJSON *configured = kubelet_labels(&situation->config, &situation->facts);
+    json_merge(labels, configured);
+    return labels;
+}
+
+static void write_metrics(Server *server, const Situation *situation, NodeReason reason)
+{
+    const char *path = situation->config.report.metrics_file;
+    AUTO_FREE char *text = metrics_format(situation, reason);
+    Error err = {0};
+    bool failed = file_write_text(path ? path : METRICS_PATH, text, 0644, &err) < 0;
+    if (failed && !server->metrics_have_failed)
+        log_warning("%s; correct report.metricsFile", err.message);
+    server->metrics_have_failed = failed;
+}
+
 static void tell_node(Server *server, const Situation *situation, Verdict *verdict, bool builtin)
 {
     AUTO_FREE char *cuda_warning = verdict_cuda_warning(situation);
@@ -146,13 +178,10 @@ static void tell_node(Server *server, const Situation *situation, Verdict *verdi
         warning_publish("ImageNeedsNewerCuda", "%s", cuda_warning);
 
     AUTO_WISH NodeWish wish = {verdict->reason, buffer_take(&verdict->message),
-                               situation->config.repair, .warnings = warnings_read()};
-    GpuConfig in_force = situation->config.gpu;
-    if (!builtin && !in_force.external_plugin)
-        in_force.sharing = (SharingConfig){.replicas = 1};
-    if (situation->inventory.count > 0)
-        wish.labels =
-            gpu_labels_make(&in_force, &situation->inventory, situation->facts.instance_type);
+                               situation->config.report.repair, .warnings = warnings_read()};
+    wish.labels = make_labels(situation, verdict->reason, builtin);
+    if (situation->timeline.state != BOOT_BOOTING)
+        wish.timeline = metrics_timeline_line(&situation->timeline);
     if (builtin && server->plugins.confirmed)
         add_counts(&server->plugins, &wish);
     else if (builtin && wish.reason == REASON_READY)
@@ -189,6 +218,7 @@ static int64_t tend(Server *server)
     plugin_wait_set_listed(server->plugins.confirmed || has_nothing_to_list);
     plugin_wait_set_needed(builtin && (situation.gate_has_opened || verdict.gate_open));
     tell_node(server, &situation, &verdict, builtin);
+    write_metrics(server, &situation, verdict.reason);
     server->plugins.kubelet_root = NULL;
     return wake_ms;
 }

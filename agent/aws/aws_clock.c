@@ -1,0 +1,31 @@
+#include "aws/aws_clock.h"
+
+#include <curl/curl.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "model/paths.h"
+
+/* When the machine booted, by AWS's clock. That stays true if the machine's is set later. */
+#define BOOT_TIME_PATH RUN_DIRECTORY "/aws-boot-time"
+#define TOLERANCE_SECONDS 120
+
+time_t aws_clock_now(void)
+{
+    AUTO_FREE char *text = file_read_text(BOOT_TIME_PATH);
+    int64_t boot_time = 0;
+    return text && text_to_int(text, &boot_time) ? boot_time + clock_now_ms() / 1000 : time(NULL);
+}
+
+bool aws_clock_correct(const char *date)
+{
+    time_t theirs = date ? curl_getdate(date, NULL) : -1;
+    if (theirs < 0 || llabs(theirs - aws_clock_now()) < TOLERANCE_SECONDS)
+        return false;
+    AUTO_FREE char *text = xasprintf("%lld", (long long)(theirs - clock_now_ms() / 1000));
+    Error ignored = {0};
+    log_warning("this machine's clock is %lld s off AWS's, so gpuboot signs with theirs",
+                (long long)(time(NULL) - theirs));
+    return file_write_text(BOOT_TIME_PATH, text, 0644, &ignored) >= 0;
+}

@@ -1,0 +1,70 @@
+#include "boot/auto_scaling.h"
+
+#include <systemd/sd-daemon.h>
+
+#include "aws/imds.h"
+#include "aws/signals.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/retry.h"
+#include "model/state.h"
+
+#define STATE_PATH "autoscaling/target-lifecycle-state"
+#define SIGNALLED_RECORD "signalled-cloudformation"
+#define SIGNAL_TIMEOUT_MS MINUTE_MS
+/* IMDS has no event for the state, and can lack it for the first moments of a launch. */
+#define LOOK_EVERY_MS (2 * SECOND_MS)
+#define STATE_PATIENCE_MS (30 * SECOND_MS)
+
+int auto_scaling_find_state(Boot *boot, int64_t deadline_ms, Error *err)
+{
+    AUTO_FREE char *state = NULL;
+    Retry retry = {.deadline_ms = clock_within(STATE_PATIENCE_MS, deadline_ms),
+                   .longest_pause_ms = LOOK_EVERY_MS};
+    int r = 0;
+    while (boot->first_join &&
+           (r = imds_get_text(STATE_PATH, deadline_ms, &state, err)) == -ENOENT &&
+           boot->config.report.hook_name && retry_wait(&retry))
+        continue;
+    boot->warm = state && text_after(state, "Warmed:");
+    return r == -ENOENT ? 0 : r;
+}
+
+void auto_scaling_wait_in_service(void)
+{
+    log_info("waiting in the warm pool");
+    (void)sd_notify(0, "STATUS=Waiting in the warm pool");
+    for (;; clock_sleep_ms(LOOK_EVERY_MS)) {
+        AUTO_FREE char *state = NULL;
+        Error ignored = {0};
+        (void)imds_get_text(STATE_PATH, clock_now_ms() + MINUTE_MS, &state, &ignored);
+        if (text_equal(state, "InService"))
+            return;
+    }
+}
+
+/* Returns whether the matter is settled. */
+static bool tell(int r, const Error *err)
+{
+    if (r < 0 && r != -EALREADY) {
+        log_warning("%s; %s", err->message, err->fix);
+        log_console("WARNING %s; %s", err->message, err->fix);
+    }
+    return r >= 0 || r == -EALREADY;
+}
+
+void auto_scaling_signal(const Boot *boot, bool success)
+{
+    const ReportConfig *report = &boot->config.report;
+    const Facts *facts = &boot->facts;
+    int64_t deadline_ms = clock_now_ms() + SIGNAL_TIMEOUT_MS;
+    Error err = {0};
+    if (!facts->instance_id)
+        return;
+    if (report->hook_name)
+        (void)tell(lifecycle_action_complete(report, facts, success, deadline_ms, &err), &err);
+    if (report->stack && report->resource && !boot->options->preparing &&
+        !state_is_marked(SIGNALLED_RECORD, facts->instance_id) &&
+        tell(cloudformation_signal(report, facts, success, deadline_ms, &err), &err))
+        (void)tell(state_mark(SIGNALLED_RECORD, facts->instance_id, &err), &err);
+}

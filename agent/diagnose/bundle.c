@@ -1,0 +1,159 @@
+#include "diagnose/bundle.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <glob.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "base/redact.h"
+#include "config/describe.h"
+
+#define FILE_SIZE_LIMIT ((size_t)16 << 20)
+#define COMMAND_TIMEOUT_MS (20 * SECOND_MS)
+#define SHORTEST_SECRET 6
+
+/* Not the userData, the plan or the environment, whose secrets can have any form. */
+#define FILES                                                                                      \
+    "{/run/gpuboot/{status,gpus,gpu-faults,images,node}.json,/run/cdi/gpuboot.json,"               \
+    "/etc/containerd/config.toml,/etc/kubernetes/kubelet/{*.json,config.json.d/*},"                \
+    "/etc/eks/kubelet/environment,/etc/systemd/system/kubelet.service.d/*-args.conf,"              \
+    "/etc/{os-release,resolv.conf},/etc/cni/net.d/*,/proc/driver/nvidia/version,"                  \
+    "/var/log/nvidia-installer.log,/var/lib/dkms/nvidia*/*/build/make.log}"
+#define JOURNAL "journalctl --boot --no-pager --output=short-monotonic --lines=20000 "
+
+/*
+ * libarchive words this error in the object that lists every format, which would link libxml2 and
+ * Nettle. A bundle holds plain files only, so it never arises.
+ */
+void __wrap___archive_write_entry_filetype_unsupported(struct archive *writer,
+                                                       struct archive_entry *entry,
+                                                       const char *format);
+void __wrap___archive_write_entry_filetype_unsupported(struct archive *writer,
+                                                       struct archive_entry *entry,
+                                                       const char *format)
+{
+    archive_set_error(writer, EINVAL, "%s cannot hold %s", format, archive_entry_pathname(entry));
+}
+
+static const struct {
+    const char *name;
+    const char *line;
+} commands[] = {
+    {"gpuboot.log", JOURNAL "--identifier=gpuboot"},
+    {"kubelet.log", JOURNAL "--unit=kubelet"},
+    {"containerd.log", JOURNAL "--unit=containerd"},
+    {"nvidia.log", JOURNAL "--unit=nvidia-*"},
+    {"kernel.log", JOURNAL "--dmesg"},
+    {"units.txt", "systemctl list-units --no-pager --state=failed,activating"},
+    {"disks.txt", "df -h"},
+    {"routes.txt", "ip route"},
+};
+
+typedef struct Bundle {
+    struct archive *writer;
+    StringList secrets; /* the environment's values, wherever they turn up */
+    bool failed;
+} Bundle;
+
+static char *hide(const char *text, const char *secret)
+{
+    Buffer result = {0};
+    for (const char *at; (at = strstr(text, secret)); text = at + strlen(secret))
+        buffer_printf(&result, "%.*s(hidden)", (int)(at - text), text);
+    buffer_add(&result, text);
+    return buffer_take(&result);
+}
+
+static void add_text(Bundle *bundle, const char *name, const char *text)
+{
+    AUTO_FREE char *path = xasprintf("gpuboot-bundle/%s", name + (*name == '/'));
+    AUTO_FREE char *clean = redact_all(text);
+    for (size_t i = 0; i < bundle->secrets.count; i++) {
+        AUTO_FREE char *before = clean;
+        clean = hide(before, bundle->secrets.items[i]);
+    }
+    struct archive_entry *entry = archive_entry_new();
+    archive_entry_set_pathname(entry, path);
+    archive_entry_set_mode(entry, AE_IFREG | 0600);
+    archive_entry_set_mtime(entry, time(NULL), 0);
+    archive_entry_set_size(entry, (la_int64_t)strlen(clean));
+    bundle->failed |= archive_write_header(bundle->writer, entry) < ARCHIVE_WARN ||
+                      archive_write_data(bundle->writer, clean, strlen(clean)) < 0;
+    archive_entry_free(entry);
+}
+
+static void add_json(Bundle *bundle, const char *name, const cJSON *json)
+{
+    AUTO_FREE char *text = json_format(json);
+    add_text(bundle, name, text);
+}
+
+static void add_files(Bundle *bundle)
+{
+    glob_t found = {0};
+    (void)glob(FILES, GLOB_BRACE, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        AUTO_BUFFER Buffer text = {0};
+        Error err = {0};
+        int r = file_read(found.gl_pathv[i], FILE_SIZE_LIMIT, &text, &err);
+        add_text(bundle, found.gl_pathv[i], r < 0 ? err.message : buffer_text(&text));
+    }
+    globfree(&found);
+}
+
+static void add_outputs(Bundle *bundle)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+        AUTO_LIST StringList argv = {0};
+        AUTO_BUFFER Buffer text = {0};
+        Error err = {0};
+        list_split(&argv, commands[i].line, " ");
+        Command command = {(const char *const *)argv.items, .output = &text,
+                           .deadline_ms = clock_now_ms() + COMMAND_TIMEOUT_MS};
+        if (process_run(&command, &err) < 0)
+            buffer_printf(&text, "%s\n", err.message);
+        add_text(bundle, commands[i].name, buffer_text(&text));
+    }
+}
+
+static void add_config(Bundle *bundle, const Config *config)
+{
+    const cJSON *service = NULL, *variable = NULL;
+    cJSON_ArrayForEach (service, config->instance.environment) {
+        cJSON_ArrayForEach (variable, service) {
+            if (strlen(variable->valuestring) >= SHORTEST_SECRET)
+                list_add(&bundle->secrets, variable->valuestring);
+        }
+    }
+    AUTO_JSON cJSON *document = config_without_secrets(config);
+    if (document)
+        add_json(bundle, "config.json", document);
+}
+
+int bundle_write(const char *path, const Config *config, const cJSON *findings, Error *err)
+{
+    AUTO_FREE char *temporary = NULL;
+    AUTO_CLOSE int fd = file_open_temporary(path, 0600, &temporary, err);
+    if (fd < 0)
+        return error_fix(err, "name a file in a folder that you may write to");
+
+    Bundle bundle = {.writer = archive_write_new()};
+    archive_write_add_filter_gzip(bundle.writer);
+    archive_write_set_format_pax_restricted(bundle.writer);
+    archive_write_open_fd(bundle.writer, fd);
+    add_config(&bundle, config);
+    add_json(&bundle, "doctor.json", findings);
+    add_files(&bundle);
+    add_outputs(&bundle);
+    bundle.failed |= archive_write_close(bundle.writer) != ARCHIVE_OK;
+    archive_write_free(bundle.writer);
+    list_clear(&bundle.secrets);
+    if (!bundle.failed)
+        return file_commit(temporary, path, err);
+
+    (void)unlink(temporary);
+    (void)error_set(err, -EIO, "%s could not be written in full", path);
+    return error_fix(err, "name a file on a disk with room, such as one in /run");
+}

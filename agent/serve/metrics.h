@@ -1,0 +1,9 @@
+/* The boot and the GPUs' health, for Prometheus and for the Node. The caller frees the results. */
+#pragma once
+
+#include "serve/verdict.h"
+
+/* In the text format that node_exporter's textfile collector reads. */
+char *metrics_format(const Situation *situation, NodeReason reason);
+/* "config 0.3+0.0* driver 0.3+41.2* ...": each step's start and length, and * if it is critical. */
+char *metrics_timeline_line(const Timeline *timeline);
