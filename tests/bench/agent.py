@@ -39,7 +39,7 @@ def token(lab, runs):
     arguments = ["--cluster-name", "demo", "--region", "us-west-2"]
     commands = {"gpuboot token": [lab.gpuboot, "token", *arguments],
                 "aws eks get-token": ["/usr/bin/aws", "eks", "get-token", *arguments]}
-    environment = {"HOME": node.scratch, "AWS_EC2_METADATA_SERVICE_ENDPOINT": imds.ENDPOINT}
+    environment = {"HOME": node.scratch, "AWS_EC2_METADATA_SERVICE_ENDPOINT": imds.ENDPOINT + "/"}
     times = {name: [] for name in commands}
     for _ in range(3 * runs):
         for name, argv in commands.items():

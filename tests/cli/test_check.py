@@ -21,11 +21,11 @@ spec:
     flags: [--network-plugin=cni]
     config: {kubeReserved: 5}
   gpu: {sharing: {mode: slices}}
-  report: {lifecycleHook: {name: a}}
+  report: {lifecycleHook: {group: a}}
 """)
     assert [(each["line"], each["code"]) for each in report["diagnostics"]] == [
         (6, "unknown-key"), (7, "restricted-label"), (8, "removed-flag"), (9, "invalid-value"),
-        (10, "invalid-value"), (11, "not-supported")]
+        (10, "invalid-value"), (11, "missing-field")]
     assert "did you mean 'maxPods'" in said(report, "error")
     assert "report.lifecycleHook" in said(report, "error")
 
@@ -208,7 +208,7 @@ def test_the_schema_agrees_with_the_parser(gpuboot, check, repository):
     for text in (example, gpu_node(kubelet={"maxPod": 1}), gpu_node(kubelet={"maxPods": 0}),
                  gpu_node(gpu={"devicePlugin": "other"}), gpu_node(images=[{"policy": "wait"}]),
                  gpu_node(gpu={"mig": {"profile": ["1g.5gb"]}}),
-                 gpu_node(report={"cloudFormation": {}})):
+                 gpu_node(report={"cloudFormation": {"stack": "a", "resource": "b"}})):
         assert validator.is_valid(yaml.safe_load(text)) == check(text)["valid"], text
 
 
@@ -219,3 +219,40 @@ def test_the_manual_names_every_field(gpuboot, repository):
     manual = (repository / "docs/configuration.md").read_text()
     names = paths(json.loads(gpuboot("schema").stdout)["properties"]["spec"], "")
     assert [name for name in names if f"{name}`" not in manual] == []
+
+
+@pytest.mark.parametrize("null", ["null", "~", "Null", ""])
+def test_a_null_reads_as_left_out(check, null):
+    later = ("apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  cluster:\n"
+             f"    name: {null}\n    cidr: {null}\n"
+             f"  instance:\n    environment:\n      default:\n        HTTPS_PROXY: {null}\n")
+    spec = spec_of(check(mime(node_config(), later)))
+    assert spec["cluster"] == spec_of(check(node_config()))["cluster"]
+    assert spec["instance"]["environment"]["default"] == {"HTTPS_PROXY": ""}
+
+
+def test_kubelet_extra_args_may_continue_on_the_next_line(check):
+    spec = spec_of(check("#!/bin/bash\n/etc/eks/bootstrap.sh demo "
+                         "--kubelet-extra-args '--node-labels=a=b \\\n --max-pods=20'\n"))
+    assert (spec["kubelet"]["labels"], spec["kubelet"]["maxPods"]) == ({"a": "b"}, 20)
+
+
+def test_toml_that_makes_nvidia_the_default_runtime_is_warned_of(check):
+    toml = '[plugins."io.containerd.grpc.v1.cri".containerd]\ndefault_runtime_name = "nvidia"\n'
+    assert "every GPU" in said(check(gpu_node(gpu={}, containerd={"config": toml})), "warning")
+
+
+def test_user_data_is_found_in_what_the_clis_print(check):
+    text = gpu_node(kubelet={"maxPods": 17})
+    node_class = {"kind": "EC2NodeClass", "spec": {"userData": text}}
+    for document in ({"kind": "List", "items": [node_class]},
+                     {"UserData": {"Value": base64.b64encode(text.encode()).decode()}}):
+        assert spec_of(check(json.dumps(document)))["kubelet"]["maxPods"] == 17
+
+
+@pytest.mark.parametrize("text, words", [
+    ('{"UserData": {"Fn::Base64": {"Fn::Join": ["", ["a"]]}}}', "cannot be read"),
+    ("UserData: !Ref Script", "cannot be read"),
+    ("kind: EC2NodeClass\nspec: {}\n---\nkind: EC2NodeClass\nspec: {}\n", "second node class")])
+def test_user_data_that_was_not_read_is_not_called_valid(check, text, words):
+    assert words in said(check(text), "error")

@@ -154,7 +154,8 @@ def test_debians_own_driver_is_built_by_the_real_dkms(new_node):
     cache.run("cc", "-shared", "-fPIC", f'-DRELEASE="{release}"', "-o", node.scratch / "uname.so",
               native.HERE / "native/kernel_release.c")
     node.copy(node.scratch / "uname.so", "/opt/uname.so")
-    node.write("/opt/bake.yaml", gpu_node(gpu={"toolkit": {"version": "1.19"}}))
+    node.write("/usr/bin/nvidia-ctk", "#!/bin/sh\necho version 1.19.1\n", mode=0o755)
+    node.write("/opt/bake.yaml", gpu_node(gpu={}))
     node.boot().run("LD_PRELOAD=/opt/uname.so gpuboot prepare --config /opt/bake.yaml "
                     "--instance-type g4dn.xlarge", timeout=2700)
     assert re.search(rf"nvidia-current/535\S+, {release}, \w+: installed", node.output("dkms status"))

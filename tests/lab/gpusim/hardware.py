@@ -56,6 +56,9 @@ def installed_driver(version, flavour, ami):
     for name, build in AMI_BUILDS.items():
         files[f"var/lib/dkms-archive/{name}/{name}-{version}-kernel{software.KERNEL}.dkms.tar.gz"] = (
             repositories.tar(software.modules(version, build), "w:gz"))
+    # The image's build runs the GRID installer, and leaves these two behind.
+    files |= {**software.daemon("nvidia-gridd", version),
+              "usr/bin/nvidia-uninstall": software.program("nvidia-uninstall")}
     return {**files, **software.kernel_headers(), "usr/bin/kmod-util": software.program("kmod-util"),
             "etc/systemd/system/nvidia-kmod-load.service": AMI_LOADER,
             "etc/systemd/system/multi-user.target.wants/nvidia-kmod-load.service":

@@ -27,6 +27,7 @@ def dkms(_, action, module, *options):
     name, _, version = module.partition("/")
     if action == "remove":
         shutil.rmtree(BUILT, ignore_errors=True)
+        shutil.rmtree(Path("/var/lib/dkms", name), ignore_errors=True)
         return subprocess.run(["depmod"]).returncode
     # As with the real one, a package's install succeeds with no module built.
     if not (KERNEL / "build").is_dir() or fault("build-fails"):
@@ -37,8 +38,11 @@ def dkms(_, action, module, *options):
 
 def kmod_util(_, action, name):
     assert action == "load"
+    path = next(Path("/var/lib/dkms-archive", name).iterdir())
+    version = path.name.removeprefix(f"{name}-").partition("-")[0]
+    Path("/var/lib/dkms", name, version).mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as work:
-        with tarfile.open(next(Path("/var/lib/dkms-archive", name).iterdir())) as archive:
+        with tarfile.open(path) as archive:
             archive.extractall(work)
         install_modules(work)
 
