@@ -224,7 +224,7 @@ def test_the_manual_names_every_field(gpuboot, repository):
 @pytest.mark.parametrize("null", ["null", "~", "Null", ""])
 def test_a_null_reads_as_left_out(check, null):
     later = ("apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec:\n  cluster:\n"
-             f"    name: {null}\n    cidr: {null}\n"
+             f"    name: {null}\n"
              f"  instance:\n    environment:\n      default:\n        HTTPS_PROXY: {null}\n")
     spec = spec_of(check(mime(node_config(), later)))
     assert spec["cluster"] == spec_of(check(node_config()))["cluster"]

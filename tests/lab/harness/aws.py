@@ -11,7 +11,8 @@ from xml.sax.saxutils import escape
 from .signatures import Refused, signer_of_request
 from .web import file_below
 
-Call = namedtuple("Call", "client action")
+Call = namedtuple("Call", "client action parameters", defaults=[None])
+GROUP = "lab-group"
 
 
 def xml(tag, content):
@@ -30,6 +31,10 @@ def ec2_error(request, status, code, message):
     request.reply(status, xml("Response", {"Errors": {"Error": {"Code": code, "Message": message}}}))
 
 
+def query_error(request, status, code, message):
+    request.reply(status, xml("ErrorResponse", {"Error": {"Code": code, "Message": message}}))
+
+
 def s3_error(request, status, code, message):
     request.reply(status, xml("Error", {"Code": code, "Message": message}))
 
@@ -46,6 +51,8 @@ class Aws:
         self.route("eks.*.amazonaws.com", "eks", self.eks, json_error)
         self.route("ec2.*.amazonaws.com", "ec2", self.ec2, ec2_error)
         self.route("api.ecr.*.amazonaws.com", "ecr", self.ecr, json_error)
+        for service in ("autoscaling", "cloudformation"):
+            self.route(f"{service}.*.amazonaws.com", service, self.signal, query_error)
 
     def route(self, hosts, service, handler, fail, prefix="/"):
         def answer(request):
@@ -103,6 +110,17 @@ class Aws:
         request.reply(200, {"authorizationData": [{
             "authorizationToken": base64.b64encode(f"AWS:{self.ecr_password}".encode()).decode(),
             "expiresAt": time.time() + 12 * 3600}]})
+
+    def signal(self, request, caller):
+        form = dict(parse_qsl(request.body.decode()))
+        action = form.pop("Action")
+        self.calls.append(Call(request.client, action, form))
+        result = ({"AutoScalingInstances": {"member": {"AutoScalingGroupName": GROUP}}}
+                  if action == "DescribeAutoScalingInstances" else {})
+        request.reply(200, xml(f"{action}Response", {f"{action}Result": result}))
+
+    def parameters_of(self, node, action):
+        return [call.parameters for call in self.calls if call[:2] == (node.ip, action)]
 
     def add_bucket(self, name, folder):
         """An S3 bucket that holds the folder's files, by host name and by path."""

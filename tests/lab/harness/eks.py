@@ -36,9 +36,12 @@ class Eks:
         review = json.loads(request.body)
         try:
             instance = signer_of_token(self.instances, review["spec"]["token"])
-            status = {"authenticated": True, "user": {
-                "username": f"system:node:{instance.name}",
-                "groups": ["system:bootstrappers", "system:nodes"]}}
+            if not instance.access:
+                raise Refused("the role has no access entry")
+            user = ({"username": f"system:node:{instance.name}",
+                     "groups": ["system:bootstrappers", "system:nodes"]}
+                    if instance.access == "node" else {"username": "lab-user"})
+            status = {"authenticated": True, "user": user}
         except Refused as refusal:
             status = {"authenticated": False, "error": str(refusal)}
         request.reply(200, {**review, "status": status})

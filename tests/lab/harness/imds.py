@@ -3,6 +3,7 @@ import json
 import secrets
 from datetime import datetime, timedelta, timezone
 
+from .faults import strike
 from .network import LAB_ADDRESS, SUBNET
 from .web import Server
 
@@ -29,6 +30,9 @@ class Instance:
         # The name that the cluster's access entry gives this instance.
         self.name = self.private_dns_name
         self.metadata = {}
+        # What the cluster takes its role for: "node", "user", or None without an access entry.
+        self.access = "node"
+        self.faults = []
         self.key_id = f"ASIA{secrets.token_hex(8).upper()}"
         self.secret_key = secrets.token_urlsafe(30)
         self.session_token = f"lab/{secrets.token_urlsafe(700)}+=="
@@ -72,6 +76,8 @@ class Imds:
         network.serve(lambda: Server(PORT, self.answer))
 
     def answer(self, request):
+        if strike(self.instances, request):
+            return None
         if (request.method, request.path) == ("PUT", "/latest/api/token"):
             return self.give_token(request)
         if (request.client, request.headers["X-aws-ec2-metadata-token"]) not in self.tokens:

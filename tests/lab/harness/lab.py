@@ -81,7 +81,7 @@ class Lab:
         cleanup.callback(self.cluster.eks.stopped.set)
         self.api = self.cluster.api
         Imds(self.network, self.instances)
-        self.web = Web(self.network, Authority(self.folder / "web", "gpuboot lab"))
+        self.web = Web(self.network, Authority(self.folder / "web", "gpuboot lab"), self.instances)
         self.aws = Aws(self.web, self.instances, self.cluster)
         self.registry = Registry(self)
         self.registry.add(EKS_PAUSE_IMAGE)

@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from .faults import strike
 from .network import LAB_ADDRESS
 
 Logged = namedtuple("Logged", "client method host path")
@@ -112,7 +113,8 @@ class Proxy:
 
 
 class Web:
-    def __init__(self, network, authority):
+    def __init__(self, network, authority, instances):
+        self.instances = instances
         self.network = network
         self.authority = authority
         self.routes = []
@@ -122,6 +124,8 @@ class Web:
 
     def answer(self, request):
         self.requests.append(Logged(request.client, request.method, request.host, request.path))
+        if strike(self.instances, request):
+            return None
         for hosts, prefix, handler in reversed(self.routes):
             if fnmatch(request.host, hosts) and request.path.startswith(prefix):
                 return handler(request)

@@ -1,0 +1,7 @@
+file(GLOB programs CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source ${programs})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE agent_archive)
+  target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+endforeach()

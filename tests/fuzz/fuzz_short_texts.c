@@ -1,0 +1,50 @@
+/* The parsers of one line: CEL, versions, durations, words, images, challenges, XML and secrets. */
+#include "aws/xml.h"
+#include "base/cel.h"
+#include "base/duration.h"
+#include "base/redact.h"
+#include "base/version.h"
+#include "base/words.h"
+#include "fuzz.h"
+#include "image/challenge.h"
+#include "model/image_ref.h"
+
+static void try_words(const char *text)
+{
+    AUTO_LIST StringList words = {0};
+    AUTO_FREE char *quoted = words_quote(text);
+    words_split(&words, quoted);
+    REQUIRE(words.count == 1 && text_equal(words.items[0], text));
+    words_split(&words, text);
+}
+
+static void try_image(const char *text)
+{
+    AUTO_FREE char *full = NULL;
+    AUTO_FREE char *again = NULL;
+    Error err = {0};
+    if (image_ref_normalize(text, &full, &err) == 0)
+        REQUIRE(image_ref_normalize(full, &again, &err) == 0 && text_equal(full, again));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO_FREE char *text = xstrndup((const char *)data, size);
+    AUTO_JSON cJSON *challenges = cJSON_CreateObject();
+    AUTO_JSON cJSON *tree = NULL;
+    const CelVariable variables[] = {{"max_pods", 110}, {"ips_per_eni", 10}};
+    int64_t number = 0;
+    Error err = {0};
+    (void)cel_evaluate_int(text, variables, ARRAY_SIZE(variables), &number, &err);
+    (void)duration_parse(text, &number);
+    (void)xml_parse((const char *)data, size, &tree, &err);
+    challenge_parse(text, challenges);
+    REQUIRE(version_compare(text, text) == 0);
+    if (version_request_is_valid(text))
+        (void)version_satisfies("580.95.05", text);
+    free(version_find(text));
+    free(redact_all(text));
+    try_words(text);
+    try_image(text);
+    return 0;
+}

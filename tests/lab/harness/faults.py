@@ -1,0 +1,39 @@
+"""Ways in which a remote can let one node down."""
+import socket
+import struct
+from fnmatch import fnmatch
+
+KINDS = ("refusal", "hang", "5xx", "throttling", "cut-off")
+
+
+class Fault:
+    """Takes a node's first `count` requests to the hosts, or all of them if that is None."""
+
+    def __init__(self, hosts, kind, count=None):
+        assert kind in KINDS
+        self.hosts, self.kind, self.count = hosts, kind, count
+        self.struck = 0
+
+    def strikes(self, request):
+        if not fnmatch(request.host, self.hosts) or self.struck == self.count:
+            return False
+        self.struck += 1
+        request.close_connection = True
+        if self.kind == "refusal":
+            # The port is shared with other nodes, so it is the connection that is reset.
+            request.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        elif self.kind == "hang":
+            request.rfile.read()
+        elif self.kind == "5xx":
+            request.reply(503, "unavailable\n")
+        elif self.kind == "throttling":
+            request.reply(429, "slow down\n", {"Retry-After": 1})
+        else:
+            request.begin_reply(200, 4096)
+            request.wfile.write(b"{")
+        return True
+
+
+def strike(instances, request):
+    instance = instances.get(request.client)
+    return bool(instance) and any(fault.strikes(request) for fault in instance.faults)
