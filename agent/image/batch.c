@@ -56,7 +56,7 @@ static bool is_worth_retrying(const Job *job, int code, int attempts)
         return false;
     if (code == -ENOENT || code == -EACCES)
         return job->item->outwaits_denial;
-    return code != -EBADMSG || attempts + 1 < DAMAGED_ATTEMPTS;
+    return code != -EBADMSG || attempts < DAMAGED_ATTEMPTS;
 }
 
 static void note_retry(Job *job, const Error *err)
@@ -91,7 +91,12 @@ static int pull_with_retries(Job *job, Error *err)
         if (err->code == -EINTR)
             continue;
         int64_t pause_ms = retry_next_pause_ms(&retry);
-        if (pause_ms < 0 || !is_worth_retrying(job, err->code, retry.attempts - 1))
+        if (!is_worth_retrying(job, err->code, retry.attempts))
+            return error_code(err);
+        /* A lasting failure can get the node replaced, so it must not come early. */
+        if (pause_ms < 0 && item->outwaits_denial)
+            pause_ms = clock_left_ms(retry.deadline_ms);
+        if (pause_ms < 0)
             return error_code(err);
         last = job->pull.meter.done_bytes > 0 ? (Error){0} : *err;
         note_retry(job, err);

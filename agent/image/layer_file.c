@@ -8,7 +8,7 @@
 /* Smaller files are left to the next syncfs, which merges them into fewer requests. */
 #define LARGE_FILE_SIZE ((off_t)256 << 10)
 #define WINDOW_SIZE ((off_t)4 << 20)
-#define WINDOWS_IN_FLIGHT 4
+#define WINDOWS_IN_FLIGHT 8
 
 /*
  * Left alone, the kernel would start to write only when the pull is over. Waiting for older windows

@@ -326,9 +326,6 @@ int registry_get(Registry *registry, const char *kind, const char *reference,
             *err = failure;
         has_answer |= !registry->sessions[i].unreachable && !host->is_mirror;
     }
-    /* containerd reads more folders of authorities than libcurl does. */
-    if (err->code == -EKEYREJECTED || err->code == -EINVAL)
-        err->code = -ENOTSUP;
     return error_code(err);
 }
 

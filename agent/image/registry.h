@@ -30,8 +30,8 @@ typedef struct RegistryRequest {
 } RegistryRequest;
 
 /*
- * Fails with -ENOENT, with -EACCES if no login is accepted, or as http_send does. A status that may
- * pass, such as 503, gives -ECONNRESET.
+ * Fails with -ENOENT, with -EACCES if no login is accepted, or as transport_send does. A status
+ * that may pass, such as 503, gives -ECONNRESET.
  */
 int registry_send(Registry *registry, CURL *handle, const RegistryRequest *request, Error *err);
 

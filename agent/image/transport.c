@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "image/challenge.h"
 
-/* containerd's own limit for a manifest or a config that comes in one gRPC message. */
+/* A manifest or a config must fit in one gRPC message to containerd. */
 #define BODY_LIMIT ((size_t)8 << 20)
 #define RECEIVE_BUFFER_SIZE (256L << 10)
 #define STALL_SECONDS 30L
@@ -197,5 +197,10 @@ int transport_send(const Transport *transport, CURL *handle, const Exchange *exc
         return error_set(err, -ENOTSUP, "a reply of the registry is over %zu bytes", BODY_LIMIT);
     if (code == CURLE_ABORTED_BY_CALLBACK)
         return error_errno(err, -ECANCELED, "download");
-    return code == CURLE_OK ? 0 : http_error(err, code, detail, exchange->url);
+    if (code == CURLE_OK)
+        return 0;
+    /* containerd reads more folders of authorities than libcurl does, and URLs in its own way. */
+    if (!http_error_is_transient(http_error(err, code, detail, exchange->url)))
+        err->code = -ENOTSUP;
+    return error_code(err);
 }

@@ -49,6 +49,6 @@ typedef struct Exchange {
     const atomic_bool *stop; /* optional */
 } Exchange;
 
-/* Follows no redirect, and succeeds on any status. Fails as http_send does. */
+/* Follows no redirect, and succeeds on any status. Fails with -ENOTSUP unless it may pass. */
 int transport_send(const Transport *transport, CURL *handle, const Exchange *exchange, Reply *ret,
                    Error *err);

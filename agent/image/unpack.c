@@ -61,23 +61,30 @@ static void fail(Unpack *unpack, const Error *err)
     pthread_cond_broadcast(&unpack->unpacker->changed);
 }
 
-static Layer *take_layer(Unpack *unpack, bool smallest)
+static Layer *find_waiting(const Unpack *unpack, bool smallest)
 {
-    Unpacker *unpacker = unpack->unpacker;
     Layer *best = NULL;
-    HOLD(&unpacker->lock);
-    while (unpacker->active_layers >= ACTIVE_LAYER_LIMIT && !unpack->transfer.stop)
-        pthread_cond_wait(&unpacker->changed, &unpacker->lock);
     for (Layer *each = unpack->layers; each < unpack->layers + unpack->count; each++) {
         if (each->state == LAYER_WAITING &&
             (!best || (each->spec->size < best->spec->size) == smallest))
             best = each;
     }
-    if (!best || unpack->transfer.stop)
-        return NULL;
-    best->state = LAYER_FETCHING;
-    unpacker->active_layers++;
-    return best;
+    return unpack->transfer.stop ? NULL : best;
+}
+
+static Layer *take_layer(Unpack *unpack, bool smallest)
+{
+    Unpacker *unpacker = unpack->unpacker;
+    Layer *layer;
+    HOLD(&unpacker->lock);
+    while ((layer = find_waiting(unpack, smallest)) &&
+           unpacker->active_layers >= ACTIVE_LAYER_LIMIT)
+        pthread_cond_wait(&unpacker->changed, &unpacker->lock);
+    if (layer) {
+        layer->state = LAYER_FETCHING;
+        unpacker->active_layers++;
+    }
+    return layer;
 }
 
 static bool is_largest(const Unpack *unpack, const Layer *layer)

@@ -21,11 +21,13 @@ def measure(folder):
         start = time.thread_time()
         work(data)
         parts[part] += time.thread_time() - start
-    for layer in image.layers():
+    # The files stay until the end, as a pull's do: memory that was just freed is cheaper to fill.
+    outputs = [tempfile.TemporaryFile(dir=folder) for _ in image.layers()]
+    for layer, output in zip(image.layers(), outputs):
         with open(image.folder() / layer["digest"], "rb") as blob:
             while data := blob.read(PIECE):
                 timed("hash the blobs", hashlib.sha256, data)
-        with open(os.memfd_create("tar"), "rb") as tar, tempfile.TemporaryFile(dir=folder) as output:
+        with open(os.memfd_create("tar"), "rb") as tar:
             inflater = subprocess.Popen(["igzip", "-dc", blob.name], stdout=tar)
             _, status, usage = os.wait4(inflater.pid, 0)
             assert status == 0
@@ -34,6 +36,8 @@ def measure(folder):
             while data := tar.read(PIECE):
                 timed("hash the tars", hashlib.sha256, data)
                 timed("write", output.write, data)
+    for output in outputs:
+        output.close()
     return parts
 
 

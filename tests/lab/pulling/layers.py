@@ -1,9 +1,9 @@
 """Layers and images, entry by entry."""
+import ctypes
 import gzip
 import io
 import json
 import random
-import subprocess
 import tarfile
 
 from harness import cache
@@ -33,7 +33,10 @@ def tar(entries, form=tarfile.PAX_FORMAT):
 
 
 def zstd(data):
-    return subprocess.run(["zstd", "-q"], input=data, capture_output=True, check=True).stdout
+    packed, size_t = ctypes.create_string_buffer(2 * len(data) + 1024), ctypes.c_size_t
+    size = ctypes.CDLL("libzstd.so.1").ZSTD_compress(packed, size_t(len(packed)), data,
+                                                     size_t(len(data)), 3)
+    return packed.raw[:size]
 
 
 def in_parts(compress):
