@@ -18,7 +18,7 @@ def parse(arguments):
     for name, module in BENCHMARKS.items():
         command = commands.add_parser(name, help=(module.__doc__ or "").partition("\n")[0])
         if hasattr(module, "add_options"):
-            command.add_argument("--rounds", type=int, default=5, help="runs of each contender")
+            command.add_argument("--rounds", type=int, default=3, help="runs of each contender")
             module.add_options(command)
     return parser.parse_args(arguments)
 

@@ -31,8 +31,8 @@ EKS = """
 discard_unpacked_layers = true
 """ + REGISTRY
 TUNED = """
-[plugins."io.containerd.cri.v1.images"]
-use_local_image_pull = true
+[plugins."io.containerd.transfer.v1.local"]
+config_path = "/etc/containerd/certs.d"
 max_concurrent_downloads = {connections}
 concurrent_layer_fetch_buffer = {range_size}
 """ + REGISTRY
