@@ -94,6 +94,8 @@ static void assert_untouched(const char *path, const struct stat *before)
     assert_memory_equal(&now.st_ctim, &before->st_ctim, sizeof(now.st_ctim));
 }
 
+static const SpaceReserve no_reserve;
+
 static void no_entry_reaches_outside(void **state)
 {
     AUTO_FREE char *root = xasprintf("%s/layer", (char *)*state);
@@ -109,7 +111,7 @@ static void no_entry_reaches_outside(void **state)
         uint64_t seed = round;
         AUTO_BUFFER Buffer tar = {0};
         AUTO(layer_parents_clear) LayerParents parents = {0};
-        LayerTarget target = {root, round % 2, &(SpaceReserve){0}, &parents};
+        LayerTarget target = {root, round % 2, &no_reserve, &parents};
         write_random_tar(&seed, outside, &tar);
         if (round % 10 == 0)
             tar.data[random_below(&seed, 4096)] ^= 1;
