@@ -1,7 +1,6 @@
 #include "unit.h"
 
-#include <archive.h>
-#include <archive_entry.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "image/layer_extract.h"
@@ -49,33 +48,24 @@ static char *random_name(uint64_t *seed, const char *outside)
     return xasprintf("%s./%s", start, ends[random_below(seed, ARRAY_SIZE(ends))]);
 }
 
+/* Empty files, hard links, symbolic links and folders, as ustar headers. */
 static void write_random_tar(uint64_t *seed, const char *outside, Buffer *ret)
 {
-    static char memory[1 << 16];
-    static const unsigned types[] = {AE_IFREG, AE_IFDIR, AE_IFLNK, AE_IFLNK, 0};
-    size_t size = 0;
-    struct archive *writer = archive_write_new();
-    archive_write_set_format_pax_restricted(writer);
-    archive_write_open_memory(writer, memory, sizeof(memory), &size);
     for (int i = 0; i < 8; i++) {
         AUTO_FREE char *name = random_name(seed, outside);
         AUTO_FREE char *target = random_name(seed, outside);
-        struct archive_entry *entry = archive_entry_new();
-        unsigned type = types[random_below(seed, ARRAY_SIZE(types))];
-        archive_entry_set_pathname(entry, name);
-        archive_entry_set_mode(entry, (type ? type : AE_IFREG) | 0777);
-        archive_entry_set_uid(entry, getuid());
-        archive_entry_set_gid(entry, getgid());
-        archive_entry_set_size(entry, 0);
-        if (type == AE_IFLNK)
-            archive_entry_set_symlink(entry, target);
-        if (type == 0)
-            archive_entry_set_hardlink(entry, target);
-        assert_int_equal(archive_write_header(writer, entry), ARCHIVE_OK);
-        archive_entry_free(entry);
+        char header[512] = {0};
+        unsigned sum = 0;
+        snprintf(header, 100, "%s", name);
+        snprintf(header + 100, 58, "0000777 %07o %07o %011o %011o         %c", getuid(), getgid(),
+                 0, 0, "01225"[random_below(seed, 5)]);
+        snprintf(header + 157, 100, "%s", target);
+        memcpy(header + 257, "ustar\00000", 9);
+        for (size_t at = 0; at < sizeof(header); at++)
+            sum += (uint8_t)header[at];
+        snprintf(header + 148, 7, "%06o", sum);
+        buffer_append(ret, header, sizeof(header));
     }
-    archive_write_free(writer);
-    buffer_append(ret, memory, size);
 }
 
 static size_t all_at_once(void *context, const uint8_t **ret)
