@@ -11,10 +11,13 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE GPUBOOT_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes
                     -Wmissing-prototypes -Wvla -fstack-protector-strong
-                    $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>)
+                    $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>
+                    $<$<C_COMPILER_ID:Clang>:-Wno-missing-field-initializers>)
 if(GPUBOOT_TESTS)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       $<$<C_COMPILER_ID:Clang>:-fsanitize=fuzzer-no-link>)
+  # Clang counts an empty array's end, NULL + 0, as an overflow.
+  add_compile_options($<$<C_COMPILER_ID:Clang>:-fno-sanitize=pointer-overflow>)
   add_link_options(-fsanitize=address,undefined)
 else()
   add_compile_definitions($<$<NOT:$<CONFIG:Debug>>:_FORTIFY_SOURCE=2>)
@@ -32,6 +35,7 @@ pkg_check_modules(SHARED REQUIRED IMPORTED_TARGET
 foreach(name archive yaml nghttp2 protobuf-c zstd lzma z acl)
   find_library(STATIC_${name} lib${name}.a REQUIRED)
   list(APPEND static_libraries ${STATIC_${name}})
+  list(APPEND hidden -Wl,--exclude-libs,lib${name}.a)
 endforeach()
 
 set(generated ${CMAKE_BINARY_DIR}/generated)
@@ -62,9 +66,10 @@ target_include_directories(agent SYSTEM PUBLIC ${generated})
 target_link_libraries(agent PUBLIC
                       ${static_libraries} PkgConfig::SHARED Threads::Threads ${CMAKE_DL_LIBS} m)
 # Exported, the static nghttp2 and zstd would override the copies that the host's libcurl expects.
-target_link_options(agent PUBLIC -Wl,--exclude-libs,ALL -Wl,-z,relro,-z,now)
-# See diagnose/bundle.c.
-target_link_options(agent PUBLIC -Wl,--wrap=__archive_write_entry_filetype_unsupported)
+target_link_options(agent PUBLIC ${hidden} -Wl,-z,relro,-z,now)
+# See base/archive_writer_error.c.
+set(replaced __archive_write_entry_filetype_unsupported)
+target_link_options(agent PUBLIC -Wl,--wrap=${replaced},--undefined=__wrap_${replaced})
 
 add_executable(gpuboot agent/main.c)
 target_link_libraries(gpuboot PRIVATE agent)

@@ -23,20 +23,6 @@
     "/var/log/nvidia-installer.log,/var/lib/dkms/nvidia*/*/build/make.log}"
 #define JOURNAL "journalctl --boot --no-pager --output=short-monotonic --lines=20000 "
 
-/*
- * libarchive words this error in the object that lists every format, which would link libxml2 and
- * Nettle. A bundle holds plain files only, so it never arises.
- */
-void __wrap___archive_write_entry_filetype_unsupported(struct archive *writer,
-                                                       struct archive_entry *entry,
-                                                       const char *format);
-void __wrap___archive_write_entry_filetype_unsupported(struct archive *writer,
-                                                       struct archive_entry *entry,
-                                                       const char *format)
-{
-    archive_set_error(writer, EINVAL, "%s cannot hold %s", format, archive_entry_pathname(entry));
-}
-
 static const struct {
     const char *name;
     const char *line;

@@ -64,10 +64,10 @@ def resident_kb(node):
 
 def memory(node):
     sizes = [resident_kb(node)]
-    for count in (100, 10000):
+    for count in (10000, 10000):
         node.run(["python3", "-c", ALLOCATOR, count])
         sizes.append(resident_kb(node))
-    print("serve resident: {} kB idle, {} kB after 100 allocations, {} kB after 10,000 more".format(
+    print("serve resident: {} kB idle, {} kB after 10,000 allocations, {} kB after 10,000 more".format(
         *(size[0] for size in sizes)))
     print(f"its child gpu-watch, with the simulated NVML: {sizes[-1][1]} kB")
 

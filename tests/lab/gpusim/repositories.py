@@ -170,9 +170,12 @@ def build_for_dnf(folder):
                    if not package.version.startswith(("535", "550", "580.65"))], drivers, gpg)
         build_dnf(software.toolkit_packages(), toolkit / "stable/rpm" / MACHINE, gpg,
                   sign_packages=False)
-        build_dnf(software.system_packages("rpm"), folder / SYSTEM_HOST, gpg)
-        for path in (drivers / "D42D0685.pub", toolkit / "gpgkey", folder / SYSTEM_HOST / "key.asc"):
+        for path in (drivers / "D42D0685.pub", toolkit / "gpgkey"):
             export_key(gpg, path)
+    # rpm trusts a key for every repository, so the system's must be another.
+    with signing_key("gpuboot lab system") as gpg:
+        build_dnf(software.system_packages("rpm"), folder / SYSTEM_HOST, gpg)
+        export_key(gpg, folder / SYSTEM_HOST / "key.asc")
     add_wrong_key(folder)
 
 
