@@ -254,7 +254,6 @@ int serve_run(Error *err)
         /* After the first round, so that a restart ends with the GPUs offered again. */
         if (!has_notified)
             has_notified = sd_notify(0, "READY=1") >= 0;
-        (void)malloc_trim(0);
         struct pollfd sources[] = {
             {news, .events = POLLIN},
             {server.plugins.change_fd, .events = POLLIN},
