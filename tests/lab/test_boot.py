@@ -150,6 +150,16 @@ gpuboot init --config /run/node.yaml --config /etc/gpuboot/config.d
     assert node.wait_ready()["status"]["capacity"]["pods"] == "21"
 
 
-def test_a_kubelet_that_exits_is_quoted_on_the_console(new_node):
-    node = new_node(gpu_node(kubelet={"flags": ["--feature-gates=NoSuchGate=true"]})).boot()
-    assert "NoSuchGate" in node.wait_console("gpuboot: FAILED kubelet: ")
+@pytest.mark.parametrize("start", ["gpuboot init --config /run/node.yaml --config /etc/gpuboot/config.d",
+                                   '/etc/eks/bootstrap.sh demo --kubelet-extra-args "$(cat /run/flag)"'])
+def test_a_flag_reaches_the_kubelet_as_typed(new_node, start):
+    value = """/tmp/a b $(touch /run/ran) `id` $HOME 100%n \\ 'c' "d";"""
+    flag = '--volume-plugin-dir="{}"'.format(value.replace("\\", "\\\\").replace('"', '\\"'))
+    node = new_node(None, gpuboot="present", instance_type="m5.large").boot()
+    node.write("/run/node.yaml", gpu_node(kubelet={"flags": [flag]}))
+    node.write("/run/flag", flag)
+    node.run(f"gpuboot install --no-start && {start}")
+    node.wait_ready()
+    pid = node.output("systemctl show --value -p MainPID kubelet")
+    assert f"--volume-plugin-dir={value}" in node.read(f"/proc/{pid}/cmdline").split("\0")
+    assert not node.exists("/run/ran")

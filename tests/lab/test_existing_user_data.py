@@ -63,7 +63,8 @@ def test_edits_before_and_after_bootstrap_are_kept(lab, new_node):
     node = new_node(f"""#!/bin/bash -e
 edit() {{ echo "$(jq "$1" {SCRIPT_CONFIG})" >{SCRIPT_CONFIG}; }}
 edit '.registryPullQPS = 17'
-export KUBELET_EXTRA_ARGS='--node-labels=a=b --register-with-taints=c=d:NoSchedule'
+echo "KUBELET_EXTRA_ARGS='--node-labels=a=b --register-with-taints=c=d:NoSchedule'" >/etc/extra.sh
+sed -i '/^set -o errexit/a source /etc/extra.sh' /etc/eks/bootstrap.sh
 /etc/eks/bootstrap.sh demo --pause-container-version 3.5 --dns-cluster-ip 10.100.0.53
 edit '.kubeReserved.cpu = "123m"'
 echo '# mine' >>/etc/containerd/config.toml
@@ -87,12 +88,14 @@ systemctl restart kubelet
 def test_a_script_takes_a_stock_image_over(lab, new_node, repository, containerd, cloud_final):
     node = stock_node(new_node, mime(
         take_over_script(lab, repository),
+        "#!/bin/sh\nsleep 0.1; echo EXTRA=1 >>/etc/eks/kubelet/environment\n",
         gpu_node(gpu={}, kubelet={"taints": ["nvidia.com/gpu=true:NoSchedule"]}),
         node_config(cluster=lab.cluster.details())),
         containerd=containerd, cloud_final=cloud_final, gpus={**READY_DRIVER, "ami": True})
     assert node.boot().wait_cloud_init() == []
     node.wait_status()
     assert node.read("/run/nodeadm-phases").split() == ["boot-hook", "config"]
+    assert "/etc/eks/kubelet/environment" in node.wait_event("EditLost")
     assert lab.aws.actions_of(node) == []
     assert "ordering cycle" not in node.journal() + node.console()
     assert node.taints() == ["nvidia.com/gpu=true:NoSchedule"]

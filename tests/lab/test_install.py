@@ -8,6 +8,7 @@ from gpusim import READY_DRIVER, repositories
 from harness import cache, gpu_node, wait_until
 
 RUN_URL = "https://mirror.example/NVIDIA-Linux-x86_64-{}.run"
+KEY_URL = "https://keys.example/late.asc"
 
 
 def runfile(lab, version):
@@ -99,6 +100,7 @@ def test_the_eks_images_loader_does_not_put_its_driver_back(new_node, driver, ex
     assert node.gpus.loaded()[:2] == expected
     node.reboot().wait_status()
     assert node.gpus.loaded()[:2] == expected and "installing" not in node.journal("gpuboot")
+    assert "keeps its driver" not in node.journal("gpuboot")
     assert node.output("systemctl show --value -p ConditionResult nvidia-kmod-load") == "no"
     assert f"libcuda.so.{expected[0]}" in node.read("/run/cdi/gpuboot.json")
 
@@ -190,3 +192,17 @@ def test_with_block_join_off_the_node_joins_while_it_installs(new_node):
     node.gpus.switch_off("slow-build")
     assert node.wait_condition("AcceleratedHardwareReady", "False")["reason"] == "InstallFailed"
     assert "Secure Boot" in node.condition("GpuNodeReady")["message"]
+
+    since = node.condition("AcceleratedHardwareReady")["lastTransitionTime"]
+    node.run("sleep 1; systemctl restart gpuboot", check=False)
+    assert node.condition("AcceleratedHardwareReady")["lastTransitionTime"] == since
+
+
+def test_with_block_join_off_a_failed_upgrade_is_tried_again(lab, new_node):
+    node = new_node(gpu_node(gpu={"blockJoin": False, "driver": {"version": "595", "key": KEY_URL}}),
+                    gpus=READY_DRIVER).boot()
+    node.wait_failure("driver")
+    node.wait_ready()
+    lab.web.serve_file(KEY_URL, repositories.sites("apt") / repositories.SYSTEM_HOST / "key.asc")
+    node.run("systemctl restart gpuboot")
+    assert node.gpus.loaded()[0] == "595.45.04"
