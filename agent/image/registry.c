@@ -46,9 +46,9 @@ int registry_open(const ImageRef *ref, const PullSettings *settings, int64_t dea
     return 0;
 }
 
-void registry_close(Registry **ref)
+void registry_close(Registry **registry_ref)
 {
-    Registry *registry = TAKE(*ref);
+    Registry *registry = TAKE(*registry_ref);
     if (!registry)
         return;
     curl_easy_cleanup(registry->handle);

@@ -14,7 +14,7 @@ typedef struct Registry Registry;
 /* Contacts nobody yet. ref and settings must outlast it. Fails with -ENOTSUP. */
 int registry_open(const ImageRef *ref, const PullSettings *settings, int64_t deadline_ms,
                   Registry **ret, Error *err);
-void registry_close(Registry **registry);
+void registry_close(Registry **registry_ref);
 #define AUTO_REGISTRY AUTO(registry_close)
 
 /* The first host, from this index on, that may serve blobs; or NO_HOST. */
