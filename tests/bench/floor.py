@@ -5,7 +5,6 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 import image
 from common import median
@@ -42,16 +41,13 @@ def measure(folder):
 
 
 def report(folder, runs):
-    """Where two CPUs are one core's two threads, work takes more CPU time while both are busy."""
     unpacked = sum(layer["unpacked"] for layer in image.layers()) / 1e9
     packed = sum(layer["size"] for layer in image.layers()) / 1e9
     print(f"\nThe image has {packed:.2f} GB, and {unpacked:.2f} GB unpacked. gpuboot writes "
           f"{median(runs, 'Written, GB') / unpacked:.3f} times that.")
-    for copies, title in ((1, "on an idle machine"), (2, "with two CPUs busy")):
-        with ThreadPoolExecutor(copies) as pool:
-            floors = list(pool.map(measure, [folder] * 2))
-        parts = {part: median(floors, part) for part in floors[0]}
-        total = sum(parts.values())
-        print(f"The floor {title} is {total:.2f} CPU seconds "
-              f"({', '.join(f'{part} {seconds:.2f}' for part, seconds in parts.items())}). "
-              f"gpuboot takes {median(runs, 'CPU, s') / total:.2f} times that.")
+    floors = [measure(folder) for _ in range(2)]
+    parts = {part: median(floors, part) for part in floors[0]}
+    total = sum(parts.values())
+    print(f"The floor is {total:.2f} CPU seconds "
+          f"({', '.join(f'{part} {seconds:.2f}' for part, seconds in parts.items())}). "
+          f"gpuboot takes {median(runs, 'CPU, s') / total:.2f} times that.")

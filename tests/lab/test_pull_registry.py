@@ -25,6 +25,8 @@ PORTS = itertools.count(8440)
 @pytest.fixture(scope="module")
 def shared_runtime(new_module_node):
     return Runtime(new_module_node("", gpuboot="present"), f"""
+        [{CRI}.registry]
+        config_path = "/etc/containerd/certs.d"
         [{CRI}.registry.configs."configured.example".auth]
         username = "user"
         password = "secret-password"
