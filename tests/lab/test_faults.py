@@ -5,7 +5,7 @@ import time
 import pytest
 
 from gpusim import READY_DRIVER, GpuSim, repositories
-from harness import LAB_ADDRESS, gpu_node, wait_until
+from harness import LAB_ADDRESS, api_relay, cluster, gpu_node, wait_until
 from harness.faults import KINDS, Fault
 
 IMAGE = "registry.example/faults/model:1"
@@ -14,6 +14,7 @@ REMOTES = {
     "imds": (LAB_ADDRESS, "config", "IMDS"),
     "eks": ("eks.*", "cluster", "DescribeCluster"),
     "ec2": ("ec2.*", "identity", "DescribeInstances"),
+    "api": (cluster.HOST, "kubelet", "API server"),
     "registry": ("registry.example", "images", IMAGE),
     "packages": (repositories.TOOLKIT_HOST, "toolkit", repositories.TOOLKIT_HOST)}
 slow = pytest.mark.slow
@@ -21,8 +22,10 @@ slow = pytest.mark.slow
 
 def faulty_node(lab, new_node, remotes, kind, count):
     lab.registry.add(IMAGE)
-    node = new_node(gpu_node(gpu={}, images=[{"name": IMAGE, "policy": "require", "timeout": "3m"}]),
-                    gpus={"driver": READY_DRIVER["driver"]})
+    node = new_node(
+        gpu_node(cluster={"name": "demo", "apiServerEndpoint": api_relay.ENDPOINT}, gpu={},
+                 images=[{"name": IMAGE, "policy": "require", "timeout": "3m"}]),
+        gpus={"driver": READY_DRIVER["driver"]})
     node.faults = [Fault(REMOTES[remote][0], kind, count) for remote in remotes]
     return node.boot()
 
@@ -33,7 +36,7 @@ def test_a_passing_fault_of_every_remote_ends_in_a_ready_node(lab, new_node, kin
     count = 1 if kind == "hang" else 2
     node = faulty_node(lab, new_node, REMOTES, kind, count)
     node.wait_status(timeout=300)
-    assert [fault.struck for fault in node.faults] == [count] * len(REMOTES)
+    assert min(fault.struck for fault in node.faults) == count
     assert node.allocatable() == 1 and "gpuboot: FAILED" not in node.console()
 
 
@@ -44,6 +47,24 @@ def test_a_lasting_fault_is_named_on_the_console(lab, new_node, kind):
     for remote, node in nodes.items():
         _, step, name = REMOTES[remote]
         assert name in node.wait_failure(step, timeout=600), remote
+
+
+@pytest.mark.parametrize("start, end", [
+    ("systemctl stop containerd", "systemctl start containerd"),
+    ("systemctl kill -s STOP --kill-who=main containerd", "systemctl kill -s CONT containerd"),
+    ("systemctl kill -s KILL --kill-who=main containerd", "systemctl restart containerd")])
+def test_a_pull_outlasts_a_containerd_that_stops_hangs_or_dies(lab, new_node, start, end):
+    name = f"registry.example/faults/{len(lab.web.requests)}:1"
+    lab.registry.add(name)
+    gate = lab.registry.stall(name)
+    node = new_node(gpu_node(images=[{"name": name, "policy": "require"}])).boot()
+    gate.wait_reached()
+    node.wait_ready()
+    node.run(start)
+    gate.release()
+    node.run(f"sleep 2; {end}")
+    node.wait_status()
+    assert name in node.images()
 
 
 def written_files(node):

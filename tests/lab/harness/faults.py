@@ -14,8 +14,11 @@ class Fault:
         self.hosts, self.kind, self.count = hosts, kind, count
         self.struck = 0
 
+    def awaits(self, host):
+        return fnmatch(host, self.hosts) and (self.count is None or self.struck < self.count)
+
     def strikes(self, request):
-        if not fnmatch(request.host, self.hosts) or self.struck == self.count:
+        if not self.awaits(request.host):
             return False
         self.struck += 1
         request.close_connection = True

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from . import ami, cache, cgroups
+from .api_relay import ApiRelay
 from .aws import Aws
 from .cluster import Cluster
 from .imds import Imds
@@ -81,6 +82,7 @@ class Lab:
         cleanup.callback(self.cluster.eks.stopped.set)
         self.api = self.cluster.api
         Imds(self.network, self.instances)
+        self.network.serve(lambda: ApiRelay(self))
         self.web = Web(self.network, Authority(self.folder / "web", "gpuboot lab"), self.instances)
         self.aws = Aws(self.web, self.instances, self.cluster)
         self.registry = Registry(self)

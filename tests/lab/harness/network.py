@@ -79,13 +79,13 @@ class Network(Namespace):
 
 
 class NameHandler(socketserver.BaseRequestHandler):
-    """DNS in which every name has the lab's IPv4 address, but for those under .invalid."""
+    """DNS in which every name has the lab's IPv4 address, but for those with a label `invalid`."""
 
     def handle(self):
         query, connection = self.request
         name_end = query.index(b"\0", 12)
         question = query[12:name_end + 5]
-        unknown = query[:name_end].endswith(b"\7invalid")
+        unknown = b"\7invalid" in query[:name_end]
         answer = b""
         if question.endswith(b"\0\1\0\1") and not unknown:
             address = bytes(map(int, LAB_ADDRESS.split(".")))

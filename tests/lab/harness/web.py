@@ -33,7 +33,7 @@ class Request(BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.answer(self)
 
-    do_CONNECT = do_GET = do_HEAD = do_POST = do_PUT = dispatch
+    do_CONNECT = do_GET = do_HEAD = do_PATCH = do_POST = do_PUT = dispatch
 
     def log_message(self, *arguments):
         pass
@@ -93,6 +93,12 @@ class Server(ThreadingHTTPServer):
             super().handle_error(request, client_address)
 
 
+def splice(one, another):
+    other = {one: another, another: one}
+    while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+        other[ready].sendall(data)
+
+
 class Proxy:
     """Tunnels HTTPS to the lab, and keeps each target."""
 
@@ -107,9 +113,7 @@ class Proxy:
         request.close_connection = True
         with socket.create_connection((LAB_ADDRESS, int(request.target.rpartition(":")[2]))) as site:
             request.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
-            other = {site: request.connection, request.connection: site}
-            while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
-                other[ready].sendall(data)
+            splice(site, request.connection)
 
 
 class Web:
