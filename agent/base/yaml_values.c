@@ -30,14 +30,14 @@ static bool read_number(const YamlNode *node, double *ret, int64_t *ret_integer)
     }
     char *end = NULL;
     errno = 0;
-    *ret_integer = strtoll(digits.data, &end, node->quoted ? 10 : 0);
+    *ret_integer = strtoll(buffer_text(&digits), &end, node->quoted ? 10 : 0);
     *ret = (double)*ret_integer;
     if (!*end && errno == 0)
         return true;
 
-    *ret = strtod(digits.data, &end);
+    *ret = strtod(buffer_text(&digits), &end);
     *ret_integer = fabs(*ret) < EXACT_LIMIT ? (int64_t)*ret : 0;
-    return !*end && isfinite(*ret) && !strpbrk(digits.data, "xX");
+    return !*end && isfinite(*ret) && !strpbrk(buffer_text(&digits), "xX");
 }
 
 bool yaml_int(const YamlNode *node, int64_t *ret)

@@ -28,7 +28,7 @@ static void open_node_class(const YamlNode *spec, Envelope *ret)
 /* The mapping with the key UserData. The API, the CLI and CloudFormation each nest it their way. */
 static const YamlNode *find_template_data(const YamlNode *node)
 {
-    if (yaml_member(node, "UserData") || text_equal(node->key, "LaunchTemplateData"))
+    if (text_equal(node->key, "LaunchTemplateData") || yaml_member(node, "UserData"))
         return node;
     for (size_t i = 0; i < node->count; i++) {
         const YamlNode *found = find_template_data(&node->items[i]);

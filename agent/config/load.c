@@ -77,15 +77,15 @@ static void load_node_document(Merge *merge, const YamlNode *document)
                     "start the document with apiVersion: " GPU_NODE_VERSION
                     " and kind: GpuNode, or a script with #!",
                     "this is not a GpuNode, a NodeConfig, a MIME message or a script%s%.100s",
-                    yaml_text(kind) ? ": its kind is " : "", yaml_text(kind) ? kind->text : "");
+                    yaml_text(kind) ? ": its kind is " : "", yaml_text_or_empty(kind));
         return;
     }
     const char *expected = merge->strict ? GPU_NODE_VERSION : NODE_CONFIG_VERSION;
     AUTO_FREE char *fix = xasprintf("write apiVersion: %s", expected);
     if (!text_equal(yaml_text(version), expected))
         merge_error(merge, version ? version : kind, "unknown-version", fix,
-                    "a %s cannot have the apiVersion '%.100s'", kind->text,
-                    yaml_text(version) ? version->text : "");
+                    "a %s cannot have the apiVersion '%.100s'", yaml_text_or_empty(kind),
+                    yaml_text_or_empty(version));
     merge_check_keys(merge, document, "the document", "apiVersion kind metadata spec status");
     if (yaml_member(document, "spec"))
         spec_merge(merge, yaml_member(document, "spec"));

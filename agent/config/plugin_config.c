@@ -118,7 +118,7 @@ bool plugin_config_merge(Merge *merge, const YamlNode *document, bool last_chanc
     const YamlNode *data = yaml_member(document, "data");
     const YamlNode *entry =
         data && data->kind == YAML_KIND_MAP ? pick_entry(merge, data, last_chance) : NULL;
-    if (!yaml_text(entry)) {
+    if (!entry || !yaml_text(entry)) {
         if (last_chance)
             merge_error(merge, data ? data : document, "plugin-config",
                         "keep one entry under data, or name one by the node label " CHOICE_LABEL,

@@ -205,7 +205,7 @@ void unwrap_line_ends(Buffer *data)
         bool ends_line = c == '\n' || (c == '\r' && i + 1 == data->size);
         while (ends_line && size > 0 && data->data[size - 1] == '\r')
             size--;
-        data->data[size++] = ends_line ? '\n' : c;
+        data->data[size++] = (char)(ends_line ? '\n' : c);
     }
     truncate_to(data, size);
 }

@@ -59,21 +59,23 @@ void mig_catalogue_clear(MigCatalogue *catalogue)
 }
 
 /* Tries every start for each instance from next on, as the first free one can block a later. */
-static bool place(const MigProfile *const *wanted, MigLayout *layout, size_t next, uint64_t taken)
+static bool place(const MigProfile *const *wanted, size_t count, MigLayout *layout, size_t next,
+                  uint64_t taken)
 {
-    if (next == layout->count)
+    if (next == count)
         return true;
     for (int start = 0; start < 32; start++) {
         uint64_t span = ((UINT64_C(1) << wanted[next]->memory_slices) - 1) << start;
         layout->starts[next] = start;
         if ((wanted[next]->starts >> start & 1) && !(taken & span) &&
-            place(wanted, layout, next + 1, taken | span))
+            place(wanted, count, layout, next + 1, taken | span))
             return true;
     }
     return false;
 }
 
-static bool fits(const MigCatalogue *catalogue, const MigProfile *const *wanted, MigLayout *layout)
+static bool fits(const MigCatalogue *catalogue, const MigProfile *const *wanted, size_t count,
+                 MigLayout *layout)
 {
     int compute_left = 0;
 
@@ -81,15 +83,15 @@ static bool fits(const MigCatalogue *catalogue, const MigProfile *const *wanted,
         if (catalogue->profiles[i].compute_slices > compute_left)
             compute_left = catalogue->profiles[i].compute_slices;
     }
-    for (size_t i = 0; i < layout->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         int alike = 0;
-        for (size_t j = 0; j < layout->count; j++)
+        for (size_t j = 0; j < count; j++)
             alike += wanted[j] == wanted[i];
         compute_left -= wanted[i]->compute_slices;
         if (alike > wanted[i]->max_instances || compute_left < 0)
             return false;
     }
-    return place(wanted, layout, 0, 0);
+    return place(wanted, count, layout, 0, 0);
 }
 
 int mig_arrange(const MigCatalogue *catalogue, const MigConfig *config, MigLayout *ret, Error *err)
@@ -109,11 +111,11 @@ int mig_arrange(const MigCatalogue *catalogue, const MigConfig *config, MigLayou
         for (int n = config->fill ? profile->max_instances : 1; n > 0; n--) {
             if (total++ >= MIG_MAX_SLICES)
                 continue;
-            wanted[ret->count] = profile;
+            wanted[total - 1] = profile;
             ret->kinds[ret->count++] = kind;
         }
     }
-    if (total <= MIG_MAX_SLICES && fits(catalogue, wanted, ret))
+    if (total <= MIG_MAX_SLICES && fits(catalogue, wanted, total, ret))
         return 0;
 
     AUTO_FREE char *names = list_join(&config->profiles, ", ");

@@ -18,7 +18,7 @@ static void set(cJSON *labels, const char *group, const char *name, const char *
     AUTO_BUFFER Buffer value = {0};
     for (const char *c = text; *c && value.size < VALUE_LENGTH_LIMIT; c++) {
         if (isalnum((unsigned char)*c) || (value.size > 0 && strchr("_.- +", *c)))
-            buffer_add_char(&value, *c == ' ' ? '-' : *c == '+' ? '.' : *c);
+            buffer_add_char(&value, (char)(*c == ' ' ? '-' : *c == '+' ? '.' : *c));
     }
     while (value.size > 0 && !isalnum((unsigned char)value.data[value.size - 1]))
         value.data[--value.size] = '\0';

@@ -202,7 +202,7 @@ def test_with_block_join_off_a_failed_upgrade_is_tried_again(lab, new_node):
     node = new_node(gpu_node(gpu={"blockJoin": False, "driver": {"version": "595", "key": KEY_URL}}),
                     gpus=READY_DRIVER).boot()
     node.wait_failure("driver")
-    node.wait_ready()
+    wait_until(node.object, "the Node")
     lab.web.serve_file(KEY_URL, repositories.sites("apt") / repositories.SYSTEM_HOST / "key.asc")
     node.run("systemctl restart gpuboot")
     assert node.gpus.loaded()[0] == "595.45.04"
