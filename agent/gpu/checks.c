@@ -115,7 +115,9 @@ static void check_gpus(const GpuNode *node, GpuInventory *inventory)
         gpu->fault.code = -ENODEV;
         (void)gpu_node_check_count(node, &gpu->fault);
     }
-    for (size_t i = 0; i < present && inventory->gpus; i++) {
+    if (!inventory->gpus)
+        return;
+    for (size_t i = 0; i < present; i++) {
         if (inventory->gpus[i].fault.code == 0)
             continue;
         checks[i] = (Check){node, .position = i};
