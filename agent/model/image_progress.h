@@ -20,7 +20,7 @@ typedef struct ImageProgress {
     int64_t total_bytes; /* 0 if unknown, as in a pull through the CRI */
     int64_t bytes_per_second;
     char *cuda_needed; /* the version in a present image's NVIDIA_REQUIRE_CUDA, or NULL */
-    Error error; /* why it failed, or why the last attempt did; code 0 if none has */
+    Error error;       /* why it failed, or why the last attempt did; code 0 if none has */
 } ImageProgress;
 
 typedef struct ImageProgressList {
