@@ -271,9 +271,10 @@ int kube_create_event(KubeClient *client, const cJSON *event, Error *err)
 static int start_watch(KubeClient *client, Error *err)
 {
     AUTO_FREE char *name = url_encode(client->target.node_name, NULL);
-    AUTO_FREE char *path =
-        xasprintf("api/v1/nodes?watch=true&fieldSelector=metadata.name%%3D%s&timeoutSeconds=%d",
-                  name, WATCH_SECONDS);
+    /* Without version 0 the server first waits for its cache to match etcd, which can time out. */
+    AUTO_FREE char *path = xasprintf("api/v1/nodes?watch=true&resourceVersion=0&"
+                                     "fieldSelector=metadata.name%%3D%s&timeoutSeconds=%d",
+                                     name, WATCH_SECONDS);
 
     if (prepare(client, &client->watch, path, WATCH_SECONDS * SECOND_MS + REQUEST_TIMEOUT_MS, err) <
         0)

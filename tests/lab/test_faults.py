@@ -94,7 +94,8 @@ def kill_init(node):
 
 @pytest.mark.parametrize("cut, seeds", [
     ("kill", range(3)), ("reset", range(2)),
-    pytest.param("kill", range(3, 200), marks=slow), pytest.param("reset", range(2, 20), marks=slow)])
+    *(pytest.param("kill", range(first, 200, 3), marks=slow) for first in (3, 4, 5)),
+    pytest.param("reset", range(2, 20), marks=slow)])
 def test_a_boot_that_is_cut_off_ends_as_a_clean_one(lab, clean_boot, cut, seeds):
     files, length_s = clean_boot
     for seed in seeds:
