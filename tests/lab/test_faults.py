@@ -11,7 +11,7 @@ from harness.faults import KINDS, Fault
 IMAGE = "registry.example/faults/model:1"
 # Each remote's hosts, the step that fails without it, and how the console names it.
 REMOTES = {
-    "imds": (LAB_ADDRESS, "config", "IMDS"),
+    "imds": (LAB_ADDRESS, "config", "instance metadata"),
     "eks": ("eks.*", "cluster", "DescribeCluster"),
     "ec2": ("ec2.*", "identity", "DescribeInstances"),
     "api": (cluster.HOST, "kubelet", "API server"),
