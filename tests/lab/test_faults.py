@@ -106,7 +106,8 @@ def test_a_boot_that_is_cut_off_ends_as_a_clean_one(lab, clean_boot, cut, seeds)
             # Most of what is written is written early, and the rest of a boot is waiting.
             time.sleep(random.Random(f"{cut}{seed}").random() ** 2 * length_s)
             kill_init(node) if cut == "kill" else node.reboot()
-            node.run("systemctl start gpuboot")
+            started = node.run("systemctl start gpuboot", check=False)
+            assert started.returncode == 0, f"seed {seed}:\n{node.journal('gpuboot')}"
             node.wait_ready()
             assert (written_files(node), node.allocatable()) == (files, 1), seed
         finally:
