@@ -4,6 +4,7 @@ import fcntl
 import json
 import re
 import shutil
+import signal
 from pathlib import Path
 
 from state import BOOT, fault, read
@@ -58,6 +59,8 @@ def edit_devices(old, new):
 
 
 def load(path, parameters=""):
+    # The real load is one system call, which a stopping unit cannot leave half done.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     fields = re.findall(rb"([a-z_]+)=([ -~]*)\0", Path(path).read_bytes())
     info = {key.decode(): value.decode() for key, value in fields}
     name = info["name"]
