@@ -223,3 +223,8 @@ void json_to_error(const cJSON *json, Error *ret)
     (void)error_set(ret, -EIO, "%s", message);
     (void)error_fix(ret, "%s", fix ? fix : "");
 }
+
+bool json_equal(const cJSON *a, const cJSON *b)
+{
+    return a == b || cJSON_Compare(a, b, true);
+}

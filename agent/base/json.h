@@ -25,6 +25,8 @@ char *json_compact(const cJSON *json);
 
 /* One member, by a key that may hold dots. */
 cJSON *json_member(const cJSON *object, const char *key);
+/* Two absent values are equal too. */
+bool json_equal(const cJSON *a, const cJSON *b);
 /* Lookups by a dotted path, such as "cluster.name". Absent or of another type is the fallback. */
 cJSON *json_at(const cJSON *object, const char *path);
 const char *json_string(const cJSON *object, const char *path);

@@ -21,11 +21,6 @@ static bool pods_hold_gpus(void)
     return text && strstr(text, OFFER_ID_PREFIX);
 }
 
-static bool same(const cJSON *a, const cJSON *b)
-{
-    return a == b || cJSON_Compare(a, b, true);
-}
-
 static void copy_sharing(const cJSON *from, cJSON *to)
 {
     for (size_t i = 0; i < ARRAY_SIZE(sharing_keys); i++) {
@@ -41,7 +36,8 @@ static void keep_sharing(Config *config, const cJSON *in_force)
     const cJSON *gpu = json_at(config->document, "spec.gpu");
     bool differs = false;
     for (size_t i = 0; i < ARRAY_SIZE(sharing_keys); i++)
-        differs |= !same(json_member(gpu, sharing_keys[i]), json_member(in_force, sharing_keys[i]));
+        differs |=
+            !json_equal(json_member(gpu, sharing_keys[i]), json_member(in_force, sharing_keys[i]));
     if (!gpu || !differs || !pods_hold_gpus())
         return;
 

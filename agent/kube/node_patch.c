@@ -50,17 +50,12 @@ NodeWish node_wish_copy(const NodeWish *wish)
     };
 }
 
-static bool same_json(const cJSON *a, const cJSON *b)
-{
-    return a == b || cJSON_Compare(a, b, true);
-}
-
 bool node_wish_equal(const NodeWish *a, const NodeWish *b)
 {
     return a->reason == b->reason && text_equal(a->message, b->message) && a->repair == b->repair &&
-           text_equal(a->timeline, b->timeline) && same_json(a->labels, b->labels) &&
-           same_json(a->capacity, b->capacity) && same_json(a->allocatable, b->allocatable) &&
-           same_json(a->warnings, b->warnings);
+           text_equal(a->timeline, b->timeline) && json_equal(a->labels, b->labels) &&
+           json_equal(a->capacity, b->capacity) && json_equal(a->allocatable, b->allocatable) &&
+           json_equal(a->warnings, b->warnings);
 }
 
 void node_wish_clear(NodeWish *wish)
@@ -90,7 +85,7 @@ static void patch_labels(const cJSON *node, const cJSON *labels, cJSON *patch)
 
     cJSON_ArrayForEach (label, labels) {
         list_add(&keys, label->string);
-        if (!same_json(label, json_member(present, label->string)))
+        if (!json_equal(label, json_member(present, label->string)))
             set_member(patch, "metadata.labels", label->string, cJSON_Duplicate(label, false));
     }
     list_split(&old_keys, owned ? owned : "", ",");
