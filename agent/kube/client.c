@@ -208,6 +208,15 @@ static int judge(KubeClient *client, const Channel *channel, CURLcode code, Erro
     return kube_explain_status(&client->target, status, buffer_text(&channel->reply), err);
 }
 
+static int read_reply(const Channel *channel, cJSON **ret, Error *err)
+{
+    if (json_parse(buffer_text(&channel->reply), channel->reply.size, ret, err) == 0)
+        return 0;
+    (void)error_wrap(err, "read the API server's answer");
+    return error_fix(err,
+                     "check cluster.apiServerEndpoint, and that no proxy answers in its place");
+}
+
 static int send_json(KubeClient *client, const char *method, const char *path,
                      const char *content_type, const cJSON *json, Error *err)
 {
@@ -233,18 +242,17 @@ int kube_get_node(KubeClient *client, cJSON **ret_node, Error *err)
     curl_easy_setopt(channel->handle, CURLOPT_HTTPGET, 1L);
     if (judge(client, channel, curl_easy_perform(channel->handle), err) < 0)
         return error_code(err);
-    return json_parse(buffer_text(&channel->reply), channel->reply.size, ret_node, err);
+    return read_reply(channel, ret_node, err);
 }
 
 int kube_who_am_i(KubeClient *client, cJSON **ret_user, Error *err)
 {
-    const Buffer *reply = &client->requests.reply;
     AUTO_JSON cJSON *request = cJSON_CreateObject();
     AUTO_JSON cJSON *review = NULL;
     json_set_string(request, "kind", "SelfSubjectReview");
     if (send_json(client, "POST", "apis/authentication.k8s.io/v1/selfsubjectreviews",
                   "Content-Type: application/json", request, err) < 0 ||
-        json_parse(buffer_text(reply), reply->size, &review, err) < 0)
+        read_reply(&client->requests, &review, err) < 0)
         return error_code(err);
     *ret_user = cJSON_Duplicate(json_at(review, "status.userInfo"), true);
     return 0;
@@ -254,12 +262,11 @@ int kube_patch_node(KubeClient *client, const cJSON *patch, cJSON **ret_node, Er
 {
     AUTO_FREE char *name = url_encode(client->target.node_name, NULL);
     AUTO_FREE char *path = xasprintf("api/v1/nodes/%s/status", name);
-    const Buffer *reply = &client->requests.reply;
 
     if (send_json(client, "PATCH", path, "Content-Type: application/strategic-merge-patch+json",
                   patch, err) < 0)
         return error_code(err);
-    return json_parse(buffer_text(reply), reply->size, ret_node, err);
+    return read_reply(&client->requests, ret_node, err);
 }
 
 int kube_create_event(KubeClient *client, const cJSON *event, Error *err)
