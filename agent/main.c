@@ -17,6 +17,7 @@ static const CommandRow commands[] = {
     {"check", command_check, "Validate userData and print what it means"},
     {"render", command_render, "Write under a folder the files that init would write"},
     {"convert", command_convert, "Rewrite any supported userData as one GpuNode"},
+    {"generate", command_generate, "Write userData, a Karpenter pool or a launch template"},
     {"schema", command_schema, "Print the JSON Schema of a GpuNode"},
     {"install", command_install, "Put the units in place and queue the boot"},
     {"uninstall", command_uninstall, "Give the node back to nodeadm"},

@@ -167,6 +167,20 @@ void json_set_string(cJSON *object, const char *key, const char *text)
         json_set(object, key, cJSON_CreateString(text));
 }
 
+void json_set_int(cJSON *object, const char *key, int64_t value)
+{
+    json_set(object, key, cJSON_CreateNumber((double)value));
+}
+
+void json_set_printf(cJSON *object, const char *key, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *text = xvasprintf(format, args);
+    va_end(args);
+    json_set_string(object, key, text);
+}
+
 cJSON *json_ensure_object(cJSON *object, const char *path)
 {
     AUTO_LIST StringList keys = {0};
@@ -178,6 +192,15 @@ cJSON *json_ensure_object(cJSON *object, const char *path)
         object = json_member(object, keys.items[i]);
     }
     return object;
+}
+
+cJSON *json_append_object(cJSON *object, const char *key)
+{
+    cJSON *item = cJSON_CreateObject();
+    if (!cJSON_IsArray(json_member(object, key)))
+        json_set(object, key, cJSON_CreateArray());
+    cJSON_AddItemToArray(json_member(object, key), item);
+    return item;
 }
 
 cJSON *json_from_list(const StringList *list)

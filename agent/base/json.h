@@ -38,8 +38,12 @@ void json_strings(const cJSON *object, const char *path, StringList *ret);
 void json_set(cJSON *object, const char *key, cJSON *value);
 /* A NULL text leaves the object alone. */
 void json_set_string(cJSON *object, const char *key, const char *text);
+void json_set_int(cJSON *object, const char *key, int64_t value);
+void json_set_printf(cJSON *object, const char *key, const char *format, ...) PRINTF_LIKE(3, 4);
 /* The object at a dotted path, made if it is absent. */
 cJSON *json_ensure_object(cJSON *object, const char *path);
+/* Appends an empty object to the array at key, which is made if it is absent. */
+cJSON *json_append_object(cJSON *object, const char *key);
 cJSON *json_from_list(const StringList *list);
 /* Objects merge by key, at any depth; every other value of over replaces what was there. */
 void json_merge(cJSON *base, const cJSON *over);

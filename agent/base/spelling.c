@@ -94,3 +94,14 @@ char *spelling_alternatives(const char *names)
                       list.items[i]);
     return buffer_take(&text);
 }
+
+int spelling_index(const char *names, const char *word)
+{
+    AUTO_LIST StringList list = {0};
+    list_split(&list, names, " ");
+    for (size_t i = 0; i < list.count; i++) {
+        if (text_equal(list.items[i], word))
+            return (int)i;
+    }
+    return 0;
+}

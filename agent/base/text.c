@@ -13,6 +13,13 @@ bool text_is_empty(const char *text)
     return !text || !*text;
 }
 
+bool text_is_ascii(const char *text)
+{
+    while (*text && (unsigned char)*text < 0x80)
+        text++;
+    return !*text;
+}
+
 const char *text_after(const char *text, const char *prefix)
 {
     size_t length = strlen(prefix);

@@ -9,6 +9,7 @@
 /* Two NULLs are equal. */
 bool text_equal(const char *a, const char *b);
 bool text_is_empty(const char *text);
+bool text_is_ascii(const char *text);
 /* Returns what follows the prefix, or NULL. */
 const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);

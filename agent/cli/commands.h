@@ -13,6 +13,7 @@ CommandFunction command_doctor;
 CommandFunction command_check;
 CommandFunction command_render;
 CommandFunction command_convert;
+CommandFunction command_generate;
 CommandFunction command_schema;
 CommandFunction command_pull;
 CommandFunction command_token;

@@ -82,19 +82,26 @@ static int read_facts(const FactsOptions *given, Facts *facts, Error *err)
     return check_version("containerd", facts->containerd_version, err);
 }
 
-bool input_load(const char *path, const FactsOptions *given, LoadOptions options, Facts *ret_facts,
-                Config *ret, Diagnostics *diagnostics)
+bool input_read(const char *path, const FactsOptions *given, Facts *ret_facts, ConfigInputs *ret,
+                Diagnostics *diagnostics)
 {
-    AUTO_INPUTS ConfigInputs inputs = {0};
     AUTO_BUFFER Buffer data = {0};
     Error err = {0};
     if (read_facts(given, ret_facts, &err) < 0 || read_input(path, &data, &err) < 0) {
         diagnostics_add(diagnostics, SEVERITY_ERROR, err.code == -EFBIG ? "limit" : "input",
                         (Origin){0}, err.fix, "%s", err.message);
-        options.cluster_optional = true;
-    } else {
-        config_inputs_add(&inputs, "user-data", buffer_text(&data), data.size);
+        return false;
     }
+    config_inputs_add(ret, "user-data", buffer_text(&data), data.size);
+    return true;
+}
+
+bool input_load(const char *path, const FactsOptions *given, LoadOptions options, Facts *ret_facts,
+                Config *ret, Diagnostics *diagnostics)
+{
+    AUTO_INPUTS ConfigInputs inputs = {0};
+    if (!input_read(path, given, ret_facts, &inputs, diagnostics))
+        options.cluster_optional = true;
     EniLimits limits;
     if (ret_facts->instance_type && !ret_facts->network_interfaces &&
         !eni_limits_find(ret_facts->instance_type, &limits))

@@ -16,6 +16,8 @@ typedef struct FactsOptions {
 #define FACTS_OPTIONS(given)                                                                       \
     {"instance-type", "TYPE", "The EC2 instance type, such as g4dn.xlarge",                        \
      .value = &(given).instance_type},                                                             \
+    OTHER_FACTS_OPTIONS(given)
+#define OTHER_FACTS_OPTIONS(given)                                                                 \
     {"kubelet-version", "VERSION", "The kubelet's version (default: the newest known)",            \
      .value = &(given).kubelet_version},                                                           \
     {"containerd-version", "VERSION", "containerd's version (default: the newest known)",          \
@@ -25,9 +27,11 @@ typedef struct FactsOptions {
 /* clang-format on */
 
 /*
- * Loads the file at path, or standard input for "-", with its shell parts read. Every failure,
- * of the options too, becomes a diagnostic. ret_facts gets only the facts that were given;
- * options.facts is ignored. Returns whether the input is valid.
+ * Reads the file at path, or standard input for "-". Every failure, of the options too, becomes a
+ * diagnostic. ret_facts gets only the facts that were given.
  */
+bool input_read(const char *path, const FactsOptions *given, Facts *ret_facts, ConfigInputs *ret,
+                Diagnostics *diagnostics);
+/* Also loads it, with its shell parts read; options.facts is ignored. Says if it is valid. */
 bool input_load(const char *path, const FactsOptions *given, LoadOptions options, Facts *ret_facts,
                 Config *ret, Diagnostics *diagnostics);

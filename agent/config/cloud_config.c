@@ -15,7 +15,8 @@ static void add_quoted(Buffer *script, const char *word)
 static void add_script(Parts *parts, Buffer *script, Origin origin, int line)
 {
     origin.line = line;
-    *ARRAY_APPEND(parts->items, parts->count) = (Part){PART_SCRIPT, buffer_take(script), origin};
+    *ARRAY_APPEND(parts->items, parts->count) =
+        (Part){PART_SCRIPT, buffer_take(script), .origin = origin};
 }
 
 static void restate_file(const YamlNode *file, Origin origin, size_t *unpacked_size, Parts *ret)

@@ -20,7 +20,8 @@ static void hide_secrets(const char *path, cJSON *value)
                                    text_after(text, "--storage-driver-password"));
     if (text && (may_be_secret(path) || is_secret_flag))
         (void)cJSON_SetValuestring(value, "(hidden)");
-    if (text && text_after(path, "spec.gpu.") && strstr(value->valuestring, "://")) {
+    if (text && (text_after(path, "spec.gpu.") || text_after(path, "spec.pool.")) &&
+        strstr(value->valuestring, "://")) {
         AUTO_FREE char *url = http_loggable_url(value->valuestring);
         (void)cJSON_SetValuestring(value, url);
     }

@@ -1,63 +1,6 @@
 #include "config/fields.h"
 
-#include "base/version.h"
 #include "model/config.h"
-
-#define DIGITS "0123456789"
-#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-
-static bool is_made_of(const char *text, const char *characters)
-{
-    return *text && text[strspn(text, characters)] == '\0';
-}
-
-static bool is_one_word(const char *text)
-{
-    for (; *text; text++) {
-        if ((unsigned char)*text <= ' ' || *text == 0x7f)
-            return false;
-    }
-    return true;
-}
-
-static const char *wants_version(const char *text)
-{
-    return version_request_is_valid(text) ? NULL : "a version such as \"580\" or \">=535\"";
-}
-
-static const char *wants_sha256(const char *text)
-{
-    return strlen(text) == 64 && is_made_of(text, DIGITS "abcdefABCDEF")
-               ? NULL
-               : "the 64 hex digits that sha256sum prints";
-}
-
-static const char *wants_location(const char *text)
-{
-    bool known = text_after(text, "https://") || text_after(text, "http://") ||
-                 text_after(text, "s3://") || text_after(text, "file:///") || *text == '/';
-    return known && is_one_word(text) ? NULL
-                                      : "an https, http, s3 or file URL, or an absolute path";
-}
-
-static const char *wants_path(const char *text)
-{
-    return *text == '/' && !strstr(text, "..") && is_made_of(text, LETTERS DIGITS "/._-+@")
-               ? NULL
-               : "an absolute path of letters, digits and / . _ - + @";
-}
-
-static const char *wants_word(const char *text)
-{
-    return is_one_word(text) && !strpbrk(text, "\\\"'") ? NULL : "one word, with no blank or quote";
-}
-
-static const char *wants_mig_profile(const char *text)
-{
-    return strstr(text, "g.") && is_made_of(text, LETTERS DIGITS ".+-")
-               ? NULL
-               : "a MIG profile such as 1g.5gb";
-}
 
 #define NODEADM .in_node_config = true
 
@@ -139,6 +82,47 @@ const Field config_fields[] = {
     {"report.lifecycleHook.group", FIELD_TEXT, .help = "The group's. Default: looked up."},
     {"report.metricsFile", FIELD_TEXT, "For Prometheus. Default: /run/gpuboot/gpuboot.prom.",
      .wants = wants_path},
+
+    {"pool", FIELD_SECTION, .help = "What `generate` launches the nodes with. A node ignores it."},
+    {"pool.name", FIELD_TEXT, "Default: gpu.", .wants = wants_pool_name},
+    {"pool.instanceTypes", FIELD_TEXT_OR_LIST, "Default: g4dn.xlarge, or the first with such MIG.",
+     .wants = wants_instance_type},
+    {"pool.capacityType", FIELD_CHOICE, "Default: on-demand. Only Karpenter takes any.",
+     .choices = CAPACITY_TYPE_NAMES},
+    {"pool.role", FIELD_TEXT, "The nodes' IAM role.", .wants = wants_iam_name},
+    {"pool.instanceProfile", FIELD_TEXT, "In place of the role.", .wants = wants_iam_name},
+    {"pool.subnets", FIELD_TEXT_OR_LIST, "Ids, or for Karpenter tags as KEY=VALUE.",
+     .wants = wants_subnet},
+    {"pool.securityGroups", FIELD_TEXT_OR_LIST, "Ids, or for Karpenter tags as KEY=VALUE.",
+     .wants = wants_security_group},
+    {"pool.ami", FIELD_TEXT, "An id, an SSM path, al2023@VERSION, or for Karpenter a name.",
+     .wants = wants_ami},
+    {"pool.volume", FIELD_SECTION, .help = "The root volume, which is encrypted gp3."},
+    {"pool.volume.size", FIELD_TEXT, "Default: 100Gi.", .wants = wants_volume_size},
+    {"pool.volume.iops", FIELD_INT, "Default: 3000, or what the throughput needs.",
+     .min = VOLUME_BASE_IOPS, .max = 80000},
+    {"pool.volume.throughput", FIELD_INT, "In MiB/s. Default: 500.", .min = 125, .max = 2000},
+    {"pool.volume.device", FIELD_TEXT, "Default: /dev/xvda. Ubuntu has /dev/sda1.",
+     .wants = wants_path},
+    {"pool.volume.kmsKey", FIELD_TEXT, "Default: the account's key for EBS.",
+     .wants = wants_arn_or_id},
+    {"pool.takeOver", FIELD_SECTION, .help = "Fetch gpuboot at boot, for a stock AMI."},
+    {"pool.takeOver.url", FIELD_TEXT, "Where its tarball is, on the web or in S3.",
+     .wants = wants_tarball},
+    {"pool.takeOver.sha256", FIELD_TEXT, "The tarball's SHA-256.", .wants = wants_sha256},
+    {"pool.cpuLimit", FIELD_INT, "The most vCPUs that Karpenter launches. Default: 1000.",
+     .min = 0, .max = 1000000},
+    {"pool.expireAfter", FIELD_TEXT, "When Karpenter replaces a node. Default: 720h.",
+     .wants = wants_karpenter_duration},
+    {"pool.consolidation", FIELD_CHOICE, "Which nodes Karpenter removes. Default: WhenEmpty.",
+     .choices = "WhenEmpty WhenEmptyOrUnderutilized"},
+    {"pool.consolidateAfter", FIELD_TEXT, "How long it waits to remove one. Default: 5m.",
+     .wants = wants_karpenter_duration},
+    {"pool.minSize", FIELD_INT, "The fewest nodes in a group. Default: 0.", .min = 0, .max = 10000},
+    {"pool.maxSize", FIELD_INT, "The most nodes in a group. Default: 10.", .min = 1, .max = 10000},
+    {"pool.warmPool", FIELD_INT, "Instances kept prepared and stopped. Default: 0.",
+     .min = 0, .max = 10000},
+    {"pool.managed", FIELD_BOOL, .help = "The group is an EKS managed node group."},
 
     {"containerd", FIELD_SECTION, "containerd's settings.", NODEADM},
     {"containerd.config", FIELD_TOML, "TOML, merged over the default.", NODEADM},

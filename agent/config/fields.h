@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "config/field_rules.h"
 
 #define GPU_NODE_VERSION "gpuboot/v1"
 #define NODE_CONFIG_VERSION "node.eks.aws/v1alpha1"
@@ -33,8 +34,7 @@ typedef struct Field {
     const char *choices; /* between blanks */
     int64_t min;
     int64_t max;
-    /* NULL if the text will do, else what is wanted in its place. */
-    const char *(*wants)(const char *text);
+    FieldRule *wants;
 } Field;
 
 /* A section stands before its fields. */

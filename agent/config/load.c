@@ -5,14 +5,11 @@
 #include "config/cloud_config.h"
 #include "config/envelope.h"
 #include "config/node_marks.h"
-#include "config/parts.h"
 #include "config/plugin_config.h"
 #include "config/script.h"
 #include "config/spec.h"
 #include "config/unwrap.h"
 #include "config/validate.h"
-
-#define EC2_USER_DATA_LIMIT 16384
 
 typedef struct Loader {
     Merge merge;
@@ -31,7 +28,8 @@ static void check_launch_size(Loader *loader, const Buffer *data, Origin origin)
     AUTO_BUFFER Buffer raw = {0};
     buffer_append(&raw, buffer_text(data), data->size);
     (void)unwrap_base64(&raw);
-    if (loader->merge.options->before_launch && raw.size > EC2_USER_DATA_LIMIT)
+    const LoadOptions *options = loader->merge.options;
+    if (options->before_launch && !options->generating && raw.size > EC2_USER_DATA_LIMIT)
         diagnostics_add(loader->merge.diagnostics, SEVERITY_ERROR, "user-data-size", origin,
                         "move long scripts to the image or to S3, or gzip the whole",
                         "the userData has %zu bytes, and EC2's limit is 16 KB (%d bytes)", raw.size,
@@ -186,19 +184,23 @@ static void load_scripts(Loader *loader, const Parts *parts)
 static void load_source(Loader *loader, const Buffer *data, Origin start)
 {
     AUTO_PARTS Parts parts = {0};
+    Parts *handed_over = loader->merge.options->ret_cloud_init_parts;
     /* A part that could not be read may have named the cluster. */
     if (!parts_split(data, start, &loader->unpacked_size, &parts, loader->merge.diagnostics))
         loader->cluster.optional = true;
     for (size_t i = 0; i < parts.count; i++) {
-        const Part *part = &parts.items[i];
+        Part *part = &parts.items[i];
         if (part->kind == PART_DOCUMENTS)
             load_documents(loader, part->text, part->origin);
+        else if (handed_over)
+            *ARRAY_APPEND(handed_over->items, handed_over->count) = (Part){
+                part->kind, TAKE(part->text), part->origin, TAKE(part->type), part->is_binary};
         else if (part->kind != PART_SCRIPT && loader->merge.options->lists_left_behind)
             diagnostics_add(loader->merge.diagnostics, SEVERITY_WARNING, "left-behind",
                             part->origin, "if it is still needed, keep it as a MIME part",
                             "this part for cloud-init is left behind");
     }
-    if (loader->merge.options->read_scripts)
+    if (loader->merge.options->read_scripts && !handed_over)
         load_scripts(loader, &parts);
 }
 
@@ -224,6 +226,10 @@ bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config 
     if (loader.waiting_config_map.kind == YAML_KIND_MAP)
         (void)plugin_config_merge(&loader.merge, &loader.waiting_config_map, true);
     yaml_clear(&loader.waiting_config_map);
+
+    const cJSON *override = NULL;
+    cJSON_ArrayForEach (override, options->overrides)
+        spec_merge_json(&loader.merge, override, (Origin){.source = override->string});
 
     if (!options->keep_imds_labels)
         labels_resolve(&loader.merge);

@@ -1,12 +1,14 @@
 /* Bytes in, one validated Config out. Opens no file and no socket. */
 #pragma once
 
+#include "config/parts.h"
 #include "model/config.h"
 #include "model/diagnostics.h"
 #include "model/facts.h"
 
 /* The most bytes that one source may hold. */
 #define CONFIG_INPUT_LIMIT ((size_t)1 << 20)
+#define EC2_USER_DATA_LIMIT 16384
 
 typedef struct ConfigInput {
     char *source; /* "user-data" or a path */
@@ -25,11 +27,17 @@ typedef struct LoadOptions {
     const Facts *facts; /* any may be unknown; a version then counts as the newest */
     /* Takes settings out of shell parts. At boot the scripts run and hand theirs over instead. */
     bool read_scripts;
-    bool cluster_optional;  /* for `prepare` */
-    ImdsLookup imds_lookup; /* NULL leaves {imds: PATH} labels with an example value */
-    bool keep_imds_labels;  /* leaves them as they were written, for a result that is only shown */
-    bool lists_left_behind; /* warns of what scripts do that a GpuNode cannot say */
-    bool before_launch;     /* adds what only matters before EC2 has taken the userData */
+    bool cluster_optional;   /* for `prepare` */
+    ImdsLookup imds_lookup;  /* NULL leaves {imds: PATH} labels with an example value */
+    bool keep_imds_labels;   /* leaves them as they were written, for a result that is only shown */
+    bool lists_left_behind;  /* warns of what scripts do that a GpuNode cannot say */
+    bool before_launch;      /* adds what only matters before EC2 has taken the userData */
+    bool needs_cluster_name; /* even where Karpenter or a script would supply it */
+    bool generating;         /* leaves out the findings that `generate` itself settles */
+    /* Specs that are merged last, each under the name of the option that gave it. */
+    const cJSON *overrides;
+    /* If set, gets the parts for cloud-init, and no setting is taken out of them. */
+    Parts *ret_cloud_init_parts;
 } LoadOptions;
 
 /* Adds every finding to diagnostics and fills ret, as far as it can. Returns whether it is valid.

@@ -79,19 +79,23 @@ static bool decode(Splitter *splitter, Buffer *data, Origin *origin)
     return true;
 }
 
-static void add_part(Splitter *splitter, PartKind kind, Buffer *data, Origin origin)
+static void add_part(Splitter *splitter, PartKind kind, const char *type, Buffer *data,
+                     Origin origin)
 {
     const char *text = buffer_text(data);
-    if (kind == PART_DOCUMENTS && strlen(text) != data->size) {
+    bool is_binary = strlen(text) != data->size;
+    if (kind == PART_DOCUMENTS && is_binary) {
         for (; *text; text++)
             origin.line += *text == '\n';
         refuse(splitter, "encoding", origin, "save it as UTF-8; only gzip and base64 may wrap it",
                "this is not text: it holds a NUL byte");
         return;
     }
+    if (type && spelling_is_listed(SNIFFED_TYPES, type))
+        type = NULL;
     if (!mime_is_blank((MimeSpan){text, data->size, 0}))
         *ARRAY_APPEND(splitter->parts->items, splitter->parts->count) =
-            (Part){kind, buffer_take(data), origin};
+            (Part){kind, buffer_take(data), origin, xstrdup(type), is_binary};
 }
 
 static void split_leaf(Splitter *splitter, const MimeEntity *entity, Origin origin, int depth)
@@ -118,7 +122,7 @@ static void split_leaf(Splitter *splitter, const MimeEntity *entity, Origin orig
                         "move the part to the outer message",
                         "this NodeConfig is ignored: nodeadm does not enter a nested multipart");
     else
-        add_part(splitter, kind, &data, origin);
+        add_part(splitter, kind, entity->type, &data, origin);
 }
 
 static void check_stray_text(Splitter *splitter, MimeSpan text, Origin origin, const char *where)
@@ -229,7 +233,7 @@ bool parts_split(const Buffer *data, Origin start, size_t *unpacked_size, Parts 
     if (mime_is_message(whole))
         split_entity(&splitter, whole, start, 0);
     else
-        add_part(&splitter, sniff(whole.data, PART_DOCUMENTS), &text, start);
+        add_part(&splitter, sniff(whole.data, PART_DOCUMENTS), NULL, &text, start);
     if (had_margin)
         check_margin(&splitter, first_part, start);
     return splitter.complete;
@@ -237,8 +241,10 @@ bool parts_split(const Buffer *data, Origin start, size_t *unpacked_size, Parts 
 
 void parts_clear(Parts *parts)
 {
-    for (size_t i = 0; i < parts->count; i++)
+    for (size_t i = 0; i < parts->count; i++) {
         free(parts->items[i].text);
+        free(parts->items[i].type);
+    }
     free(parts->items);
     *parts = (Parts){0};
 }

@@ -15,8 +15,10 @@ typedef enum PartKind {
 
 typedef struct Part {
     PartKind kind;
-    char *text;    /* with plain line ends and no margin */
-    Origin origin; /* of its first line; in a part that was encoded, lines count from 1 */
+    char *text;     /* with plain line ends and no margin */
+    Origin origin;  /* of its first line; in a part that was encoded, lines count from 1 */
+    char *type;     /* NULL if it is for cloud-init to tell from the text */
+    bool is_binary; /* it goes on after a NUL */
 } Part;
 
 typedef struct Parts {

@@ -112,6 +112,7 @@ void validate_config(Merge *merge, const Config *config)
     check_containerd(merge, config);
     check_repair(merge, config);
     check_signals(merge, &config->report);
+    validate_pool(merge, &config->pool);
     if (config->gpu.enabled)
         validate_gpu(merge, config);
 }

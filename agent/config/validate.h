@@ -13,6 +13,7 @@ typedef struct ClusterRules {
 void validate_cluster(Merge *merge, const ClusterRules *rules);
 void validate_config(Merge *merge, const Config *config);
 void validate_gpu(Merge *merge, const Config *config);
+void validate_pool(Merge *merge, const PoolConfig *pool);
 
 #define field_error(merge, path, code, fix, ...)                                                   \
     diagnostics_add((merge)->diagnostics, SEVERITY_ERROR, code, merge_origin_of(merge, path), fix, \

@@ -109,8 +109,9 @@ void validate_cluster(Merge *merge, const ClusterRules *rules)
                                      "field out to have it looked up",
                             "%s is empty", path);
     }
-    if (rules->optional || json_string(merge->spec, "cluster.name") ||
-        json_member(merge->empty_fields, "cluster.name"))
+    if ((rules->optional && !merge->options->needs_cluster_name) ||
+        json_string(merge->spec, "cluster.name") ||
+        (!rules->optional && json_member(merge->empty_fields, "cluster.name")))
         return;
     Origin origin = merge_origin_of(merge, "cluster.name");
     diagnostics_add(merge->diagnostics, SEVERITY_ERROR, "missing-field",

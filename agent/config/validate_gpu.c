@@ -29,9 +29,9 @@ static void check_sharing(Merge *merge, const GpuConfig *gpu)
             field_error(merge, "gpu.mig.profile", "conflict", "set gpu.mig.strategy: mixed",
                         "the MIG strategy single needs one profile throughout");
     }
-    if (gpu->external_plugin && gpu->sharing.mode != SHARING_NONE)
+    if (gpu->external_plugin && gpu->sharing.mode != SHARING_NONE && !merge->options->generating)
         field_warning(merge, "gpu.sharing.mode", "no-effect",
-                      "put the same settings in the ConfigMap of NVIDIA's plugin",
+                      "give it the ConfigMap that `gpuboot generate device-plugin` writes",
                       "with devicePlugin: external it is NVIDIA's plugin that shares the GPUs");
     if (!gpu->external_plugin && gpu->nvidia_default_runtime)
         field_warning(merge, "gpu.defaultRuntime", "gpu-leak", "leave gpu.defaultRuntime out",

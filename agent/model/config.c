@@ -1,18 +1,12 @@
 #include "model/config.h"
 
 #include "base/duration.h"
+#include "base/spelling.h"
 #include "base/words.h"
 
-/* The index of the text at path among the choices, which stand in their enum's order; else 0. */
 static int choice_at(const cJSON *object, const char *path, const char *choices)
 {
-    AUTO_LIST StringList names = {0};
-    list_split(&names, choices, " ");
-    for (size_t i = 0; i < names.count; i++) {
-        if (text_equal(names.items[i], json_string(object, path)))
-            return (int)i;
-    }
-    return 0;
+    return spelling_index(choices, json_string(object, path));
 }
 
 static ClusterConfig open_cluster(const cJSON *cluster)
@@ -178,6 +172,7 @@ void config_open(Config *ret, cJSON *document, cJSON *origins)
         .fast_image_pull = json_bool(spec, "featureGates.FastImagePull", false),
         .gpu = open_gpu(json_member(spec, "gpu")),
         .report = open_report(json_member(spec, "report")),
+        .pool = pool_config_open(json_member(spec, "pool")),
         .legacy = open_legacy(json_member(spec, "bootstrapScript")),
     };
 
@@ -214,6 +209,23 @@ void config_clear(Config *config)
     list_clear(&config->instance.nameservers);
     list_clear(&config->instance.domains);
     list_clear(&config->gpu.mig.profiles);
+    pool_config_clear(&config->pool);
     free(config->images);
     *config = (Config){0};
+}
+
+char *gpu_device_kind(const GpuConfig *gpu, const char *mig_profile)
+{
+    if (!mig_profile || !gpu->mig.mixed)
+        return xstrdup("gpu");
+    char *name = xasprintf("mig-%s", mig_profile);
+    for (char *plus = name; (plus = strchr(plus, '+'));)
+        *plus = '.';
+    return name;
+}
+
+char *gpu_resource_name(const GpuConfig *gpu, const char *mig_profile)
+{
+    AUTO_FREE char *kind = gpu_device_kind(gpu, mig_profile);
+    return xasprintf("nvidia.com/%s%s", kind, gpu->sharing.rename_by_default ? ".shared" : "");
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "model/pool.h"
 
 typedef struct ClusterConfig {
     const char *name;
@@ -106,6 +107,11 @@ typedef struct GpuConfig {
     bool block_join;
 } GpuConfig;
 
+/* "gpu", or under the strategy mixed "mig-1g.5gb". mig_profile may be NULL. The caller frees it. */
+char *gpu_device_kind(const GpuConfig *gpu, const char *mig_profile);
+/* The name by which a pod asks for that kind. */
+char *gpu_resource_name(const GpuConfig *gpu, const char *mig_profile);
+
 typedef enum ImagePolicy {
     IMAGE_WAIT,
     IMAGE_REQUIRE,
@@ -157,6 +163,7 @@ typedef struct Config {
     ImageConfig *images;
     size_t image_count;
     ReportConfig report;
+    PoolConfig pool;
     LegacyConfig legacy;
 } Config;
 

@@ -155,6 +155,13 @@ bool gpu_type_looks_nvidia(const char *instance_type)
     return isdigit((unsigned char)*generation) && !text_after(instance_type, "g4ad.");
 }
 
+bool instance_type_is_arm(const char *instance_type)
+{
+    const char *generation = instance_type + strcspn(instance_type, "0123456789");
+    return generation[strspn(generation, "0123456789")] == 'g' || strstr(instance_type, "-gb") ||
+           text_after(instance_type, "a1.");
+}
+
 const GpuModel *gpu_model_find(uint16_t pci_device, uint16_t pci_subsystem)
 {
     const GpuModel *whole = NULL;

@@ -85,7 +85,7 @@ static size_t count_alike(const GpuInventory *inventory, const MigDevice *mig)
 static void set_mig(cJSON *labels, const GpuConfig *config, const GpuInventory *inventory,
                     const GpuDevice *gpu, const MigDevice *mig)
 {
-    AUTO_FREE char *group = offer_base_name(config, mig);
+    AUTO_FREE char *group = gpu_device_kind(config, mig ? mig->profile : NULL);
     set(labels, group, "product", "%s-MIG-%s%s", gpu->product, mig->profile,
         product_suffix(&config->sharing));
     set(labels, group, "count", "%zu", count_alike(inventory, mig));

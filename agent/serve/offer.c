@@ -2,21 +2,9 @@
 
 #include "gpu/mps.h"
 
-char *offer_base_name(const GpuConfig *config, const MigDevice *mig)
-{
-    if (!mig || !config->mig.mixed)
-        return xstrdup("gpu");
-    char *name = xasprintf("mig-%s", mig->profile);
-    for (char *plus = name; (plus = strchr(plus, '+'));)
-        *plus = '.';
-    return name;
-}
-
 static Resource *find_or_add(const GpuConfig *config, const MigDevice *mig, Resources *resources)
 {
-    AUTO_FREE char *base = offer_base_name(config, mig);
-    AUTO_FREE char *name =
-        xasprintf("nvidia.com/%s%s", base, config->sharing.rename_by_default ? ".shared" : "");
+    AUTO_FREE char *name = gpu_resource_name(config, mig ? mig->profile : NULL);
     for (size_t i = 0; i < resources->count; i++) {
         if (text_equal(resources->items[i].name, name))
             return &resources->items[i];

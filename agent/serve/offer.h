@@ -29,8 +29,6 @@ typedef struct Resources {
 } Resources;
 
 void offer_make(const GpuConfig *config, const GpuInventory *inventory, Resources *ret);
-/* "gpu", or under the strategy mixed "mig-1g.5gb". mig may be NULL. The caller frees it. */
-char *offer_base_name(const GpuConfig *config, const MigDevice *mig);
 const OfferedDevice *resource_find(const Resource *resource, const char *id);
 size_t resource_count_healthy(const Resource *resource);
 bool resource_equal(const Resource *a, const Resource *b);

@@ -1,0 +1,126 @@
+#include "generate/device_plugin.h"
+
+#include "base/template.h"
+#include "base/yaml.h"
+#include "generate/node_shape.h"
+
+#define CONFIG_MAP_NAME "%s-device-plugin"
+
+static void check_plugin(const Recipe *recipe)
+{
+    if (!recipe->config.gpu.external_plugin)
+        recipe_warning(recipe, "gpu.devicePlugin", "no-effect", "set gpu.devicePlugin: external",
+                       "only a node with an external plugin gets the label that attracts NVIDIA's");
+}
+
+static void set_sharing(const GpuConfig *gpu, cJSON *config)
+{
+    cJSON *sharing = json_ensure_object(
+        config, gpu->sharing.mode == SHARING_MPS ? "sharing.mps" : "sharing.timeSlicing");
+    cJSON_AddBoolToObject(sharing, "renameByDefault", gpu->sharing.rename_by_default);
+    cJSON_AddBoolToObject(sharing, "failRequestsGreaterThanOne",
+                          gpu->sharing.fail_requests_greater_than_one);
+
+    AUTO_LIST StringList kinds = {0};
+    for (size_t i = 0; i == 0 || i < gpu->mig.profiles.count; i++) {
+        AUTO_FREE char *kind =
+            gpu_device_kind(gpu, gpu->mig.profiles.count ? gpu->mig.profiles.items[i] : NULL);
+        if (list_contains(&kinds, kind))
+            continue;
+        list_add(&kinds, kind);
+        cJSON *resource = json_append_object(sharing, "resources");
+        json_set_printf(resource, "name", "nvidia.com/%s", kind);
+        json_set_int(resource, "replicas", gpu->sharing.replicas);
+    }
+}
+
+static char *plugin_config(const GpuConfig *gpu)
+{
+    AUTO_JSON cJSON *config = cJSON_CreateObject();
+    json_set_string(config, "version", "v1");
+    json_set_string(json_ensure_object(config, "flags"), "migStrategy",
+                    gpu->mig.profiles.count == 0 ? "none"
+                    : gpu->mig.mixed             ? "mixed"
+                                                 : "single");
+    if (gpu->sharing.mode != SHARING_NONE)
+        set_sharing(gpu, config);
+    return yaml_format(config);
+}
+
+static bool needs_runtime_class(const GpuConfig *gpu)
+{
+    return gpu->external_plugin && !gpu->nvidia_default_runtime;
+}
+
+char *device_plugin_manifests(const Recipe *recipe)
+{
+    check_plugin(recipe);
+    AUTO_JSON cJSON *map = cJSON_CreateObject();
+    AUTO_FREE char *config = plugin_config(&recipe->config.gpu);
+    json_set_string(map, "apiVersion", "v1");
+    json_set_string(map, "kind", "ConfigMap");
+    json_set_printf(json_ensure_object(map, "metadata"), "name", CONFIG_MAP_NAME,
+                    recipe->config.pool.name);
+    json_set_string(json_ensure_object(map, "data"), "default", config);
+    AUTO_FREE char *text = yaml_format(map);
+    return needs_runtime_class(&recipe->config.gpu)
+               ? xasprintf("%s---\n%s", text, template_text("templates/runtime-class.yaml"))
+               : TAKE(text);
+}
+
+static void require_label(cJSON *term, const char *key, char *value)
+{
+    cJSON *expression = json_append_object(term, "matchExpressions");
+    json_set_string(expression, "key", key);
+    json_set_string(expression, "operator", "In");
+    json_set(expression, "values", json_from_list(&(StringList){&value, 1}));
+}
+
+/* The chart's own affinity would also take the nodes of other pools, and built-in ones. */
+static void set_affinity(const Recipe *recipe, cJSON *values)
+{
+    cJSON *term = json_append_object(
+        json_ensure_object(values,
+                           "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution"),
+        "nodeSelectorTerms");
+    const cJSON *labels = recipe->config.kubelet.labels;
+    if (!json_member(labels, "nvidia.com/gpu.present"))
+        require_label(term, "nvidia.com/gpu.present", "true");
+    const cJSON *label = NULL;
+    cJSON_ArrayForEach (label, labels) {
+        if (cJSON_IsString(label))
+            require_label(term, label->string, label->valuestring);
+    }
+}
+
+static void tolerate(cJSON *values, const char *key, const char *effect)
+{
+    cJSON *toleration = json_append_object(values, "tolerations");
+    json_set_string(toleration, "key", key);
+    json_set_string(toleration, "operator", "Exists");
+    json_set_string(toleration, "effect", effect);
+}
+
+char *device_plugin_values(const Recipe *recipe)
+{
+    check_plugin(recipe);
+    AUTO_JSON cJSON *values = cJSON_CreateObject();
+    cJSON *config = json_ensure_object(values, "config");
+    json_set_printf(config, "name", CONFIG_MAP_NAME, recipe->config.pool.name);
+    json_set_string(config, "default", "default");
+    if (needs_runtime_class(&recipe->config.gpu))
+        json_set_string(values, "runtimeClassName", "nvidia");
+    set_affinity(recipe, values);
+
+    /* A list replaces the chart's, which has these two. */
+    tolerate(values, "CriticalAddonsOnly", NULL);
+    tolerate(values, GPU_RESOURCE, NULL);
+    AUTO_JSON cJSON *taints = shape_taints(recipe);
+    const cJSON *lasting = json_member(taints, "taints");
+    const cJSON *taint = NULL;
+    cJSON_ArrayForEach (taint, lasting) {
+        if (!text_equal(json_string(taint, "key"), GPU_RESOURCE))
+            tolerate(values, json_string(taint, "key"), json_string(taint, "effect"));
+    }
+    return yaml_format(values);
+}

@@ -1,0 +1,7 @@
+/* A NodePool, its EC2NodeClass, and the NodeOverlays that count its shared GPUs. */
+#pragma once
+
+#include "generate/recipe.h"
+
+/* YAML documents. The caller frees them. */
+char *karpenter_make(const Recipe *recipe, bool v1beta1);

@@ -1,0 +1,23 @@
+/* What a pool's nodes will be, as an autoscaler must know it before one exists. */
+#pragma once
+
+#include "generate/recipe.h"
+
+#define GPU_RESOURCE "nvidia.com/gpu"
+
+/*
+ * Each GPU resource of one node, by name, with GPU_RESOURCE at 0 if they go by other names. NULL
+ * if the type has no GPU, or after a warning if that cannot be told. The caller frees it.
+ */
+cJSON *shape_gpus(const Recipe *recipe, const char *instance_type);
+/* The least maxPods of the pool's types, or 0 if the document leaves it to the default. */
+int64_t shape_max_pods(const Recipe *recipe);
+
+/*
+ * The taints as {key, value, effect}, in the members taints and startupTaints: those that an agent
+ * lifts once it runs. The caller frees it.
+ */
+cJSON *shape_taints(const Recipe *recipe);
+
+/* Reports what is amiss with the pool, whoever launches it. */
+void shape_check(const Recipe *recipe);

@@ -1,0 +1,160 @@
+#include "generate/user_data.h"
+
+#include <strings.h>
+
+#include "base/http.h"
+#include "base/template.h"
+#include "base/yaml.h"
+#include "model/gpu_types.h"
+
+/* Karpenter writes every message anew with this boundary, and keeps only each Content-Type. */
+#define DELIMITER "--//"
+/* The part that Karpenter or EKS adds, without the labels and taints. Most of it is the CA. */
+#define ADDED_PART_SIZE 2560
+#define ADDED_TAINT_SIZE 48
+/* How the take-over script of any release is told, so that a new one replaces it. */
+#define TAKE_OVER_MARK "\n# Takes a stock EKS image over from nodeadm."
+
+static void add_variable(Buffer *script, const char *prefix, const char *name, const char *value)
+{
+    buffer_printf(script, "%s%s='", prefix, name);
+    for (; *value; value++) {
+        if (*value == '\'')
+            buffer_add(script, "'\\''");
+        else
+            buffer_add_char(script, *value);
+    }
+    buffer_add(script, "'\n");
+}
+
+static bool affects_a_download(const char *variable)
+{
+    const char *suffix = strrchr(variable, '_');
+    return text_after(variable, "AWS_") || (suffix && strcasecmp(suffix, "_proxy") == 0);
+}
+
+static char *take_over_script(const Config *config)
+{
+    AUTO_FREE char *shown_url = http_loggable_url(config->pool.take_over_url);
+    Buffer script = {0};
+    buffer_add(&script, "#!/bin/bash\n");
+    add_variable(&script, "", "url", config->pool.take_over_url);
+    add_variable(&script, "", "shown_url", shown_url);
+    add_variable(&script, "", "sha256", config->pool.take_over_sha256);
+
+    const cJSON *environment = json_member(config->instance.environment, "default");
+    const cJSON *variable = NULL;
+    cJSON_ArrayForEach (variable, environment) {
+        if (affects_a_download(variable->string))
+            add_variable(&script, "export ", variable->string, variable->valuestring);
+    }
+    /* Its first line is for the linter. */
+    buffer_add(&script, strchr(template_text("templates/take-over.sh"), '\n'));
+    return buffer_take(&script);
+}
+
+static void check_tarball(const Recipe *recipe)
+{
+    const PoolConfig *pool = &recipe->config.pool;
+    const char *type = pool->instance_types.items[0];
+    bool arm = instance_type_is_arm(type);
+    if (recipe->names_types && strstr(pool->take_over_url, arm ? "-x86_64.tar" : "-aarch64.tar"))
+        recipe_error(recipe, "pool.takeOver.url", "conflict",
+                     arm ? "name the aarch64 tarball" : "name the x86_64 tarball",
+                     "this tarball is not for the CPU of a %s", type);
+}
+
+static void add_part(Buffer *message, const char *type, const char *text)
+{
+    buffer_printf(message, DELIMITER "\nContent-Type: %s\n\n%s", type, text);
+    /* The line end before a delimiter is not part of the text, so the last line needs its own. */
+    while (!text_ends_with(message->data, "\n\n"))
+        buffer_add_char(message, '\n');
+}
+
+static void add_cloud_init_part(const Recipe *recipe, Buffer *message, const Part *part)
+{
+    if (part->is_binary || text_after(part->text, DELIMITER) || strstr(part->text, "\n" DELIMITER))
+        diagnostics_add(recipe->diagnostics, SEVERITY_ERROR, "mime", part->origin,
+                        "keep that in base64, and decode it in the script",
+                        "this part has %s, which would not survive in MIME",
+                        part->is_binary ? "binary data" : "a line that starts with " DELIMITER);
+    if (!text_is_ascii(part->text))
+        diagnostics_add(recipe->diagnostics, SEVERITY_WARNING, "not-ascii", part->origin,
+                        "if they matter, write them as escapes, such as $'\\u00e9'",
+                        "cloud-init garbles the characters of this part that are not ASCII");
+    add_part(message,
+             part->type                     ? part->type
+             : text_after(part->text, "#!") ? "text/x-shellscript"
+                                            : "text/plain",
+             part->text);
+}
+
+/* The merger's part comes later and has a maxPods of its own, but a flag beats any field. */
+static void hold_max_pods(cJSON *document)
+{
+    cJSON *kubelet = json_at(document, "spec.kubelet");
+    AUTO_LIST StringList flags = {0};
+    if (!json_member(kubelet, "maxPods"))
+        return;
+    json_strings(kubelet, "flags", &flags);
+    list_printf(&flags, "--max-pods=%lld", (long long)json_int(kubelet, "maxPods", 0));
+    json_set(kubelet, "flags", json_from_list(&flags));
+}
+
+static size_t added_part_size(const KubeletConfig *kubelet)
+{
+    size_t size = ADDED_PART_SIZE;
+    const cJSON *label = NULL;
+    cJSON_ArrayForEach (label, kubelet->labels)
+        size += cJSON_IsString(label) ? strlen(label->string) + strlen(label->valuestring) + 2 : 0;
+    for (size_t i = 0; i < kubelet->taints.count; i++)
+        size += strlen(kubelet->taints.items[i]) + ADDED_TAINT_SIZE;
+    return size;
+}
+
+static void check_size(const Recipe *recipe, size_t size, UserDataMerger merger)
+{
+    const char *fix = "move long scripts and settings to the AMI or to S3";
+    size_t added = merger == MERGED_BY_NOBODY ? 0 : added_part_size(&recipe->config.kubelet);
+    if (size > EC2_USER_DATA_LIMIT)
+        diagnostics_add(recipe->diagnostics, SEVERITY_ERROR, "user-data-size", (Origin){0}, fix,
+                        "the userData would have %zu bytes, and EC2's limit is 16 KB (%d bytes)",
+                        size, EC2_USER_DATA_LIMIT);
+    else if (size + added > EC2_USER_DATA_LIMIT)
+        diagnostics_add(recipe->diagnostics,
+                        merger == MERGED_BY_ANYBODY ? SEVERITY_WARNING : SEVERITY_ERROR,
+                        "user-data-size", (Origin){0}, fix,
+                        "the userData has %zu bytes, and the %zu or so that Karpenter or a managed "
+                        "node group adds take it past EC2's limit of 16 KB",
+                        size, added);
+}
+
+char *user_data_make(const Recipe *recipe, UserDataMerger merger)
+{
+    Buffer message = {0};
+    buffer_add(&message, "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n");
+    /* It comes first, so that the other scripts find gpuboot as nodeadm and bootstrap.sh. */
+    if (recipe->config.pool.take_over_url) {
+        AUTO_FREE char *script = take_over_script(&recipe->config);
+        check_tarball(recipe);
+        add_cloud_init_part(
+            recipe, &message,
+            &(Part){PART_SCRIPT, script, .origin = recipe_origin(recipe, "pool.takeOver.url")});
+    }
+    for (size_t i = 0; i < recipe->cloud_init_parts.count; i++) {
+        const Part *part = &recipe->cloud_init_parts.items[i];
+        if (!recipe->config.pool.take_over_url || !strstr(part->text, TAKE_OVER_MARK))
+            add_cloud_init_part(recipe, &message, part);
+    }
+
+    AUTO_JSON cJSON *document = cJSON_Duplicate(recipe->document, true);
+    if (merger == MERGED_BY_NODE_GROUP || merger == MERGED_BY_ANYBODY)
+        hold_max_pods(document);
+    AUTO_FREE char *text = yaml_format(document);
+    if (json_member(document, "spec")->child)
+        add_part(&message, "application/vnd.gpuboot", text);
+    buffer_add(&message, DELIMITER "--\n");
+    check_size(recipe, message.size, merger);
+    return buffer_take(&message);
+}
