@@ -8,9 +8,12 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# CMake's own search path for the build tree would lead to the stub of libcurl.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 add_compile_definitions(_GNU_SOURCE GPUBOOT_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes
                     -Wmissing-prototypes -Wvla -fstack-protector-strong
+                    -fmacro-prefix-map=${CMAKE_SOURCE_DIR}/=
                     $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>
                     $<$<C_COMPILER_ID:Clang>:-Wno-missing-field-initializers>)
 if(GPUBOOT_TESTS)
@@ -28,8 +31,11 @@ find_package(PkgConfig REQUIRED)
 find_program(PROTOC_C protoc-c REQUIRED)
 
 # The host patches these, and has read them already by the time gpuboot starts.
-pkg_check_modules(SHARED REQUIRED IMPORTED_TARGET
-                  libcurl libcrypto libssl libsystemd expat libcjson libisal)
+pkg_check_modules(HOST REQUIRED IMPORTED_TARGET libcrypto libssl libsystemd expat)
+include(agent/package/libcurl.cmake)
+
+# Machine images lack these, and Debian has no static build of them. See node/executable.c.
+pkg_check_modules(BUNDLED REQUIRED IMPORTED_TARGET libcjson libisal)
 
 # Machine images may lack these. Each stands before the ones it calls.
 foreach(name archive yaml nghttp2 protobuf-c zstd lzma z acl)
@@ -63,8 +69,8 @@ file(GLOB sources CONFIGURE_DEPENDS agent/*/*.c)
 add_library(agent OBJECT ${sources} ${generated_sources} ${generated}/embedded.c)
 target_include_directories(agent PUBLIC agent)
 target_include_directories(agent SYSTEM PUBLIC ${generated})
-target_link_libraries(agent PUBLIC
-                      ${static_libraries} PkgConfig::SHARED Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(agent PUBLIC ${static_libraries} curl_stub PkgConfig::HOST
+                      PkgConfig::BUNDLED Threads::Threads ${CMAKE_DL_LIBS} m)
 # Exported, the static nghttp2 and zstd would override the copies that the host's libcurl expects.
 target_link_options(agent PUBLIC ${hidden} -Wl,-z,relro,-z,now)
 # See base/archive_writer_error.c.
@@ -73,13 +79,14 @@ target_link_options(agent PUBLIC -Wl,--wrap=${replaced},--undefined=__wrap_${rep
 
 add_executable(gpuboot agent/main.c)
 target_link_libraries(gpuboot PRIVATE agent)
+# For the copy that `gpuboot install` makes. A path from $ORIGIN would lead out of the build folder.
+set_target_properties(gpuboot PROPERTIES INSTALL_RPATH /usr/lib/gpuboot)
 
 # Built only when the lab asks for it.
 add_executable(disks_driver EXCLUDE_FROM_ALL tests/lab/disks_driver.c)
 target_link_libraries(disks_driver PRIVATE agent)
 
-include(GNUInstallDirs)
-install(TARGETS gpuboot)
+include(agent/package/install.cmake)
 
 if(GPUBOOT_TESTS)
   enable_testing()

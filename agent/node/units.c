@@ -8,13 +8,13 @@
 #include "base/process.h"
 #include "base/template.h"
 #include "model/paths.h"
+#include "node/executable.h"
 #include "node/kubelet_files.h"
 #include "node/kubelet_settings.h"
 #include "node/service.h"
 
 #define ENABLED_PATH "/etc/gpuboot/enabled"
 #define ORIGINAL_SUFFIX ".before-gpuboot"
-#define EXECUTABLE_SIZE_LIMIT ((size_t)256 << 20)
 
 static const char *const other_names[] = {NODEADM_PATH, LEGACY_SCRIPT_PATH};
 
@@ -33,23 +33,6 @@ static void list_files(const char *program, NodeFiles *files)
                         program);
     node_files_add(files, NODE_FILE_LINK, UNIT_DIRECTORY "/multi-user.target.wants/" BOOT_UNIT,
                    xstrdup(UNIT_DIRECTORY "/" BOOT_UNIT));
-}
-
-/* Gives the path at which the image will have this executable. */
-static int place_executable(const char *root, char **ret, Error *err)
-{
-    AUTO_FREE char *self = file_link_target("/proc/self/exe");
-    bool is_here = text_is_empty(root) || text_equal(root, "/");
-    if (self && is_here && (text_after(self, "/usr/") || text_after(self, "/opt/"))) {
-        *ret = TAKE(self);
-        return 0;
-    }
-    AUTO_BUFFER Buffer program = {0};
-    AUTO_FREE char *path = path_under(root, GPUBOOT_PATH);
-    *ret = xstrdup(GPUBOOT_PATH);
-    if (file_read("/proc/self/exe", EXECUTABLE_SIZE_LIMIT, &program, err) < 0)
-        return error_code(err);
-    return file_write(path, program.data, program.size, 0755, err);
 }
 
 static bool is_ours(const char *path)
@@ -74,10 +57,11 @@ static int take_name(const char *path, const char *program, Error *err)
 /* A file that was moved or unpacked from /tmp keeps a label that systemd may not run. */
 static void restore_labels(const char *program)
 {
+    AUTO_FREE char *libraries = executable_library_directory(program);
     Error err = {0};
     if (file_exists("/sys/fs/selinux/enforce") &&
-        process_run_argv(ARGV("restorecon", "-RFi", program, UNIT_DIRECTORY, "/etc/gpuboot",
-                              "/etc/kubernetes", NODEADM_PATH, LEGACY_SCRIPT_PATH),
+        process_run_argv(ARGV("restorecon", "-RFi", program, libraries, UNIT_DIRECTORY,
+                              "/etc/gpuboot", "/etc/kubernetes", NODEADM_PATH, LEGACY_SCRIPT_PATH),
                          clock_now_ms() + MINUTE_MS, &err) < 0)
         log_warning("the SELinux labels may be wrong: %s", err.message);
 }
@@ -86,7 +70,7 @@ int units_install(const char *root, Error *err)
 {
     AUTO_FREE char *program = NULL;
     AUTO_NODE_FILES NodeFiles files = {0};
-    if (place_executable(root, &program, err) < 0)
+    if (executable_place(root, &program, err) < 0)
         return error_default_fix(err, "run as root");
     list_files(program, &files);
 
