@@ -1,5 +1,7 @@
 """Fixtures for every pytest suite."""
+import fcntl
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,29 @@ def repository():
 @pytest.fixture(scope="session")
 def gpuboot_path():
     return Path(os.environ.get("GPUBOOT", REPOSITORY / "build" / "gpuboot")).resolve()
+
+
+@pytest.fixture(scope="session")
+def packages_for(tmp_path_factory):
+    """Gives the folder of one architecture's packages, built once for all of pytest's workers."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def build(architecture):
+        folder = shared / f"packages-{architecture}"
+        with open(f"{folder}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (folder / "SHA256SUMS").exists():
+                subprocess.run([REPOSITORY / "agent/package/build", "--arch", architecture, folder],
+                               stdin=subprocess.DEVNULL, check=True)
+        return folder
+    return build
+
+
+@pytest.fixture(scope="session")
+def packages(packages_for):
+    """The folder with the .deb, the .rpm, the tarball and SHA256SUMS for this machine."""
+    return packages_for(os.uname().machine)
 
 
 @pytest.fixture(scope="session")

@@ -31,13 +31,13 @@ def version_of(program):
 
 def make_programs_layer(folder, gpuboot):
     """What all of one lab's nodes share. gpuboot is copied, so that a rebuild disturbs no node."""
-    for name in ("usr/bin", "usr/lib", "etc/eks"):
+    for name in ("usr/bin", "usr/lib/gpuboot", "etc/eks"):
         (folder / name).mkdir(parents=True)
     shutil.copy(cache.kubernetes("kubelet"), folder / "usr/bin/kubelet")
     shutil.copy(gpuboot, folder / "usr/bin/gpuboot")
     for library in map(Path, re.findall(r"=> (/\S+)", cache.run("ldd", gpuboot))):
         if not any(cache.rootfs().glob(f"usr/lib/*/{library.name}")):
-            shutil.copy(library, folder / "usr/lib")
+            shutil.copy(library, folder / "usr/lib/gpuboot")
     (folder / "etc/eks/pause.tar").write_bytes(Image(PAUSE_IMAGE).archive())
     (folder / "etc/eks/kubelet-version.txt").write_text(
         f"Kubernetes v{version_of(cache.kubernetes('kubelet'))}\n")

@@ -16,7 +16,8 @@ class Node(Machine, Instance):
     def __init__(self, lab, number, user_data, instance_type="g4dn.xlarge", containerd="2",
                  gpuboot="enabled", cloud_init=None, cloud_final="after-multi-user",
                  nodeadm_units=False):
-        assert gpuboot in ("enabled", "present", "absent")
+        """An "absent" gpuboot leaves its libraries on the node; "never" leaves no trace."""
+        assert gpuboot in ("enabled", "present", "absent", "never")
         assert cloud_final in ("after-multi-user", "before-multi-user")
         Instance.__init__(self, number, instance_type, user_data)
         Machine.__init__(self, lab, lab.folder / self.instance_id, self.ip, self.mac)
@@ -35,8 +36,10 @@ class Node(Machine, Instance):
             ami.run_scripts_before_multi_user(self)
         if nodeadm_units:
             ami.add_nodeadm(self, scripts_run_last=cloud_final == "after-multi-user")
-        if gpuboot == "absent":
+        if gpuboot in ("absent", "never"):
             self.remove("/usr/bin/gpuboot")
+        if gpuboot == "never":
+            self.remove("/usr/lib/gpuboot")
         self.needs_install = gpuboot == "enabled"
 
     def boot(self):
