@@ -22,7 +22,9 @@ enum {
     STATUS_DEADLINE_EXCEEDED = 4,
     STATUS_NOT_FOUND = 5,
     STATUS_ALREADY_EXISTS = 6,
+    STATUS_RESOURCE_EXHAUSTED = 8,
     STATUS_UNIMPLEMENTED = 12,
+    STATUS_INTERNAL = 13,
     STATUS_UNAVAILABLE = 14,
 };
 
@@ -239,7 +241,9 @@ static int exchange_frames(GrpcClient *client, const GrpcCall *call, Exchange *e
 {
     bool alive = submit(client, call, exchange);
 
-    while (alive && nghttp2_session_send(client->session) == 0 && !exchange->closed) {
+    /* After a breach of the protocol nghttp2 wants no more, though the server may stay. */
+    while (alive && nghttp2_session_send(client->session) == 0 && !exchange->closed &&
+           nghttp2_session_want_read(client->session)) {
         struct pollfd waiting = {.fd = client->fd, .events = POLLIN};
         if (nghttp2_session_want_write(client->session))
             waiting.events |= POLLOUT;
@@ -265,6 +269,8 @@ static int status_code(int status)
         return -EEXIST;
     case STATUS_UNIMPLEMENTED:
         return -ENOSYS;
+    case STATUS_RESOURCE_EXHAUSTED:
+    case STATUS_INTERNAL:
     case STATUS_UNAVAILABLE:
         return -EAGAIN;
     default:
@@ -311,8 +317,9 @@ int grpc_call(GrpcClient *client, const GrpcCall *call, void *ret_reply, Error *
         return error_code(err);
     }
     if (exchange.status != STATUS_OK)
-        return error_set(err, status_code(exchange.status), "%s: %s",
-                         strrchr(call->method, '/') + 1, buffer_text(&exchange.message));
+        return error_set(err, status_code(exchange.status), "%s ended with gRPC status %d: %s",
+                         strrchr(call->method, '/') + 1, exchange.status,
+                         buffer_text(&exchange.message));
     if (!call->reply_type)
         return 0;
 

@@ -23,8 +23,9 @@ typedef struct GrpcCall {
 
 /*
  * ret_reply points to a message pointer, which grpc_free_message frees. A status becomes -ENOENT
- * (NotFound), -EEXIST (AlreadyExists), -ETIMEDOUT, -EAGAIN (Unavailable), -ENOSYS (Unimplemented)
- * or -EIO, with the server's words in the message.
+ * (NotFound), -EEXIST (AlreadyExists), -ETIMEDOUT, -ENOSYS (Unimplemented), -EAGAIN (Unavailable,
+ * Internal, ResourceExhausted, or no status at all) or -EIO, with the server's words in the
+ * message.
  */
 int grpc_call(GrpcClient *client, const GrpcCall *call, void *ret_reply, Error *err);
 void grpc_free_message(void *message_ref);
