@@ -42,6 +42,7 @@ static int exchange(const char *method, const char *path, const char *header, in
     if (ret->status != 0 && ret->status != 200) {
         bool passing = ret->status == 401 || http_status_is_transient(ret->status);
         (void)error_set(err, passing ? -EAGAIN : -EACCES, "%s answered %ld", url, ret->status);
+        err->asked_pause_ms = (int)http_retry_after_ms(http_header(ret, "Retry-After"));
     }
     (void)error_wrap(err, "read the instance metadata");
     return error_fix(err,
@@ -83,7 +84,7 @@ int imds_get(const char *path, int64_t deadline_ms, Buffer *ret, Error *err)
         r = open_session(response.status == 401, deadline_ms, &header, err);
         if (r == 0)
             r = exchange(NULL, path, header, deadline_ms, &response, err);
-        retry.asked_pause_ms = http_retry_after_ms(http_header(&response, "Retry-After"));
+        retry.asked_pause_ms = r < 0 ? err->asked_pause_ms : 0;
     } while ((r == -EAGAIN || http_error_is_transient(r)) && retry_wait(&retry));
 
     if (r == 0)

@@ -30,6 +30,7 @@ void error_store(Error *err, int code, bool add_reason, const char *format, ...)
     set_message(err, with_reason ? with_reason : text);
     err->code = code < 0 ? code : -EIO;
     err->fix[0] = '\0';
+    err->asked_pause_ms = 0;
 }
 
 void error_store_prefix(Error *err, const char *format, ...)

@@ -8,7 +8,8 @@
 typedef struct Error {
     int code; /* negative errno */
     char message[1024];
-    char fix[512]; /* empty if there is none yet */
+    char fix[512];      /* empty if there is none yet */
+    int asked_pause_ms; /* before another try, if the remote has sent Retry-After */
 } Error;
 
 void error_store(Error *err, int code, bool add_reason, const char *format, ...) PRINTF_LIKE(4, 5);

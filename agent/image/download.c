@@ -254,6 +254,7 @@ static bool recover(Fetch *fetch, Retry *retry, const Error *err)
 
     free(TAKE(download->location));
     retry->max_attempts = next_host == NO_HOST ? 0 : MIRROR_ATTEMPTS;
+    retry->asked_pause_ms = err->asked_pause_ms;
     int64_t pause_ms = http_error_is_transient(err->code) ? retry_next_pause_ms(retry) : -1;
     if (pause_ms < 0 && next_host == NO_HOST)
         return false;

@@ -94,6 +94,7 @@ static int explain_status(const Registry *registry, const char *url, const Reply
         return error_code(err);
     }
     err->code = -ECONNRESET;
+    err->asked_pause_ms = reply->asked_pause_ms;
     return error_fix(err, reply->status == 429 ? "log in to the registry, or use a mirror"
                                                : "try again once the registry has recovered");
 }

@@ -92,6 +92,7 @@ static size_t on_header(char *data, size_t size, size_t count, void *context)
     const char *type = value_of(line, "Content-Type");
     const char *digest = value_of(line, "Docker-Content-Digest");
     const char *challenge = value_of(line, "WWW-Authenticate");
+    const char *pause = value_of(line, "Retry-After");
 
     if (text_after(line, "HTTP/")) {
         reply_clear(reply);
@@ -105,6 +106,8 @@ static size_t on_header(char *data, size_t size, size_t count, void *context)
         reply->content_type = xstrndup(type, strcspn(type, "; "));
     } else if (digest) {
         text_replace(&reply->digest, digest);
+    } else if (pause) {
+        reply->asked_pause_ms = (int)http_retry_after_ms(pause);
     } else if (challenge) {
         if (!reply->challenges)
             reply->challenges = cJSON_CreateObject();

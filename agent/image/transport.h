@@ -14,6 +14,7 @@ typedef struct Reply {
     int64_t range_start;  /* of a 206, else -1 */
     int64_t total_size;   /* of the whole resource, or -1 if the server does not say */
     const char *location; /* the URL that answers, if a redirect led there */
+    int asked_pause_ms;
     char *content_type;
     char *digest;
     char *redirect;
