@@ -4,6 +4,9 @@
 
 #include "base/clock.h"
 
+/* An attempt with less time than this would time out, and so hide why the others failed. */
+#define ATTEMPT_ROOM_MS 250
+
 int64_t retry_next_pause_ms(Retry *retry)
 {
     int64_t longest_ms = retry->longest_pause_ms ? retry->longest_pause_ms : 20 * SECOND_MS;
@@ -21,7 +24,8 @@ int64_t retry_next_pause_ms(Retry *retry)
     pause_ms += retry->asked_pause_ms - (int64_t)(noise % (pause_ms / 2 + 1));
     retry->asked_pause_ms = 0;
 
-    if (++retry->attempts == retry->max_attempts || pause_ms >= clock_left_ms(retry->deadline_ms))
+    if (++retry->attempts == retry->max_attempts ||
+        pause_ms + ATTEMPT_ROOM_MS >= clock_left_ms(retry->deadline_ms))
         return -1;
     return pause_ms;
 }
