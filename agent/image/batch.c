@@ -71,6 +71,16 @@ static void note_retry(Job *job, const Error *err)
     publish(job);
 }
 
+/* An attempt that the timeout has cut short says less than the one before it, unless it got on. */
+static int explain_timeout(const Job *job, const Error *last, Error *err)
+{
+    if (last->code < 0 && job->pull.meter.done_bytes == 0)
+        return (*err = *last).code;
+    (void)error_set(err, -ETIMEDOUT, "it was not pulled within its timeout%s%s",
+                    last->code < 0 ? ", after this failure: " : "", last->message);
+    return error_fix(err, "check the route to the registry, or give it a longer timeout");
+}
+
 static int pull_with_retries(Job *job, Error *err)
 {
     const BatchItem *item = job->item;
@@ -80,27 +90,20 @@ static int pull_with_retries(Job *job, Error *err)
     while (pull_once(&job->batch->unpacker, &job->batch->options->pull, &job->pull,
                      retry.deadline_ms, err) < 0) {
         /* The clocks of libcurl and of containerd may be a little ahead. */
-        if (clock_left_ms(retry.deadline_ms) < TICK_MS && err->code != -ENOSPC) {
-            if (last.code < 0) {
-                *err = last;
-                return error_code(err);
-            }
-            (void)error_set(err, -ETIMEDOUT, "it was not pulled within its timeout");
-            return error_fix(err, "check the route to the registry, or give it a longer timeout");
-        }
+        if (clock_left_ms(retry.deadline_ms) < TICK_MS && err->code != -ENOSPC)
+            return explain_timeout(job, &last, err);
         if (err->code == -EINTR)
             continue;
+        retry.asked_pause_ms = err->asked_pause_ms;
         int64_t pause_ms = retry_next_pause_ms(&retry);
         if (!is_worth_retrying(job, err->code, retry.attempts))
             return error_code(err);
-        /* A lasting failure can get the node replaced, so it must not come early. */
-        if (pause_ms < 0 && item->outwaits_denial)
-            pause_ms = clock_left_ms(retry.deadline_ms);
-        if (pause_ms < 0)
+        if (pause_ms < 0 && !item->outwaits_denial)
             return error_code(err);
-        last = job->pull.meter.done_bytes > 0 ? (Error){0} : *err;
+        last = *err;
         note_retry(job, err);
-        clock_sleep_ms(pause_ms);
+        /* A lasting failure can get the node replaced, so it must not come early. */
+        clock_sleep_ms(pause_ms < 0 ? clock_left_ms(retry.deadline_ms) : pause_ms);
     }
     *err = (Error){0};
     return 0;

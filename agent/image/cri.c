@@ -5,6 +5,10 @@
 #include "base/retry.h"
 #include "image/cri_api.pb-c.h"
 #include "image/logins.h"
+#include "image/runtime_call.h"
+
+/* containerd answers a question from its memory. */
+#define QUESTION_TIMEOUT_MS (20 * SECOND_MS)
 
 /* The variable reads like "cuda>=12.2 brand=tesla,driver>=470". */
 static char *find_cuda_needed(const Cri__StatusReply *reply)
@@ -38,12 +42,12 @@ int cri_image_status(GrpcClient *client, const char *name, int64_t deadline_ms, 
 
     AUTO_MESSAGE Cri__StatusReply *reply = NULL;
     Retry retry = {.deadline_ms = deadline_ms, .first_pause_ms = 10, .longest_pause_ms = 500};
-    while (grpc_call(client, &call, &reply, err) < 0) {
+    while (runtime_call(client, call, QUESTION_TIMEOUT_MS, &reply, err) < 0) {
         if (err->code == -ENOSYS)
             return error_fix(err, "containerd's CRI plugin has not loaded: correct "
                                   "containerd.config; 'journalctl -u containerd' says why");
         if (!strstr(err->message, "not initialized") || !retry_wait(&retry))
-            return error_default_fix(err, "see 'journalctl -u containerd'");
+            return error_code(err);
     }
     cri_image_clear(ret);
     if (!reply->image)
@@ -76,7 +80,9 @@ static int explain_pull_failure(const LoginList *logins, Error *err)
         return logins_explain_refusal(logins, err);
     if (err->code == -ENOENT)
         return error_fix(err, "check the name and the tag, and that it is built for this CPU");
-    return error_default_fix(err, "check that the node has a route to the registry");
+    if (err->code == -EAGAIN)
+        return error_code(err);
+    return error_fix(err, "check that the node has a route to the registry");
 }
 
 static int pull_as(GrpcClient *client, const char *name, const Login *login, int64_t deadline_ms,
@@ -94,7 +100,7 @@ static int pull_as(GrpcClient *client, const char *name, const Login *login, int
     }
     GrpcCall call = {"/runtime.v1.ImageService/PullImage", .request = &request.base,
                      .deadline_ms = deadline_ms};
-    return grpc_call(client, &call, NULL, err);
+    return runtime_call(client, call, NO_DEADLINE, NULL, err);
 }
 
 int cri_pull(GrpcClient *client, const char *name, const PullSettings *settings,
@@ -122,8 +128,8 @@ int cri_snapshotter_directory(GrpcClient *client, int64_t deadline_ms, char **re
     GrpcCall call = {"/runtime.v1.ImageService/ImageFsInfo", .request = &request.base,
                      .reply_type = &cri__filesystems__descriptor, .deadline_ms = deadline_ms};
     AUTO_MESSAGE Cri__Filesystems *reply = NULL;
-    if (grpc_call(client, &call, &reply, err) < 0)
-        return error_default_fix(err, "see 'journalctl -u containerd'");
+    if (runtime_call(client, call, QUESTION_TIMEOUT_MS, &reply, err) < 0)
+        return error_code(err);
     bool is_named = reply->n_for_images > 0 && reply->for_images[0]->id;
     *ret = xstrdup(is_named ? reply->for_images[0]->id->mountpoint : "");
     return 0;
@@ -135,8 +141,8 @@ int cri_image_is_used(GrpcClient *client, const CriImage *image, int64_t deadlin
     GrpcCall call = {"/runtime.v1.RuntimeService/ListContainers", .request = &request.base,
                      .reply_type = &cri__containers__descriptor, .deadline_ms = deadline_ms};
     AUTO_MESSAGE Cri__Containers *reply = NULL;
-    if (grpc_call(client, &call, &reply, err) < 0)
-        return error_default_fix(err, "see 'journalctl -u containerd'");
+    if (runtime_call(client, call, QUESTION_TIMEOUT_MS, &reply, err) < 0)
+        return error_code(err);
     for (size_t i = 0; i < reply->n_items; i++) {
         const Cri__Container *container = reply->items[i];
         if (text_equal(container->image_ref, image->id) ||

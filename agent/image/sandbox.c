@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "base/retry.h"
 #include "image/cri.h"
+#include "image/runtime_call.h"
 #include "image/settings.h"
 #include "image/store.h"
 #include "model/image_ref.h"
@@ -31,7 +32,8 @@ static int pull(GrpcClient *client, const char *socket_path, const char *name, i
     pull_settings_read(socket_path, NULL, &settings);
     Retry retry = {.deadline_ms = deadline_ms};
     while (cri_pull(client, name, &settings, deadline_ms, err) < 0) {
-        if (err->code == -ENOENT || err->code == -EACCES || !retry_wait(&retry))
+        if (err->code == -ENOENT || err->code == -EACCES || err->code == -ENOSPC ||
+            !retry_wait(&retry))
             return error_wrap(err, "pull the sandbox image %s", name);
     }
     return 0;
@@ -63,7 +65,7 @@ int sandbox_image_ensure(int64_t deadline_ms, Error *err)
     AUTO_FREE char *name = NULL;
     containerd_settings_read(&settings);
     if (grpc_connect(settings.socket_path, deadline_ms, &client, err) < 0)
-        return error_fix(err, "see 'journalctl -u containerd'");
+        return error_fix(err, CONTAINERD_FIX);
     if (!settings.sandbox_image)
         return 0;
     if (image_ref_normalize(settings.sandbox_image, &name, err) < 0 ||
@@ -73,7 +75,9 @@ int sandbox_image_ensure(int64_t deadline_ms, Error *err)
     int r = image.present ? 1 : fetch(client, settings.socket_path, name, deadline_ms, err);
     if (r <= 0 || image.pinned)
         return r < 0 ? r : 0;
-    return store_pin(&(Store){client, .deadline_ms = deadline_ms}, name, err) < 0
-               ? error_fix(err, "name a sandbox image that " SANDBOX_ARCHIVE_PATH " holds")
-               : 0;
+    r = store_pin(&(Store){client, .deadline_ms = deadline_ms}, name, err);
+    if (r != -ESRCH)
+        return r;
+    (void)error_set(err, -ENOENT, "containerd does not have the sandbox image %s", name);
+    return error_fix(err, "name a sandbox image that " SANDBOX_ARCHIVE_PATH " holds");
 }

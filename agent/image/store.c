@@ -1,6 +1,7 @@
 #include "image/store.h"
 
 #include "base/clock.h"
+#include "image/runtime_call.h"
 #include "image/store_api.pb-c.h"
 
 #define SNAPSHOTTER "overlayfs"
@@ -13,6 +14,8 @@
 /* A lease that is older belongs to a pull that has died, or to none that a node's start needs. */
 #define RECENT_LEASE_S 300
 #define ACTION_COMMIT 2
+/* Each change waits for a sync, on a disk that the pull keeps busy. */
+#define CALL_TIMEOUT_MS (2 * MINUTE_MS)
 
 #define LABEL(name, text)                                                                          \
     (&(Store__Label){PROTOBUF_C_MESSAGE_INIT(&store__label__descriptor), (char *)(name),           \
@@ -25,16 +28,16 @@ static int call(const Store *store, const char *method, const ProtobufCMessage *
     const char *metadata[] = {"containerd-namespace", "k8s.io",
                               store->lease ? "containerd-lease" : NULL, store->lease, NULL};
     GrpcCall grpc = {full_method, metadata, request, reply_type, store->deadline_ms};
-    int r = grpc_call(store->client, &grpc, ret_reply, err);
+    int r = runtime_call(store->client, grpc, CALL_TIMEOUT_MS, ret_reply, err);
     if (r == 0)
         return 0;
     /* To a caller, -ENOENT would say that the registry lacks the image. */
     if (r == -ENOENT)
         err->code = -ESRCH;
-    if (strstr(err->message, "no space left"))
-        err->code = -ENOSPC;
-    return error_fix(err, "%s",
-                     err->code == -ENOSPC ? SPACE_FIX : "see 'journalctl -u containerd'");
+    if (!strstr(err->message, "no space left"))
+        return error_code(err);
+    err->code = -ENOSPC;
+    return error_fix(err, SPACE_FIX);
 }
 
 static bool has_label(Store__Label *const *labels, size_t count, const char *key)

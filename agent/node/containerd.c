@@ -67,6 +67,7 @@ static int ensure_sandbox(int64_t deadline_ms, Error *err)
         if (r == 0 || r == -ENOENT || r == -EACCES || r == -ENOSYS || r == -EINVAL ||
             r == -ENOSPC || !retry_wait(&retry))
             return r;
+        log_warning("%s; trying again", err->message);
     }
 }
 
