@@ -18,14 +18,19 @@ time_t aws_clock_now(void)
     return text && text_to_int(text, &boot_time) ? boot_time + clock_now_ms() / 1000 : time(NULL);
 }
 
-bool aws_clock_correct(const char *date)
+void aws_clock_correct(const char *date)
 {
     time_t theirs = date ? curl_getdate(date, NULL) : -1;
     if (theirs < 0 || llabs(theirs - aws_clock_now()) < TOLERANCE_SECONDS)
-        return false;
+        return;
     AUTO_FREE char *text = xasprintf("%lld", (long long)(theirs - clock_now_ms() / 1000));
     Error ignored = {0};
     log_warning("this machine's clock is %lld s off AWS's, so gpuboot signs with theirs",
                 (long long)(time(NULL) - theirs));
-    return file_write_text(BOOT_TIME_PATH, text, 0644, &ignored) >= 0;
+    (void)file_write_text(BOOT_TIME_PATH, text, 0644, &ignored);
+}
+
+bool aws_clock_has_jumped(time_t since)
+{
+    return llabs(aws_clock_now() - since) >= TOLERANCE_SECONDS;
 }

@@ -6,5 +6,7 @@
 
 /* The time to sign with. */
 time_t aws_clock_now(void);
-/* Takes a refusal's Date header. Returns true if that has corrected the time, for every process. */
-bool aws_clock_correct(const char *date);
+/* Takes a refusal's Date header. If that is far off, it corrects the time for every process. */
+void aws_clock_correct(const char *date);
+/* Whether the time has been corrected since aws_clock_now gave this one, a moment ago. */
+bool aws_clock_has_jumped(time_t since);

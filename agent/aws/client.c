@@ -7,14 +7,21 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/retry.h"
+#include "base/spelling.h"
 
 #define ATTEMPT_TIMEOUT_MS (15 * SECOND_MS)
 
 /* Throttling often comes with status 400, so the code decides. By their beginnings. */
 static const char *const passing_errors[] = {
-    "Throttl",       "RequestThrottled",        "RequestTimeout", "RequestLimitExceeded",
-    "LimitExceeded", "TooManyRequests",         "EC2Throttled",   "SlowDown",
-    "ExpiredToken",  "PriorRequestNotComplete",
+    "Throttl",
+    "RequestThrottled",
+    "RequestTimeout",
+    "RequestLimitExceeded",
+    "LimitExceeded",
+    "TooManyRequests",
+    "EC2Throttled",
+    "SlowDown",
+    "PriorRequestNotComplete",
 };
 
 void aws_reply_clear(AwsReply *reply)
@@ -57,23 +64,37 @@ static int classify(const AwsCall *call, const char *name, long status)
     return status == 404 || strstr(name, "NotFound") ? -ENOENT : -EIO;
 }
 
-static int refusal(const AwsCall *call, const AwsReply *reply, Error *err)
+/* A denial of the keys themselves, which no policy can mend. */
+static bool is_about_keys(const char *name)
+{
+    return strstr(name, "Signature") || text_after(name, "ExpiredToken") ||
+           spelling_is_listed("AuthFailure InvalidAccessKeyId InvalidClientTokenId InvalidToken "
+                              "RequestExpired RequestInTheFuture RequestTimeTooSkewed "
+                              "UnrecognizedClientException",
+                              name);
+}
+
+static int refusal(const AwsCall *call, const AwsReply *reply, const Credentials *credentials,
+                   time_t signed_at, Error *err)
 {
     AUTO_FREE char *name = error_name(reply);
     const char *message =
         first_string(reply->document, (const char *const[]){"message", "Message", "Error.Message",
                                                             "Errors.Error.Message", NULL});
-    bool bad_signature =
-        strstr(name, "Signature") || strstr(name, "Skewed") || text_equal(name, "RequestExpired");
 
     /* The message about a bad signature repeats the request, with its session token. */
     int code = error_set(err, classify(call, name, reply->http.status), "AWS answered %ld %s %s",
-                         reply->http.status, name, bad_signature ? "" : message);
+                         reply->http.status, name, is_about_keys(name) ? "" : message);
     text_trim(err->message);
-    if (bad_signature && aws_clock_correct(http_header(&reply->http, "Date")))
-        err->code = -EAGAIN;
-    if (bad_signature)
+    if (is_about_keys(name)) {
+        /* EC2 says the second of expired keys. Only a role's, which have an end, are renewed. */
+        bool expired = text_after(name, "ExpiredToken") || text_equal(name, "RequestExpired");
+        aws_clock_correct(http_header(&reply->http, "Date"));
+        /* Another step may have made the correction meanwhile. */
+        if (aws_clock_has_jumped(signed_at) || (expired && credentials->expires))
+            err->code = -EAGAIN;
         return error_fix(err, "check the node's clock and its AWS credentials");
+    }
     if (code == -EACCES)
         return error_fix(err, "allow %s:%s in the node role's IAM policy", call->service,
                          call->action);
@@ -91,8 +112,9 @@ static int attempt(const AwsCall *call, const char *url, AwsReply *ret, Error *e
     aws_reply_clear(ret);
     if (credentials_get(call->deadline_ms, &credentials, err) < 0)
         return error_code(err);
+    time_t signed_at = aws_clock_now();
     sigv4_sign(&(SignedRequest){method, url, call->headers, call->body, call->service, call->region,
-                                aws_clock_now()},
+                                signed_at},
                &credentials, &headers);
 
     HttpRequest request = {
@@ -116,7 +138,7 @@ static int attempt(const AwsCall *call, const char *url, AwsReply *ret, Error *e
     bool is_xml = body->data[strspn(body->data, " \t\r\n")] == '<';
     r = (is_xml ? xml_parse : json_parse)(body->data, body->size, &ret->document, err);
     if (ret->http.status != 200)
-        return refusal(call, ret, err);
+        return refusal(call, ret, &credentials, signed_at, err);
     return r < 0 ? error_fix(err, "check that no proxy answers in place of AWS") : 0;
 }
 

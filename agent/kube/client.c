@@ -203,7 +203,7 @@ static int judge(KubeClient *client, const Channel *channel, CURLcode code, Erro
     client->asked_pause_ms = http_retry_after_ms(channel->retry_after);
     if (status == 401) {
         eks_token_clear(&client->token);
-        (void)aws_clock_correct(channel->date);
+        aws_clock_correct(channel->date);
     }
     return kube_explain_status(&client->target, status, buffer_text(&channel->reply), err);
 }
