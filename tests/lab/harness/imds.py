@@ -5,6 +5,7 @@ from datetime import datetime, timedelta, timezone
 
 from .faults import strike
 from .network import LAB_ADDRESS, SUBNET
+from .signatures import EXPIRED_TOKEN
 from .web import Server
 
 PORT = 1338
@@ -33,13 +34,30 @@ class Instance:
         # What the cluster takes its role for: "node", "user", or None without an access entry.
         self.access = "node"
         self.faults = []
+        self.has_role = True
+        # IMDS gives keys that have expired this many times, before it gives the instance's own.
+        self.stale_keys_left = 0
+        # A token of IMDS expires after this many requests, or never if that is 0.
+        self.token_uses = 0
+        self.tokens_given = 0
         self.key_id = f"ASIA{secrets.token_hex(8).upper()}"
         self.secret_key = secrets.token_urlsafe(30)
         self.session_token = f"lab/{secrets.token_urlsafe(700)}+=="
 
 
+def role_documents(instance):
+    stale = instance.stale_keys_left > 0
+    expiry = datetime.now(timezone.utc) + timedelta(hours=-1 if stale else 6)
+    return {
+        "iam/security-credentials": ROLE,
+        f"iam/security-credentials/{ROLE}": json.dumps({
+            "Code": "Success", "Type": "AWS-HMAC", "AccessKeyId": instance.key_id,
+            "SecretAccessKey": instance.secret_key,
+            "Token": EXPIRED_TOKEN if stale else instance.session_token,
+            "Expiration": expiry.strftime("%Y-%m-%dT%H:%M:%SZ")})}
+
+
 def documents(instance):
-    expiry = datetime.now(timezone.utc) + timedelta(hours=6)
     interface = f"network/interfaces/macs/{instance.mac}"
     metadata = {
         "instance-id": instance.instance_id,
@@ -54,11 +72,7 @@ def documents(instance):
         "services/partition": "aws",
         f"{interface}/local-ipv4s": instance.ip,
         f"{interface}/vpc-ipv4-cidr-blocks": f"{SUBNET}.0/24",
-        "iam/security-credentials": ROLE,
-        f"iam/security-credentials/{ROLE}": json.dumps({
-            "Code": "Success", "Type": "AWS-HMAC", "AccessKeyId": instance.key_id,
-            "SecretAccessKey": instance.secret_key, "Token": instance.session_token,
-            "Expiration": expiry.strftime("%Y-%m-%dT%H:%M:%SZ")}),
+        **(role_documents(instance) if instance.has_role else {}),
         **instance.metadata}
     return {
         "/latest/user-data": instance.user_data,
@@ -72,7 +86,7 @@ def documents(instance):
 class Imds:
     def __init__(self, network, instances):
         self.instances = instances
-        self.tokens = set()
+        self.token_uses = {}
         network.serve(lambda: Server(PORT, self.answer))
 
     def answer(self, request):
@@ -80,9 +94,14 @@ class Imds:
             return None
         if (request.method, request.path) == ("PUT", "/latest/api/token"):
             return self.give_token(request)
-        if (request.client, request.headers["X-aws-ec2-metadata-token"]) not in self.tokens:
+        instance = self.instances[request.client]
+        token = (request.client, request.headers["X-aws-ec2-metadata-token"])
+        if token not in self.token_uses or 0 < instance.token_uses <= self.token_uses[token]:
             return request.reply(401)
-        document = documents(self.instances[request.client]).get(request.path.rstrip("/"))
+        self.token_uses[token] += 1
+        document = documents(instance).get(request.path.rstrip("/"))
+        if request.path.endswith(ROLE) and instance.stale_keys_left:
+            instance.stale_keys_left -= 1
         request.reply(200, document) if document else request.reply(404)
 
     def give_token(self, request):
@@ -91,5 +110,6 @@ class Imds:
         if not lifetime.isdigit() or not 1 <= int(lifetime) <= 21600:
             return request.reply(400)
         token = secrets.token_urlsafe()
-        self.tokens.add((request.client, token))
+        self.token_uses[request.client, token] = 0
+        self.instances[request.client].tokens_given += 1
         request.reply(200, token, {header: lifetime})

@@ -4,6 +4,7 @@ import socketserver
 import struct
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -48,9 +49,11 @@ class Network(Namespace):
     def __init__(self):
         super().__init__()
         self.servers = []
+        # By a node's address.
+        self.dns_delays_s = {}
         self.ip("link set lo up", "link add lab address 02:00:00:00:00:01 type bridge",
                 f"address add {LAB_ADDRESS}/24 dev lab", "link set lab up")
-        self.serve(lambda: socketserver.UDPServer((LAB_ADDRESS, 53), NameHandler))
+        self.serve(lambda: NameServer(self.dns_delays_s))
 
     def serve(self, make_server):
         with self.inside():
@@ -78,6 +81,14 @@ class Network(Namespace):
         super().close()
 
 
+class NameServer(socketserver.ThreadingUDPServer):
+    daemon_threads = True
+
+    def __init__(self, delays_s):
+        super().__init__((LAB_ADDRESS, 53), NameHandler)
+        self.delays_s = delays_s
+
+
 class NameHandler(socketserver.BaseRequestHandler):
     """DNS in which every name has the lab's IPv4 address, but for those with a label `invalid`."""
 
@@ -92,4 +103,5 @@ class NameHandler(socketserver.BaseRequestHandler):
             answer = struct.pack("!HHHIH", 0xc00c, 1, 1, 60, len(address)) + address
         flags = 0x8583 if unknown else 0x8580
         header = query[:2] + struct.pack("!5H", flags, 1, int(bool(answer)), 0, 0)
+        time.sleep(self.server.delays_s.get(self.client_address[0], 0))
         connection.sendto(header + question + answer, self.client_address)

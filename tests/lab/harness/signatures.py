@@ -10,21 +10,41 @@ from botocore.credentials import Credentials
 
 TOKEN_PREFIX = "k8s-aws-v1."
 LIFETIME_S = 900
+EXPIRED_TOKEN = "lab/expired"
 
 
 class Refused(Exception):
-    pass
+    """answers has a service's status and error code, and under None those of the others."""
+
+    answers = {None: (403, "SignatureDoesNotMatch")}
+
+    def answer_of(self, service):
+        return self.answers.get(service, self.answers[None])
+
+
+class Expired(Refused):
+    answers = {"ec2": (400, "RequestExpired"), "eks": (403, "ExpiredTokenException"),
+               "ecr": (400, "ExpiredTokenException"), "s3": (400, "ExpiredToken"),
+               None: (403, "ExpiredToken")}
+
+
+class Skewed(Refused):
+    answers = {"ec2": (401, "AuthFailure"), "eks": (403, "InvalidSignatureException"),
+               "ecr": (400, "InvalidSignatureException"), "s3": (403, "RequestTimeTooSkewed"),
+               **Refused.answers}
 
 
 def confirm(instances, request, scope, credential, date, session_token, signature):
     """The instance whose keys signed request for scope, a (region, service) pair."""
     key_id = credential.partition("/")[0]
     instance = next((each for each in list(instances.values()) if each.key_id == key_id), None)
+    if session_token == EXPIRED_TOKEN:
+        raise Expired("the security token included in the request is expired")
     if not instance or session_token != instance.session_token:
         raise Refused("the security token included in the request is invalid")
     signed_at = datetime.strptime(date, "%Y%m%dT%H%M%SZ").replace(tzinfo=timezone.utc)
     if abs((datetime.now(timezone.utc) - signed_at).total_seconds()) > LIFETIME_S:
-        raise Refused("the signature has expired")
+        raise Skewed("the signature has expired")
     region, service = scope
     signer = (S3SigV4Auth if service == "s3" else SigV4Auth)(
         Credentials(key_id, instance.secret_key), service, region)
