@@ -61,7 +61,7 @@ class Aws:
                 caller = signer_of_request(self.instances, request,
                                            region[1] if region else "us-east-1", service)
             except Refused as refusal:
-                return fail(request, 403, "SignatureDoesNotMatch", str(refusal))
+                return fail(request, *refusal.answer_of(service), str(refusal))
             handler(request, caller)
         self.web.route(hosts, answer, prefix)
 
