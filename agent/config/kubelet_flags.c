@@ -115,6 +115,8 @@ static const char *wanted_value(const char *name, const YamlNode *value)
         return "a whole number";
     if (spelling_is_listed(DURATION_FLAGS, name) && !duration_parse(value->text, &number))
         return "a time with its unit, such as 30s";
+    if (text_equal(name, "hostname-override") && strpbrk(value->text, "\"'\\\n$%"))
+        return "a host name";
     return NULL;
 }
 
