@@ -1,4 +1,6 @@
 /* The steps that ask AWS what the document leaves out. */
+#include <ctype.h>
+
 #include "aws/ec2.h"
 #include "aws/eks.h"
 #include "aws/imds.h"
@@ -153,11 +155,21 @@ static void find_network_limits(Facts *facts, int64_t deadline_ms)
     facts->addresses_per_interface = limits.addresses_per_interface;
 }
 
+/* As the kubelet reads that flag. NULL if it is absent or blank. */
+static char *name_from_flag(const Config *config)
+{
+    const char *given = config_kubelet_flag(config, "hostname-override");
+    AUTO_FREE char *name = text_trim(xstrdup(given ? given : ""));
+    for (char *letter = name; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return *name ? TAKE(name) : NULL;
+}
+
 int step_identity(Boot *boot, int64_t deadline_ms, Error *err)
 {
     Facts *facts = &boot->facts;
     find_network_limits(facts, deadline_ms);
-    fill(&facts->node_name, config_kubelet_flag(&boot->config, "hostname-override"));
+    facts->node_name = name_from_flag(&boot->config);
     fill(&facts->node_name, boot->config.instance_id_node_name ? facts->instance_id : NULL);
     return facts->node_name || look_up_name(facts, deadline_ms, err) >= 0 ? 0 : error_code(err);
 }
