@@ -1,6 +1,7 @@
 #include "peer.h"
 
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/un.h>
@@ -78,6 +79,11 @@ static void make_http_reply(const char *request, Buffer *out)
         buffer_add(out, "HTTP/1.1 200 OK\n\ntoken");
     else if (!script_next(out))
         buffer_add(out, "HTTP/1.1 400 Bad Request\n\n");
+    /* libcurl 7.88 reads freed memory if a reused handle's first header is a folded line. */
+    for (size_t i = 1; i < out->size; i++) {
+        if (out->data[i - 1] == '\n' && isblank((unsigned char)out->data[i]))
+            out->data[i] = '_';
+    }
 }
 
 static void answer(int listener, bool is_grpc)
