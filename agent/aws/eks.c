@@ -49,7 +49,7 @@ int eks_describe_cluster(const char *name, const char *region, int64_t deadline_
                 return error_fix(err, "set cluster.name to a cluster in this account and in %s",
                                  region);
             return error_fix(err, "%s, or give the cluster's endpoint, CA and CIDR in the userData",
-                             err->fix);
+                             error_remedy(err));
         }
         status = json_string(reply.document, "cluster.status");
         if (!status)

@@ -55,3 +55,25 @@ void error_store_fix(Error *err, bool replace, const char *format, ...)
     va_end(args);
     snprintf(err->fix, sizeof(err->fix), "%s", fix);
 }
+
+const char *error_remedy(const Error *err)
+{
+    if (err->fix[0])
+        return err->fix;
+    switch (-err->code) {
+    case ENOENT:
+        return "put what it names on the machine";
+    case EACCES:
+    case EPERM:
+        return "run as root";
+    case ENOSPC:
+    case EDQUOT:
+        return "free some space or use a larger volume";
+    case ENOMEM:
+    case EMFILE:
+    case ENFILE:
+        return "stop what uses up the machine's memory or open files";
+    default:
+        return "correct what it names and try again; on a node, 'gpuboot doctor' may say more";
+    }
+}

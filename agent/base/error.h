@@ -16,6 +16,9 @@ void error_store(Error *err, int code, bool add_reason, const char *format, ...)
 void error_store_prefix(Error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 void error_store_fix(Error *err, bool replace, const char *format, ...) PRINTF_LIKE(3, 4);
 
+/* The fix to show. For an error that has none, it is what usually mends that code. */
+const char *error_remedy(const Error *err);
+
 /* Always negative, in a form that the compiler and the analyzer can see through. */
 static inline int error_code(const Error *err)
 {

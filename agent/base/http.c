@@ -181,9 +181,11 @@ static void set_options(CURL *handle, const HttpRequest *request)
 static int perform(const HttpRequest *request, Transfer *transfer, Error *err)
 {
     for (const char *const *header = request->headers; header && *header; header++) {
-        if (strpbrk(*header, "\r\n"))
-            return error_set(err, -EINVAL, "the header %.*s holds a line break",
-                             (int)strcspn(*header, ":\r\n"), *header);
+        if (!strpbrk(*header, "\r\n"))
+            continue;
+        (void)error_set(err, -EINVAL, "the header %.*s holds a line break",
+                        (int)strcspn(*header, ":\r\n"), *header);
+        return error_fix(err, "check the AWS_ variables, and what answers at the metadata address");
     }
 
     struct curl_slist *headers = NULL;
@@ -206,7 +208,8 @@ static int perform(const HttpRequest *request, Transfer *transfer, Error *err)
 
     if (transfer->failure) {
         AUTO_FREE char *shown = http_loggable_url(request->url);
-        return error_errno(err, transfer->failure, "keep the reply of %s", shown);
+        (void)error_errno(err, transfer->failure, "keep the reply of %s", shown);
+        return error_fix(err, "check what answers at that address, and that the disk has room");
     }
     return code == CURLE_OK ? 0 : http_error(err, code, detail, request->url);
 }

@@ -232,7 +232,7 @@ cJSON *json_from_error(const Error *error)
     cJSON *json = cJSON_CreateObject();
 
     json_set_string(json, "message", error->message);
-    json_set_string(json, "fix", error->fix);
+    json_set_string(json, "fix", error_remedy(error));
     return json;
 }
 

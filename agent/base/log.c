@@ -58,7 +58,7 @@ void log_warning(const char *format, ...)
 
 void log_error(const Error *err)
 {
-    AUTO_FREE char *text = xasprintf("%s%s%s", err->message, err->fix[0] ? "; " : "", err->fix);
+    AUTO_FREE char *text = xasprintf("%s; %s", err->message, error_remedy(err));
     write_line(LOG_ERR, text);
 }
 

@@ -47,8 +47,8 @@ void auto_scaling_wait_in_service(void)
 static bool tell(int r, const Error *err)
 {
     if (r < 0 && r != -EALREADY) {
-        log_warning("%s; %s", err->message, err->fix);
-        log_console("WARNING %s; %s", err->message, err->fix);
+        log_warning("a signal was not sent: %s; %s", err->message, error_remedy(err));
+        log_console("WARNING a signal was not sent: %s; %s", err->message, error_remedy(err));
     }
     return r >= 0 || r == -EALREADY;
 }

@@ -20,6 +20,10 @@
 #define WATCHDOG_GRACE_MS (10 * SECOND_MS)
 /* Karpenter deletes a node that has not joined after 15. */
 #define SLOW_INSTALL_MS (10 * MINUTE_MS)
+#define SLOW_INSTALL_WARNING                                                                       \
+    "the NVIDIA install is still running 10 minutes into the boot, and Karpenter deletes a node "  \
+    "that has not joined in 15; bake it into the image with 'gpuboot prepare', or set "            \
+    "gpu.blockJoin: false"
 
 typedef struct Scheduler Scheduler;
 
@@ -51,8 +55,7 @@ static Error presentable(const Error *error)
     (void)error_fix(&result, "%s",
                     strcasestr(message, "No space left")
                         ? "the disk is full: give the node a larger volume"
-                    : *error->fix ? error->fix
-                                  : "see 'journalctl -u gpuboot'");
+                        : error_remedy(error));
     return result;
 }
 
@@ -151,11 +154,8 @@ static int64_t watch_clock(Scheduler *scheduler, unsigned running)
     warn_ms = warn_ms > SLOW_INSTALL_MS ? warn_ms : SLOW_INSTALL_MS;
     if (now_ms < warn_ms)
         return warn_ms < next_ms ? warn_ms : next_ms;
-    const char *warning = "the NVIDIA install is still running 10 minutes into the boot, and "
-                          "Karpenter deletes a node that has not joined in 15; bake it into the "
-                          "image with 'gpuboot prepare', or set gpu.blockJoin: false";
-    log_warning("%s", warning);
-    log_console("WARNING %s", warning);
+    log_warning(SLOW_INSTALL_WARNING);
+    log_console("WARNING " SLOW_INSTALL_WARNING);
     scheduler->warned_of_install = true;
     return next_ms;
 }

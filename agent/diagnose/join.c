@@ -134,7 +134,7 @@ static void check_cluster(const Config *config, const Facts *facts, Diagnostics 
         found(diagnostics, "not-registered", "see 'journalctl -u kubelet'",
               "the API server accepts the node, but the kubelet has not registered it");
     else
-        found(diagnostics, code_of(r), err.fix, "%s", err.message);
+        found(diagnostics, code_of(r), error_remedy(&err), "%s", err.message);
 }
 
 void join_diagnose(const Config *config, const Facts *facts, Diagnostics *diagnostics)
@@ -142,7 +142,7 @@ void join_diagnose(const Config *config, const Facts *facts, Diagnostics *diagno
     Error err = {0};
     join_check_disks(diagnostics);
     if (kubelet_check_running(&err) == -ESRCH)
-        found(diagnostics, "kubelet-exited", err.fix, "%s", err.message);
+        found(diagnostics, "kubelet-exited", error_remedy(&err), "%s", err.message);
     check_cluster(config, facts, diagnostics);
 }
 

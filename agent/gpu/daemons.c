@@ -25,10 +25,10 @@ int daemons_start(const GpuNode *node, Error *err)
 {
     int64_t deadline_ms = node->deadline_ms;
     if (start(PERSISTENCE_UNIT, false, deadline_ms, err) < 0)
-        log_warning("%s; %s", err->message, err->fix);
+        log_warning("%s; %s", err->message, error_remedy(err));
     if (node->model && node->model->vgpu_subsystem &&
         start(LICENCE_UNIT, false, deadline_ms, err) < 0)
-        log_warning("%s; %s", err->message, err->fix);
+        log_warning("%s; %s", err->message, error_remedy(err));
     if (!gpu_node_needs_fabric_manager(node))
         return 0;
 

@@ -45,7 +45,9 @@ static int copy_local(const char *source, const char *path, int64_t deadline_ms,
         (void)error_set(err, -ENOENT, "there is no file %s", source);
         return error_fix(err, "put it on the image, or fetch it in a script");
     }
-    return process_run_argv(ARGV("cp", "--reflink=auto", "--", source, path), deadline_ms, err);
+    if (process_run_argv(ARGV("cp", "--reflink=auto", "--", source, path), deadline_ms, err) < 0)
+        return error_fix(err, "name a readable file, and check that the root volume has room");
+    return 0;
 }
 
 static int hash_file(const char *path, char ret[SHA256_HEX_SIZE], Error *err)

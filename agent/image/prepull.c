@@ -51,7 +51,8 @@ int prepull_images(const Config *config, PrepullPurpose purpose, Error *err)
         free(item->id);
         if (item->error.code == 0)
             continue;
-        log_warning("%s is unavailable: %s; %s", item->name, item->error.message, item->error.fix);
+        log_warning("%s is unavailable: %s; %s", item->name, item->error.message,
+                    error_remedy(&item->error));
         if (r == 0 && (purpose == PREPULL_FOR_PREPARE || item->outwaits_denial)) {
             *err = item->error;
             r = error_wrap(err, "pull %s", item->name);

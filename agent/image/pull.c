@@ -109,7 +109,7 @@ int pull_once(Unpacker *unpacker, const PullOptions *options, Pull *pull, int64_
         return error_code(err);
     if (file_is_directory(attempt.snapshotter_directory) &&
         workspace_sweep(&attempt.store, attempt.snapshotter_directory, err) < 0)
-        log_warning("%s; %s", err->message, err->fix);
+        log_warning("%s; %s", err->message, error_remedy(err));
     if (pull->image.present && !options->refresh)
         return pin_present(&attempt, err);
 

@@ -53,7 +53,7 @@ static int fetch(GrpcClient *client, const char *socket_path, const char *name, 
     if (pull(client, socket_path, name, clock_within(OPTIONAL_PULL_TIMEOUT_MS, deadline_ms), err) ==
         0)
         return 1;
-    log_warning("%s; %s", err->message, err->fix);
+    log_warning("%s; %s", err->message, error_remedy(err));
     return 0;
 }
 

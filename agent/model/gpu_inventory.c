@@ -115,7 +115,7 @@ cJSON *gpu_device_to_json(const GpuDevice *gpu)
     if (gpu->fault.code < 0) {
         cJSON *fault = json_ensure_object(json, "fault");
         json_set_string(fault, "message", gpu->fault.message);
-        json_set_string(fault, "fix", gpu->fault.fix);
+        json_set_string(fault, "fix", error_remedy(&gpu->fault));
     }
     return json;
 }

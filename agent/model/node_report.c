@@ -15,7 +15,7 @@ int node_report_publish(const NodeReport *report, Error *err)
         cJSON *obstacle = json_ensure_object(json, "obstacle");
         cJSON_AddNumberToObject(obstacle, "code", report->obstacle.code);
         json_set_string(obstacle, "message", report->obstacle.message);
-        json_set_string(obstacle, "fix", report->obstacle.fix);
+        json_set_string(obstacle, "fix", error_remedy(&report->obstacle));
     }
     return json_write_file(NODE_REPORT_PATH, json, 0644, err);
 }

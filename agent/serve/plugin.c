@@ -262,7 +262,8 @@ int plugin_register(Plugin *plugin, Error *err)
     registration.options = &options;
     GrpcCall call = {"/v1beta1.Registration/Register", .request = &registration.base,
                      .deadline_ms = clock_now_ms() + REGISTER_TIMEOUT_MS};
-    if (grpc_call(kubelet, &call, NULL, err) < 0)
-        return error_wrap(err, "register %s with the kubelet", plugin->resource.name);
-    return 0;
+    if (grpc_call(kubelet, &call, NULL, err) == 0)
+        return 0;
+    (void)error_wrap(err, "register %s with the kubelet", plugin->resource.name);
+    return error_fix(err, "see 'journalctl -u kubelet'");
 }
