@@ -44,6 +44,6 @@ int command_install(int argc, char **argv)
         return EXIT_SUCCESS;
     log_error(&err);
     if (!root && !no_start)
-        log_console("FAILED install: %s; %s", err.message, err.fix);
+        log_console("FAILED install: %s; %s", err.message, error_remedy(&err));
     return EXIT_FAILURE;
 }
