@@ -10,6 +10,7 @@
 #include "gpu/child.h"
 #include "gpu/cuda_toolkit.h"
 #include "gpu/device_nodes.h"
+#include "gpu/download.h"
 #include "gpu/packages.h"
 #include "image/logins.h"
 #include "model/gpu_inventory.h"
@@ -178,7 +179,9 @@ static void read_package_lists(const PackageManager *manager)
     Packages packages = {&node, manager};
     const Offer *offer = NULL;
     Error err = {0};
-    place(ARGV("/etc/os-release", "/etc/apt/sources.list", "/key"));
+    jail_write("/key", "", 0);
+    place(
+        ARGV("/etc/os-release", "/etc/apt/sources.list", DOWNLOAD_DIRECTORY "/gpuboot-driver.key"));
     (void)packages_pick(&packages, REPOSITORY_CUDA, &config.driver, pick_toolkit, NULL, &offer,
                         &err);
     packages.manager = NULL;
@@ -200,7 +203,10 @@ static void read_cuda_manifest(void)
     const Facts facts = {.region = "us-west-2"};
     const GpuConfig config = {.cuda = {.version = "12.2", .url = "/mirror/redistrib.json"}};
     Error err = {0};
-    place(ARGV(config.cuda.url, "/mirror/a.tar.xz"));
+    /* No program runs here, so the files are put where cp would have put them. */
+    jail_write(config.cuda.url, "", 0);
+    jail_write("/mirror/a.tar.xz", "", 0);
+    place(ARGV(DOWNLOAD_DIRECTORY "/cuda-manifest.json", DOWNLOAD_DIRECTORY "/cuda-component"));
     (void)cuda_archives_install(&(GpuNode){&config, &facts}, &err);
 }
 
