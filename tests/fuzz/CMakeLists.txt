@@ -11,4 +11,5 @@ foreach(source ${programs})
 endforeach()
 
 target_link_options(fuzz_replies PRIVATE -Wl,--wrap=clock_sleep_ms)
-target_link_options(fuzz_files PRIVATE -Wl,--wrap=process_run,--wrap=mount,--wrap=sync)
+target_link_options(fuzz_files PRIVATE
+                    -Wl,--wrap=process_run,--wrap=process_run_argv,--wrap=mount,--wrap=sync)

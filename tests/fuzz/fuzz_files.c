@@ -41,6 +41,14 @@ int __wrap_process_run(const Command *command, Error *err)
     return fails ? error_set(err, -EIO, "%s", text) : 0;
 }
 
+/* One whose output nobody reads does nothing. */
+__typeof__(process_run_argv) __wrap_process_run_argv;
+int __wrap_process_run_argv(const char *const argv[], int64_t deadline_ms, Error *err)
+{
+    (void)argv, (void)deadline_ms, (void)err;
+    return 0;
+}
+
 /* These two would reach out of the jail. */
 __typeof__(mount) __wrap_mount;
 int __wrap_mount(const char *source, const char *target, const char *type, unsigned long flags,
