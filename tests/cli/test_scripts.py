@@ -100,10 +100,6 @@ def test_convert_names_what_it_leaves_behind(gpuboot):
     assert all(word in result.stderr for word in ("cloud-init", "yum", "--containerd-config-file"))
 
 
-def test_the_take_over_script_is_valid_beside_a_document(check, repository):
-    assert check(mime((repository / "cloud-init/take-over.sh").read_text(), gpu_node()))["valid"]
-
-
 def test_render_gives_the_scripts_layout(render):
     root = render(script(f"{BOOTSTRAP} demo --kubelet-extra-args --max-pods=7",
                          f"jq .podPidsLimit=9 {FILE} | sponge {FILE}"),

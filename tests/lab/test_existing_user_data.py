@@ -1,5 +1,5 @@
 """The userData that people already have, under the real cloud-init."""
-import hashlib
+import email
 import json
 import subprocess
 
@@ -7,6 +7,7 @@ import pytest
 
 from gpusim import READY_DRIVER
 from harness import gpu_node, mime, node_config, point_at, wait_until
+from harness.launchers import generate, tarball_of_the_build
 
 TENSORFLOW = "docker.io/tensorflow/tensorflow:2.12.0-gpu"
 ECR_IMAGE = "111122223333.dkr.ecr.us-west-2.amazonaws.com/team/model:1"
@@ -26,11 +27,13 @@ def kubelet_config(node):
     return (json.loads(reply) if isinstance(reply, str) else reply)["kubeletconfig"]
 
 
-def take_over_script(lab, repository, sha256=None):
-    program = (lab.programs / "usr/bin/gpuboot").read_bytes()
-    lab.web.serve_file(GPUBOOT_URL, program)
-    return (repository / "cloud-init/take-over.sh").read_text().replace(
-        "PUT_THE_CHECKSUM_HERE", sha256 or hashlib.sha256(program).hexdigest())
+def taking_over(lab, *parts, url=GPUBOOT_URL, sha256=None):
+    """The parts, behind the script that `generate` puts first."""
+    tarball, checksum = tarball_of_the_build(lab)
+    lab.web.serve_file(GPUBOOT_URL, tarball)
+    message = generate(lab, "userdata", "--url", url, "--sha256", sha256 or checksum, "-",
+                       input=gpu_node())
+    return mime(email.message_from_string(message).get_payload(0).get_payload(), *parts)
 
 
 def stock_node(new_node, user_data, **options):
@@ -85,10 +88,9 @@ systemctl restart kubelet
 
 @pytest.mark.parametrize("containerd, cloud_final", [("1.7", "before-multi-user"),
                                                      ("2", "after-multi-user")])
-def test_a_script_takes_a_stock_image_over(lab, new_node, repository, containerd, cloud_final):
-    node = stock_node(new_node, mime(
-        take_over_script(lab, repository),
-        "#!/bin/sh\nsleep 0.1; echo EXTRA=1 >>/etc/eks/kubelet/environment\n",
+def test_a_script_takes_a_stock_image_over(lab, new_node, containerd, cloud_final):
+    node = stock_node(new_node, taking_over(
+        lab, "#!/bin/sh\nsleep 0.1; echo EXTRA=1 >>/etc/eks/kubelet/environment\n",
         gpu_node(gpu={}, kubelet={"taints": ["nvidia.com/gpu=true:NoSchedule"]}),
         node_config(cluster=lab.cluster.details())),
         containerd=containerd, cloud_final=cloud_final, gpus={**READY_DRIVER, "ami": True})
@@ -114,10 +116,14 @@ def test_a_script_takes_a_stock_image_over(lab, new_node, repository, containerd
     assert not node.exists("/etc/eks/bootstrap.sh")
 
 
-def test_a_take_over_that_fails_keeps_nodeadm_from_joining(lab, new_node, repository):
-    node = stock_node(new_node, mime(take_over_script(lab, repository, sha256="0" * 64),
-                                     node_config(cluster=lab.cluster.details()))).boot()
-    assert "SHA-256" in node.wait_failure("install")
+@pytest.mark.parametrize("cause, mistake", [
+    ("SHA-256", {"url": GPUBOOT_URL + "?a='$(b)\\\"{c}&signature=secret", "sha256": "0" * 64}),
+    ("no AWS CLI", {"url": "s3://bucket/key"}),
+    pytest.param("404", {"url": GPUBOOT_URL + "x?signature=secret"}, marks=pytest.mark.slow)])
+def test_a_take_over_that_fails_keeps_nodeadm_from_joining(lab, new_node, cause, mistake):
+    node = stock_node(new_node, taking_over(lab, node_config(cluster=lab.cluster.details()), **mistake))
+    assert cause in node.boot().wait_failure("install", timeout=120)
+    assert "secret" not in node.console() + node.journal()
     node.run("systemctl is-system-running --wait", check=False)
     assert "run" not in node.read("/run/nodeadm-phases").split()
     assert not node.exists("/usr/bin/gpuboot")

@@ -1,0 +1,128 @@
+gpuboot(1)
+
+# NAME
+
+gpuboot - turn a fresh EC2 GPU instance into a working EKS node
+
+# SYNOPSIS
+
+*gpuboot* _COMMAND_ [_options_]
+
+*gpuboot* *--version*
+
+# DESCRIPTION
+
+gpuboot installs and checks the NVIDIA driver and container toolkit, pulls
+images while the node joins its cluster, and offers the GPUs to the kubelet. It
+reads a GpuNode, or the userData of nodeadm or bootstrap.sh, and takes those
+programs' arguments when it is called by their names.
+
+Each command takes *--help*. Results go to standard output, and all else to
+standard error.
+
+# BEFORE LAUNCH
+
+These need no root and open no socket. _FILE_ may be *-*.
+
+*check* [*--json*] [_FACTS_] _FILE_
+	Validate userData, or the EC2NodeClass or launch template that holds one, and
+	print each value in force with its origin.
+
+*render* *--root* _DIR_ [_FACTS_] _FILE_
+	Write under _DIR_ the files that *init* would write.
+
+*convert* [_FACTS_] _FILE_
+	Rewrite any supported userData as one GpuNode.
+
+*generate* _KIND_ [_options_] _FILE_
+	Write what launches the nodes. See *gpuboot-generate*(1).
+
+*schema*
+	Print the JSON Schema of a GpuNode, which describes every field.
+
+_FACTS_ are *--instance-type* _TYPE_, *--kubelet-version* _VERSION_,
+*--containerd-version* _VERSION_ and *--facts* _FILE_, a YAML mapping with keys
+such as region, zone and nodeName. One that is left out takes the newest version
+known, or an example value.
+
+# ON A NODE
+
+These change the machine. Do not run them on a workstation.
+
+*install* [*--no-start*] [*--root* _DIR_]
+	Put the units in place, take over from nodeadm and queue the boot. With
+	*--no-start* the boot waits for the next start, as an image build wants. With
+	*--root* it installs into the image under _DIR_.
+
+*uninstall* [*--root* _DIR_]
+	Give the node back to nodeadm. The driver and the images stay.
+
+*init* [*--config* _SOURCE_]... [*--after-scripts*]
+	Bring the node up, and return when it is ready. A second run changes nothing.
+	_SOURCE_ is imds://user-data, a file or a folder, and is saved for later boots.
+	*--after-scripts* first lets cloud-init run the userData's scripts.
+
+*prepare* [*--config* _SOURCE_]... [*--instance-type* _TYPE_]
+	Install the driver, the toolkit and CUDA and pull the images, without joining.
+	It needs no GPU if it is told the type that the image is for.
+
+*serve*
+	Offer the GPUs, watch their health and keep the Node's condition. *init*
+	starts it as gpuboot-serve.service.
+
+*pull* [*--address* _SOCKET_] [*--hosts-dir* _DIR_] _IMAGE_...
+	Pull images into containerd as a boot does, and pin them. The options replace
+	the socket and the folder of hosts.toml files in containerd's config.
+
+These only read.
+
+*status* [*--json* | *--svg*] [*--wait*]
+	Show each step's state and the boot's timeline. Exit with 0 only if the node
+	is ready. *--wait* first waits for the boot to end.
+
+*doctor* [*--json*] [*--bundle* _FILE_]
+	Find why the node is not ready, and say how to fix it. *--bundle* also packs
+	the logs and files, without secrets, as a .tar.gz.
+
+*token* *--cluster-name* _NAME_ *--region* _REGION_
+	Print the kubelet's ExecCredential for EKS.
+
+*credential-provider*
+	Answer the kubelet's request on standard input with a login for ECR.
+
+# EXIT STATUS
+
+0 when done, 1 on a failure, and 2 on invalid input or usage.
+
+# FILES
+
+_/etc/eks/nodeadm.d_, _/etc/gpuboot/config.d_
+	Documents that are merged after the userData.
+
+_/run/gpuboot_
+	This boot's plan, timeline and metrics.
+
+_/var/lib/gpuboot_
+	What lasts across the boots of one instance.
+
+_/dev/console_
+	Gets "gpuboot: FAILED step: cause; fix" when a node cannot come up.
+
+# ENVIRONMENT
+
+AWS_EC2_METADATA_SERVICE_ENDPOINT, AWS_ENDPOINT_URL, AWS_REGION and
+AWS_ACCESS_KEY_ID with its secret mean what they mean to AWS's SDKs. HTTPS_PROXY
+and NO_PROXY hold for everything but the metadata service.
+
+# EXAMPLES
+
+Check userData before a launch, and see where a node's boot went:
+
+```
+gpuboot check --instance-type g4dn.xlarge node.yaml
+gpuboot status --wait
+```
+
+# SEE ALSO
+
+*gpuboot-generate*(1), and the manual in _share/doc/gpuboot_.

@@ -1,0 +1,61 @@
+"""What Karpenter and a managed node group make of a userData before they launch with it."""
+import email
+import hashlib
+import io
+import subprocess
+import tarfile
+
+from .userdata import node_config
+
+
+def generate(lab, *arguments, input=None):
+    result = subprocess.run([lab.gpuboot, "generate", *map(str, arguments)], input=input, text=True,
+                            capture_output=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def tarball_of_the_build(lab):
+    """Laid out as the release is, and far quicker to make. Gives its bytes and its checksum."""
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w:gz", compresslevel=1) as archive:
+        archive.add(lab.programs / "usr/bin/gpuboot", "gpuboot/bin/gpuboot")
+    return data.getvalue(), hashlib.sha256(data.getvalue()).hexdigest()
+
+
+def merged(user_data, own_part):
+    """The user's parts with no header but their type, then the launcher's, without any CR."""
+    parts = [(part["Content-Type"], part.get_payload())
+             for part in email.message_from_string(user_data).get_payload()]
+    text = 'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="//"\n\n' + "".join(
+        f"--//\nContent-Type: {kind}\n\n{body}\n"
+        for kind, body in [*parts, ("application/node.eks.aws", own_part)]) + "--//--\n"
+    assert len(text.encode()) <= 16384
+    return text.replace("\r", "")
+
+
+def labels_flag(labels):
+    return '--node-labels="{}"'.format(",".join(f"{k}={v}" for k, v in sorted(labels.items())))
+
+
+def as_karpenter(lab, pool, node_class, default_max_pods):
+    template = pool["spec"]["template"]
+    labels = {**template.get("metadata", {}).get("labels", {}),
+              "karpenter.sh/nodepool": pool["metadata"]["name"]}
+    taints = [*template["spec"].get("taints", []), *template["spec"].get("startupTaints", []),
+              {"key": "karpenter.sh/unregistered", "effect": "NoExecute"}]
+    settings = {"maxPods": default_max_pods, **node_class["spec"].get("kubelet", {}),
+                "registerWithTaints": taints}
+    return merged(node_class["spec"]["userData"], node_config(
+        cluster=lab.cluster.details(), kubelet={"config": settings, "flags": [labels_flag(labels)]}))
+
+
+def as_managed_node_group(lab, group, user_data, default_max_pods):
+    """group is as EKS's API gives it."""
+    labels = {**group["labels"], "eks.amazonaws.com/nodegroup": group["nodegroupName"]}
+    taints = ",".join(
+        f"{taint['key']}={taint.get('value', '')}:{taint['effect'].title().replace('_', '')}"
+        for taint in group["taints"])
+    return merged(user_data, node_config(cluster=lab.cluster.details(), kubelet={
+        "config": {"maxPods": default_max_pods},
+        "flags": [labels_flag(labels), f"--register-with-taints={taints}"]}))
