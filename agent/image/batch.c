@@ -78,7 +78,8 @@ static int explain_timeout(const Job *job, const Error *last, Error *err)
         return (*err = *last).code;
     (void)error_set(err, -ETIMEDOUT, "it was not pulled within its timeout%s%s",
                     last->code < 0 ? ", after this failure: " : "", last->message);
-    return error_fix(err, "check the route to the registry, or give it a longer timeout");
+    return error_fix(err, "%s, or give it a longer timeout",
+                     last->code < 0 ? error_remedy(last) : "check the route to the registry");
 }
 
 static int pull_with_retries(Job *job, Error *err)
