@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 DIRECTORY = Path(os.environ.get("GPUBOOT_LAB_CACHE", "/var/cache/gpuboot-lab"))
@@ -122,13 +123,20 @@ def tool(name):
     return folder / "usr/bin" / name
 
 
-def kubernetes_from_conda(folder):
+@contextmanager
+def conda_environment(*arguments):
+    """A passing folder with packages of conda-forge's."""
     with tempfile.TemporaryDirectory(dir=DIRECTORY) as work:
         run("micromamba", "create", "--yes", "--quiet", "--root-prefix", work,
-            "--prefix", f"{work}/env", "--override-channels", "--channel", "conda-forge",
-            *(f"kubernetes-{part}={KUBERNETES_VERSION}" for part in ("server", "node", "client")))
+            "--prefix", f"{work}/env", "--override-channels", "--channel", "conda-forge", *arguments)
+        yield Path(work, "env")
+
+
+def kubernetes_from_conda(folder):
+    packages = [f"kubernetes-{part}={KUBERNETES_VERSION}" for part in ("server", "node", "client")]
+    with conda_environment(*packages) as environment:
         for name in KUBERNETES_PROGRAMS:
-            shutil.copy(f"{work}/env/bin/{name}", folder)
+            shutil.copy(environment / "bin" / name, folder)
 
 
 def kubernetes_from_release(folder, site="https://dl.k8s.io/release"):
