@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Sourced by the commands that set the lab up on a fresh Debian 12.
 
-# shellcheck source=../agent/package/setup.sh
+# shellcheck source=agent/package/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../agent/package/setup.sh"
 export PYTHONDONTWRITEBYTECODE=1
 
