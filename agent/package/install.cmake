@@ -9,6 +9,14 @@ set_target_properties(gpuboot_movable PROPERTIES OUTPUT_NAME gpuboot
                       INSTALL_RPATH $ORIGIN/../lib/gpuboot)
 install(TARGETS gpuboot_movable RUNTIME DESTINATION bin)
 
+# An updated library keeps the date on which Debian built it, which may lie before the last link.
+foreach(library ${static_libraries})
+  file(SHA256 ${library} checksum)
+  string(APPEND checksums "${checksum}\n")
+endforeach()
+file(CONFIGURE OUTPUT ${generated}/static-libraries CONTENT "${checksums}")
+set_target_properties(gpuboot_movable PROPERTIES LINK_DEPENDS ${generated}/static-libraries)
+
 foreach(library ${BUNDLED_LINK_LIBRARIES})
   file(REAL_PATH ${library} path)
   execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${path} OUTPUT_VARIABLE headers
