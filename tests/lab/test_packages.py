@@ -1,11 +1,15 @@
 """Each way to get gpuboot onto a node that has never had it."""
 import os
+import random
 import subprocess
 
 import pytest
 
 from gpusim import READY_DRIVER
 from harness import cache, gpu_node
+from pulling.layers import MIB, Image, Layer, entry, index_of, small_image, tar
+from pulling.origin import Origin
+from pulling.runtime import Runtime
 
 IMAGE = "registry.example/packaged/model:1"
 # The driver stays, and its settings with it.
@@ -128,6 +132,24 @@ def test_the_deb_installs_where_libraries_have_t64_names(packages, tmp_path):
         "--chrooted-customize-hook=apt-get install -y /gpuboot.deb && gpuboot --version",
         "trixie", "/dev/null", f"deb {cache.MIRROR} trixie main")
     assert "Setting up libcurl4t64" in log and f"\ngpuboot {package.name.split('_')[1]}\n" in log
+
+
+@pytest.mark.slow
+def test_the_arm64_build_pulls_an_arm64_image(lab, new_node, packages_for, repository):
+    """Under qemu-user. The decoders have other code for each architecture."""
+    node = new_node("", gpuboot="never")
+    node.add_layer(cache.debian_layer(["qemu-user"]))
+    node.add_mount(cache.run(repository / "agent/package/sysroot", "arm64").splitlines()[-1], "/srv")
+    node.add_mount(packages_for("aarch64"), "/mnt")
+    node.write("/usr/bin/gpuboot", '#!/bin/sh\nexec qemu-aarch64 -L /srv /opt/bin/gpuboot "$@"\n', 0o755)
+    runtime = Runtime(node, before="tar -xf /mnt/*.tar.gz --strip-components=1 -C /opt")
+    data = random.randbytes(2 * MIB).hex().encode()
+    layers = [Layer(tar([entry(packing, data=data)]), packing) for packing in ("gzip", "zstd")]
+    foreign, own = small_image(architecture="amd64"), Image(*layers, architecture="arm64")
+    origin = Origin(lab)
+    origin.add(foreign)
+    runtime.pull(origin.add(own, index=index_of(foreign, own)))
+    assert runtime.read(0, "zstd") == runtime.read(1, "gzip") == data
 
 
 @pytest.mark.slow
