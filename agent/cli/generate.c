@@ -64,7 +64,7 @@ static const Kind kinds[] = {
     {"karpenter", FOR_KARPENTER, make_karpenter,
      "A NodePool, an EC2NodeClass, and NodeOverlays for shared GPUs",
      "gpuboot generate karpenter --instance-type g5.xlarge,g6.xlarge node.yaml >pool.yaml",
-     {"api-version", "VERSION", .help = "v1 (the default), or v1beta1 for Karpenter 0.34 to 0.37"},
+     {"api-version", "VERSION", .help = "v1 (the default), or v1beta1 for Karpenter 0.35 to 0.37"},
      "v1 v1beta1"},
     {"launch-template", FOR_LAUNCH_TEMPLATE, make_launch_template,
      "A launch template and its group, for the AWS CLI or as CloudFormation",

@@ -69,7 +69,7 @@ int command_render(int argc, char **argv)
     const Usage usage = {
         "gpuboot render --root DIR [options] FILE",
         "Writes under DIR the files that init would write, and lists them. FILE may be -.",
-        "gpuboot render --root /tmp/node --instance-type g4dn.xlarge user-data.yaml",
+        "gpuboot render --root node --instance-type g4dn.xlarge user-data.yaml",
         options,
         ARRAY_SIZE(options),
         1,

@@ -9,7 +9,7 @@ int command_serve(int argc, char **argv)
         "gpuboot serve",
         "Stays running: offers the GPUs to the kubelet, watches their health and keeps the Node's\n"
         "condition. init starts it as gpuboot-serve.service.",
-        .example = "journalctl -u gpuboot-serve"};
+        .example = "sudo gpuboot serve    # by hand, with the unit stopped"};
     arguments_parse(&usage, argc, argv, NULL);
 
     Error err = {0};

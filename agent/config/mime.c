@@ -97,17 +97,14 @@ static char *boundary_of(const char *content_type)
     return text_trim(xstrndup(value, strcspn(value, ";")));
 }
 
-/* Takes the headers off rest, and says whether one of them is MIME's own. */
-static bool take_headers(MimeSpan *rest, MimeEntity *entity)
+static void take_headers(MimeSpan *rest, MimeEntity *entity)
 {
-    bool is_mime = false;
     for (;;) {
         AUTO_BUFFER Buffer header = {0};
         if (!take_header(rest, &header))
-            return is_mime;
+            return;
         const char *type = header_value(&header, "Content-Type");
         const char *encoding = header_value(&header, "Content-Transfer-Encoding");
-        is_mime |= type || header_value(&header, "MIME-Version");
         if (type && !entity->type) {
             entity->type = first_token(type);
             entity->boundary = boundary_of(type);
@@ -119,9 +116,15 @@ static bool take_headers(MimeSpan *rest, MimeEntity *entity)
 
 bool mime_is_message(MimeSpan text)
 {
-    AUTO_MIME_ENTITY MimeEntity entity = {0};
-    text = unindent(text);
-    return take_headers(&text, &entity);
+    /* The keys of a template look like headers too, but the message in it is indented. */
+    for (text = unindent(text); text.size > 0 && !isblank((unsigned char)*text.data);) {
+        AUTO_BUFFER Buffer header = {0};
+        if (!take_header(&text, &header))
+            return false;
+        if (header_value(&header, "Content-Type") || header_value(&header, "MIME-Version"))
+            return true;
+    }
+    return false;
 }
 
 MimeEntity mime_read_entity(MimeSpan text)
@@ -131,7 +134,7 @@ MimeEntity mime_read_entity(MimeSpan text)
     do {
         if (mime_is_message(text))
             text = unindent(text);
-        (void)take_headers(&text, &entity);
+        take_headers(&text, &entity);
     } while (!entity.type && mime_is_message(text));
 
     MimeSpan after = text;

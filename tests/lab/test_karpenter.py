@@ -59,7 +59,8 @@ def test_the_api_server_takes_the_manifests_under_strict_validation(lab, apply, 
 def test_it_takes_the_references_and_the_pool_of_each_real_user_data(lab, apply, repository, shared_data):
     expected = json.loads((shared_data / "userdata/expected.json").read_text())
     files = [*(repository / "cloud-init").glob("*.yaml"),
-             *(shared_data / "userdata" / name for name, case in expected.items() if case["valid"])]
+             *(shared_data / "userdata" / name for name, case in expected.items()
+               if case["verdict"] != "refuse")]
     text = "---\n".join(generate(lab, "karpenter", path) for path in files)
     assert [each["kind"] for each in apply(text)].count("NodePool") == len(files)
 

@@ -1,6 +1,6 @@
 """moto and cfn-lint, which judge what `generate` writes for AWS. Debian 12 has neither.
 
-Run as a program by their own Python, it answers one request on standard input.
+Run as a program by their own Python, it answers requests on standard input.
 """
 import json
 import shutil
