@@ -3,6 +3,7 @@
 A shell example runs with almost nothing on its PATH. gpuboot's offline commands are real. Every
 other command is recorded, and then judged by the function for its program.
 """
+import fnmatch
 import json
 import re
 import shutil
@@ -64,7 +65,8 @@ class Judge:
     def script(self, path, arguments):
         """One of the repository's own, which must know each option."""
         assert path.is_file() and path.stat().st_mode & 0o100
-        text = path.read_text() + "".join(each.read_text() for each in path.parent.glob("main.py"))
+        text = "".join(each.read_text() for each in [path, *path.parent.glob("*.py")]
+                       if not each.name.startswith("test_"))
         for word in arguments:
             if word.startswith("--"):
                 assert word in text
@@ -113,7 +115,7 @@ class Judge:
     def apt_get(self, arguments):
         """A package file has the name of one that is built."""
         files = [Path(word).name for word in arguments if "gpuboot" in word]
-        assert files and set(files) <= self.packages
+        assert files and all(fnmatch.filter(self.packages, name) for name in files)
 
     dnf = tar = apt_get
 
