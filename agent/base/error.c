@@ -30,6 +30,7 @@ void error_store(Error *err, int code, bool add_reason, const char *format, ...)
     set_message(err, with_reason ? with_reason : text);
     err->code = code < 0 ? code : -EIO;
     err->fix[0] = '\0';
+    err->asked_pause_ms = 0;
 }
 
 void error_store_prefix(Error *err, const char *format, ...)
@@ -53,4 +54,26 @@ void error_store_fix(Error *err, bool replace, const char *format, ...)
     AUTO_FREE char *fix = xvasprintf(format, args);
     va_end(args);
     snprintf(err->fix, sizeof(err->fix), "%s", fix);
+}
+
+const char *error_remedy(const Error *err)
+{
+    if (err->fix[0])
+        return err->fix;
+    switch (-err->code) {
+    case ENOENT:
+        return "put what it names on the machine";
+    case EACCES:
+    case EPERM:
+        return "run as root";
+    case ENOSPC:
+    case EDQUOT:
+        return "free some space or use a larger volume";
+    case ENOMEM:
+    case EMFILE:
+    case ENFILE:
+        return "stop what uses up the machine's memory or open files";
+    default:
+        return "correct what it names and try again; on a node, 'gpuboot doctor' may say more";
+    }
 }

@@ -8,12 +8,16 @@
 typedef struct Error {
     int code; /* negative errno */
     char message[1024];
-    char fix[512]; /* empty if there is none yet */
+    char fix[512];      /* empty if there is none yet */
+    int asked_pause_ms; /* before another try, if the remote has sent Retry-After */
 } Error;
 
 void error_store(Error *err, int code, bool add_reason, const char *format, ...) PRINTF_LIKE(4, 5);
 void error_store_prefix(Error *err, const char *format, ...) PRINTF_LIKE(2, 3);
 void error_store_fix(Error *err, bool replace, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* The fix to show. For an error that has none, it is what usually mends that code. */
+const char *error_remedy(const Error *err);
 
 /* Always negative, in a form that the compiler and the analyzer can see through. */
 static inline int error_code(const Error *err)
