@@ -35,10 +35,11 @@ int command_check(int argc, char **argv)
         "Validates userData, or the EC2NodeClass or launch template that holds one, and prints\n"
         "each value in force with where it came from. FILE may be -.",
         "gpuboot check --instance-type g4dn.xlarge user-data.yaml",
-        options,
-        ARRAY_SIZE(options),
-        1,
-        1};
+        .options = options,
+        .option_count = ARRAY_SIZE(options),
+        .min_operands = 1,
+        .max_operands = 1,
+    };
     AUTO_LIST StringList operands = {0};
     arguments_parse(&usage, argc, argv, &operands);
 

@@ -12,10 +12,11 @@ int command_convert(int argc, char **argv)
         "Rewrites any supported userData as one GpuNode, and warns of what it leaves behind.\n"
         "FILE may be -.",
         "gpuboot convert user-data.mime >gpunode.yaml",
-        options,
-        ARRAY_SIZE(options),
-        1,
-        1};
+        .options = options,
+        .option_count = ARRAY_SIZE(options),
+        .min_operands = 1,
+        .max_operands = 1,
+    };
     AUTO_LIST StringList operands = {0};
     arguments_parse(&usage, argc, argv, &operands);
 

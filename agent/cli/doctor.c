@@ -84,10 +84,9 @@ int command_doctor(int argc, char **argv)
         "gpuboot doctor [options]",
         "Finds why the node is not ready and says how to fix it. Exits with 0 if nothing is wrong.",
         "sudo gpuboot doctor --bundle /tmp/node.tar.gz",
-        options,
-        ARRAY_SIZE(options),
-        0,
-        0};
+        .options = options,
+        .option_count = ARRAY_SIZE(options),
+    };
     arguments_parse(&usage, argc, argv, NULL);
 
     AUTO_CONFIG Config config = {0};

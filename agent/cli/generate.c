@@ -128,7 +128,8 @@ static int run_kind(const Kind *kind, int argc, char **argv)
     AUTO_FREE char *summary = xasprintf(
         "%s.\nFILE is any userData, or -. An option beats the same field in its spec.pool.",
         kind->summary);
-    const Usage usage = {synopsis, summary, kind->example, options, count, 1, 1};
+    const Usage usage = {synopsis, summary,           kind->example,    options,
+                         count,    .min_operands = 1, .max_operands = 1};
     AUTO_LIST StringList operands = {0};
     arguments_parse(&usage, argc, argv, &operands);
     if (pool_options_find_empty(&pool_given))

@@ -27,13 +27,15 @@ int command_gpu_probe(int argc, char **argv)
         {"set-up", NULL, "Turn persistence on; without it nothing is changed", .flag = &set_up},
         {"for-mps", NULL, "Also leave the GPU to one process", .flag = &for_mps},
     };
-    const Usage usage = {"gpuboot gpu-probe [options] PCI-ADDRESS",
-                         "Checks one GPU.",
-                         "gpuboot gpu-probe 0000:00:1e.0",
-                         options,
-                         ARRAY_SIZE(options),
-                         1,
-                         1};
+    const Usage usage = {
+        "gpuboot gpu-probe [options] PCI-ADDRESS",
+        "Checks one GPU.",
+        "gpuboot gpu-probe 0000:00:1e.0",
+        .options = options,
+        .option_count = ARRAY_SIZE(options),
+        .min_operands = 1,
+        .max_operands = 1,
+    };
     AUTO_LIST StringList operands = {0};
     arguments_parse(&usage, argc, argv, &operands);
 
@@ -55,13 +57,15 @@ int command_gpu_partition(int argc, char **argv)
         {"profile", "NAME", "One instance on each GPU; repeatable", .values = &profiles},
         {"fill", NULL, "Repeat the one profile until the GPU is full", .flag = &fill},
     };
-    const Usage usage = {"gpuboot gpu-partition [options] PCI-ADDRESS...",
-                         "Lays out MIG.",
-                         "gpuboot gpu-partition --fill --profile 1g.5gb 0000:10:1c.0",
-                         options,
-                         ARRAY_SIZE(options),
-                         1,
-                         SIZE_MAX};
+    const Usage usage = {
+        "gpuboot gpu-partition [options] PCI-ADDRESS...",
+        "Lays out MIG.",
+        "gpuboot gpu-partition --fill --profile 1g.5gb 0000:10:1c.0",
+        .options = options,
+        .option_count = ARRAY_SIZE(options),
+        .min_operands = 1,
+        .max_operands = SIZE_MAX,
+    };
     AUTO_LIST StringList addresses = {0};
     arguments_parse(&usage, argc, argv, &addresses);
     if (profiles.count == 0)

@@ -21,10 +21,9 @@ int command_init(int argc, char **argv)
         "Brings this node up and returns when it is ready. A second run changes nothing.\n"
         "By default it reads the userData, /etc/eks/nodeadm.d and /etc/gpuboot/config.d.",
         "sudo gpuboot init",
-        options,
-        ARRAY_SIZE(options),
-        0,
-        0};
+        .options = options,
+        .option_count = ARRAY_SIZE(options),
+    };
     arguments_parse(&usage, argc, argv, NULL);
 
     Error err = {0};

@@ -31,10 +31,9 @@ int command_install(int argc, char **argv)
         "Puts the units in place, takes over from nodeadm and bootstrap.sh, queues the boot and\n"
         "returns.",
         "sudo gpuboot install",
-        options,
-        ARRAY_SIZE(options),
-        0,
-        0};
+        .options = options,
+        .option_count = ARRAY_SIZE(options),
+    };
     arguments_parse(&usage, argc, argv, NULL);
     if (root && !file_is_directory(root))
         return arguments_mistake(&usage, "'%s' is not a folder", root);

@@ -65,13 +65,13 @@ static int run_init(int argc, char **argv)
         {"config-cache", "PATH", "Where to keep the merged config", .value = &boot.cache_path},
         {"development", NULL, "Accepted, and changes nothing", .flag = &verbose},
     };
-    const Usage usage = {"nodeadm init [options]",
-                         "This is gpuboot. It returns once the kubelet has started.",
-                         "nodeadm init -c file:///etc/node.yaml",
-                         options,
-                         ARRAY_SIZE(options),
-                         0,
-                         0};
+    const Usage usage = {
+        "nodeadm init [options]",
+        "This is gpuboot. It returns once the kubelet has started.",
+        "nodeadm init -c file:///etc/node.yaml",
+        .options = options,
+        .option_count = ARRAY_SIZE(options),
+    };
     arguments_parse(&usage, argc, argv, NULL);
     AUTO_FREE char *phase_list = list_join(&skipped, ",");
     AUTO_FREE char *daemon_list = list_join(&daemons, ",");
@@ -103,13 +103,13 @@ static int run_config_check(int argc, char **argv)
         SOURCE_OPTION(sources),
         {"development", NULL, "Accepted, and changes nothing", 'd', .flag = &verbose},
     };
-    const Usage usage = {"nodeadm config check [options]",
-                         "This is gpuboot. It merges and validates the sources.",
-                         "nodeadm config check -c file://node.yaml",
-                         options,
-                         ARRAY_SIZE(options),
-                         0,
-                         0};
+    const Usage usage = {
+        "nodeadm config check [options]",
+        "This is gpuboot. It merges and validates the sources.",
+        "nodeadm config check -c file://node.yaml",
+        .options = options,
+        .option_count = ARRAY_SIZE(options),
+    };
     arguments_parse(&usage, argc, argv, NULL);
     if (sources.count == 0)
         list_add(&sources, USER_DATA_SOURCE);

@@ -16,10 +16,9 @@ int command_prepare(int argc, char **argv)
         "Installs the driver, the toolkit and CUDA and pulls the images, for an image build or a\n"
         "warm pool. It needs no cluster and no GPU, and a later init installs nothing.",
         "sudo gpuboot prepare --config gpunode.yaml --instance-type g4dn.xlarge",
-        options,
-        ARRAY_SIZE(options),
-        0,
-        0};
+        .options = options,
+        .option_count = ARRAY_SIZE(options),
+    };
     arguments_parse(&usage, argc, argv, NULL);
     if (boot.instance_type && !strchr(boot.instance_type, '.'))
         return arguments_mistake(&usage, "'%s' is not an instance type such as g4dn.xlarge",

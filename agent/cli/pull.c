@@ -65,10 +65,11 @@ int command_pull(int argc, char **argv)
         "gpuboot pull [options] IMAGE...",
         "Pulls images for the kubelet as a boot does, pins them, and prints each name and ID.",
         "sudo gpuboot pull tensorflow/tensorflow:2.12.0-gpu",
-        options,
-        ARRAY_SIZE(options),
-        1,
-        SIZE_MAX};
+        .options = options,
+        .option_count = ARRAY_SIZE(options),
+        .min_operands = 1,
+        .max_operands = SIZE_MAX,
+    };
     AUTO_LIST StringList operands = {0};
     AUTO_LIST StringList names = {0};
     arguments_parse(&usage, argc, argv, &operands);

@@ -70,10 +70,11 @@ int command_render(int argc, char **argv)
         "gpuboot render --root DIR [options] FILE",
         "Writes under DIR the files that init would write, and lists them. FILE may be -.",
         "gpuboot render --root node --instance-type g4dn.xlarge user-data.yaml",
-        options,
-        ARRAY_SIZE(options),
-        1,
-        1};
+        .options = options,
+        .option_count = ARRAY_SIZE(options),
+        .min_operands = 1,
+        .max_operands = 1,
+    };
     AUTO_LIST StringList operands = {0};
     arguments_parse(&usage, argc, argv, &operands);
     if (text_is_empty(root))

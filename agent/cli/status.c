@@ -62,10 +62,9 @@ int command_status(int argc, char **argv)
         "Shows each step's state and time and, to root, each value in force and its origin.\n"
         "Exits with 0 only if the node is ready.",
         "gpuboot status --wait",
-        options,
-        ARRAY_SIZE(options),
-        0,
-        0};
+        .options = options,
+        .option_count = ARRAY_SIZE(options),
+    };
     arguments_parse(&usage, argc, argv, NULL);
     if (json && svg)
         return arguments_mistake(&usage, "give --json or --svg, not both");

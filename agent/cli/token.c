@@ -39,13 +39,13 @@ int command_token(int argc, char **argv)
         {"cluster-name", "NAME", "The cluster's name, or its id on an Outpost", .value = &cluster},
         {"region", "REGION", "The cluster's region (default: $AWS_REGION)", .value = &region},
     };
-    const Usage usage = {"gpuboot token --cluster-name NAME --region REGION",
-                         "Prints the kubelet's ExecCredential, as `aws eks get-token` does.",
-                         "gpuboot token --cluster-name demo --region us-west-2",
-                         options,
-                         ARRAY_SIZE(options),
-                         0,
-                         0};
+    const Usage usage = {
+        "gpuboot token --cluster-name NAME --region REGION",
+        "Prints the kubelet's ExecCredential, as `aws eks get-token` does.",
+        "gpuboot token --cluster-name demo --region us-west-2",
+        .options = options,
+        .option_count = ARRAY_SIZE(options),
+    };
     arguments_parse(&usage, argc, argv, NULL);
     if (text_is_empty(cluster) || strpbrk(cluster, " \t\r\n"))
         return arguments_mistake(&usage, "--cluster-name needs the cluster's name");

@@ -47,10 +47,9 @@ int command_uninstall(int argc, char **argv)
         "gpuboot uninstall [options]",
         "Removes the units and gives the node back to nodeadm. The driver and images stay.",
         "sudo gpuboot uninstall",
-        options,
-        ARRAY_SIZE(options),
-        0,
-        0};
+        .options = options,
+        .option_count = ARRAY_SIZE(options),
+    };
     arguments_parse(&usage, argc, argv, NULL);
 
     Error err = {0};

@@ -83,7 +83,7 @@ static Outcome follow_read(Shell *shell, const Call *call)
     for (size_t i = 1; i < call->count; i++) {
         AUTO_BUFFER Buffer value = {0};
         value_add_unknown(&value, call->words[i]);
-        if (words_name_length(call->words[i]) > 0)
+        if (script_name_length(call->words[i]) > 0)
             shell_set(shell, call->words[i], value.data);
     }
     return OUTCOME_UNKNOWN;

@@ -87,7 +87,7 @@ static char *look_up(Shell *shell, const char *name, size_t index)
     if (variable)
         return index < variable->values.count ? xstrdup(variable->values.items[index]) : NULL;
 
-    bool unknown = shell->has_foreign_variables || words_name_length(name) == 0;
+    bool unknown = shell->has_foreign_variables || script_name_length(name) == 0;
     for (size_t i = 0; i < ARRAY_SIZE(of_the_machine); i++)
         unknown |= text_equal(name, of_the_machine[i]);
     if (!unknown)
@@ -136,7 +136,7 @@ static void expand_variable(Expansion *expansion, const char *name, size_t index
             shell_set(shell, name, other);
         add_value(expansion, other, context);
     } else if (!value || (sign == '+' && missing)) {
-        if (sign != '+' && words_name_length(name) > 0)
+        if (sign != '+' && script_name_length(name) > 0)
             text_replace(&shell->unset_name, name);
     } else if (!operation[0] || has_default || sign == '?' ||
                (strchr("#%", operation[0]) && trim_pattern(shell, value, operation))) {
@@ -149,7 +149,7 @@ static void expand_variable(Expansion *expansion, const char *name, size_t index
 /* text is what stands between ${ and }, or a bare name. */
 static void expand_parameter(Expansion *expansion, const char *text, Context context)
 {
-    size_t length = words_name_length(text);
+    size_t length = script_name_length(text);
     if (length == 0)
         length = isdigit((unsigned char)*text) ? strspn(text, "0123456789") : strnlen(text, 1);
     AUTO_FREE char *name = xstrndup(text, length);
@@ -205,7 +205,7 @@ static const char *expand_dollar(Expansion *expansion, const char *text, const c
         expansion->started = true;
         add_ansi_quoted(expansion, text + 2, next - 1);
     } else {
-        length = words_name_length(text + 1);
+        length = script_name_length(text + 1);
         if (length == 0 && text[1] && strchr("0123456789@*#?$!-", text[1]))
             length = 1;
         AUTO_FREE char *name = xstrndup(text + 1, length);
@@ -233,7 +233,7 @@ static void expand_text(Expansion *expansion, const char *text, const char *end,
     if (shell->depth++ > 2 * SCRIPT_DEPTH_LIMIT)
         (void)shell_spend(shell, SIZE_MAX);
     while (text < end && shell_spend(shell, 1)) {
-        const char *next = words_skip_piece(text, context != CONTEXT_BARE, 0);
+        const char *next = script_skip_piece(text, context != CONTEXT_BARE, 0);
         if (!next || next > end) {
             value_add_unknown(&expansion->field, "quotation");
             break;
@@ -292,14 +292,14 @@ char *expand_heredoc(Shell *shell, const Redirect *heredoc)
 
 bool word_is_assignment(const char *word)
 {
-    size_t length = words_name_length(word);
+    size_t length = script_name_length(word);
     return length > 0 && (word[length] == '=' || text_after(word + length, "+="));
 }
 
 static void expand_array(Shell *shell, const char *text, StringList *ret)
 {
-    while (*(text = words_skip_blanks(text))) {
-        const char *end = words_skip_word(text, 0);
+    while (*(text = script_skip_blanks(text))) {
+        const char *end = script_skip_word(text, 0);
         if (!end)
             return;
         AUTO_FREE char *word = xstrndup(text, (size_t)(end - text));
@@ -312,7 +312,7 @@ Variable *expand_assignment(Shell *shell, const char *word)
 {
     if (!word_is_assignment(word))
         return NULL;
-    size_t length = words_name_length(word);
+    size_t length = script_name_length(word);
     AUTO_FREE char *name = xstrndup(word, length);
     AUTO_LIST StringList values = {0};
     bool append = word[length] == '+';

@@ -36,7 +36,7 @@ static cJSON *take_scalar(Filter *filter)
 /* A name or a quoted string. The caller frees it. */
 static char *take_key(Filter *filter)
 {
-    size_t length = words_name_length(filter->at);
+    size_t length = script_name_length(filter->at);
     if (length > 0) {
         filter->at += length;
         return xstrndup(filter->at - length, length);

@@ -2,16 +2,10 @@
 #include <ctype.h>
 
 #include "base/file.h"
+#include "base/spelling.h"
 #include "config/script_jq.h"
 #include "config/script_shell.h"
 #include "model/paths.h"
-
-/* names is a list of words, each between blanks. */
-static bool is_one_of(const char *word, const char *names)
-{
-    AUTO_FREE char *padded = xasprintf(" %s ", word);
-    return strstr(names, padded);
-}
 
 static void get_operands(const Call *call, StringList *ret)
 {
@@ -59,9 +53,11 @@ static Outcome follow_tee(Shell *shell, const Call *call)
 static Outcome follow_unknown(Shell *shell, const Call *call)
 {
     const char *name = path_name(call->words[0]);
-    bool only_reads = is_one_of(name, " grep ls stat diff cmp head tail which type seq date sleep "
-                                      "hostname uname nproc chmod chown logger ") ||
-                      (text_equal(name, "sed") && shell->output);
+    bool only_reads =
+        spelling_is_listed("grep ls stat diff cmp head tail which type seq date sleep "
+                           "hostname uname nproc chmod chown logger",
+                           name) ||
+        (text_equal(name, "sed") && shell->output);
     for (size_t i = 1; i < call->count && !only_reads; i++) {
         const char *word = call->words[i];
         ScriptFile *file = files_find(shell, word);
@@ -118,7 +114,7 @@ static Outcome follow_jq(Shell *shell, const Call *call)
     bool plain = true;
     for (size_t i = 1; i < call->count; i++) {
         const char *word = call->words[i];
-        if (is_one_of(word, " --arg --argjson ") && i + 2 < call->count) {
+        if (spelling_is_listed("--arg --argjson", word) && i + 2 < call->count) {
             const char *value = call->words[i + 2];
             cJSON *json =
                 word[5] ? cJSON_ParseWithOpts(value, NULL, true) : cJSON_CreateString(value);
@@ -127,7 +123,7 @@ static Outcome follow_jq(Shell *shell, const Call *call)
             cJSON_Delete(json);
             i += 2;
         } else if (*word == '-') {
-            plain &= is_one_of(word, " -c -M -S -e -r --tab --compact-output --sort-keys ");
+            plain &= spelling_is_listed("-c -M -S -e -r --tab --compact-output --sort-keys", word);
         } else {
             list_add(&operands, word);
         }
@@ -170,8 +166,8 @@ static Outcome follow_systemctl(Shell *shell, const Call *call)
     AUTO_LIST StringList operands = {0};
     get_operands(call, &operands);
     for (size_t i = 1; i < operands.count; i++) {
-        if (!is_one_of(operands.items[i],
-                       " kubelet kubelet.service containerd containerd.service "))
+        if (!spelling_is_listed("kubelet kubelet.service containerd containerd.service",
+                                operands.items[i]))
             return follow_unknown(shell, call);
     }
     return has_word(call, "is-active") ? OUTCOME_UNKNOWN : OUTCOME_SUCCESS;
@@ -217,7 +213,7 @@ static void skip_words(Call *call, size_t count)
 static bool unwrap(Call *call)
 {
     const char *name = path_name(call->words[0]);
-    if (!is_one_of(name, " sudo env nohup time exec command timeout nice setsid ") ||
+    if (!spelling_is_listed("sudo env nohup time exec command timeout nice setsid", name) ||
         (call->count > 1 && text_equal(call->words[1], "-v")))
         return false;
 
@@ -227,7 +223,7 @@ static bool unwrap(Call *call)
         keeps_exports |= text_equal(word, "-E") || text_after(word, "--preserve-env");
         if (word_is_assignment(word))
             list_add(&call->environment, word);
-        else if (is_one_of(word, " -u -g -s -k ") && !text_equal(name, "env"))
+        else if (spelling_is_listed("-u -g -s -k", word) && !text_equal(name, "env"))
             skip_words(call, 1);
         else if (*word != '-' && !isdigit((unsigned char)*word))
             break;
@@ -266,17 +262,17 @@ Outcome program_follow(Shell *shell, Call *call)
         const char *names;
         Outcome (*follow)(Shell *shell, const Call *call);
     } programs[] = {
-        {" bootstrap.sh ", node_follow_bootstrap},
-        {" ctr crictl nerdctl ", node_follow_pull},
-        {" nodeadm gpuboot ", node_follow_init},
-        {" cat ", follow_cat},
-        {" tee sponge ", follow_tee},
-        {" cp mv ", follow_copy},
-        {" mktemp ", follow_mktemp},
-        {" mkdir ", follow_mkdir},
-        {" jq ", follow_jq},
-        {" curl wget imds ", follow_download},
-        {" systemctl ", follow_systemctl},
+        {"bootstrap.sh", node_follow_bootstrap},
+        {"ctr crictl nerdctl", node_follow_pull},
+        {"nodeadm gpuboot", node_follow_init},
+        {"cat", follow_cat},
+        {"tee sponge", follow_tee},
+        {"cp mv", follow_copy},
+        {"mktemp", follow_mktemp},
+        {"mkdir", follow_mkdir},
+        {"jq", follow_jq},
+        {"curl wget imds", follow_download},
+        {"systemctl", follow_systemctl},
     };
     while (call->count > 0 && unwrap(call))
         continue;
@@ -287,13 +283,13 @@ Outcome program_follow(Shell *shell, Call *call)
     if (script)
         return run_script(shell, call, script->text, script->origin.line);
     const char *name = path_name(call->words[0]);
-    if (is_one_of(name, " sh bash dash "))
+    if (spelling_is_listed("sh bash dash", name))
         return follow_shell(shell, call);
     Outcome outcome = OUTCOME_UNKNOWN;
-    if (is_one_of(name, " echo printf ") && builtin_follow(shell, call, &outcome))
+    if (spelling_is_listed("echo printf", name) && builtin_follow(shell, call, &outcome))
         return outcome;
     for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
-        if (is_one_of(name, programs[i].names))
+        if (spelling_is_listed(programs[i].names, name))
             return programs[i].follow(shell, call);
     }
     return follow_unknown(shell, call);

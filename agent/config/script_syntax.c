@@ -57,7 +57,7 @@ static Syntax *add_child(Parser *parser, Syntax *parent, SyntaxKind kind)
 
 static bool take(Parser *parser, const char *symbol)
 {
-    parser->at = words_skip_blanks(parser->at);
+    parser->at = script_skip_blanks(parser->at);
     const char *rest = text_after(parser->at, symbol);
     if (rest)
         parser->at = rest;
@@ -66,7 +66,7 @@ static bool take(Parser *parser, const char *symbol)
 
 static bool at_keyword(Parser *parser, const char *keyword)
 {
-    parser->at = words_skip_blanks(parser->at);
+    parser->at = script_skip_blanks(parser->at);
     const char *rest = text_after(parser->at, keyword);
     return rest && strchr(" \t\n;&|()<>", *rest);
 }
@@ -84,8 +84,8 @@ static void expect_keyword(Parser *parser, const char *keyword)
 
 static bool take_word(Parser *parser, StringList *words)
 {
-    parser->at = words_skip_blanks(parser->at);
-    const char *end = words_skip_word(parser->at, parser->depth);
+    parser->at = script_skip_blanks(parser->at);
+    const char *end = script_skip_word(parser->at, parser->depth);
     if (!end)
         fail(parser, "a quote or a substitution is never closed, or nests too deeply", false);
     if (!end || end == parser->at)
@@ -141,7 +141,7 @@ static bool take_redirect(Parser *parser, Syntax *command)
         {">&", REDIRECT_OTHER},   {"<&", REDIRECT_OTHER},    {"<>", REDIRECT_OTHER},
         {">|", REDIRECT_WRITE},   {">", REDIRECT_WRITE},     {"<", REDIRECT_READ},
     };
-    const char *start = words_skip_blanks(parser->at);
+    const char *start = script_skip_blanks(parser->at);
     const char *symbol = start + strspn(start, "0123456789");
     size_t i = 0;
     while (i < ARRAY_SIZE(operators) && !text_after(symbol, operators[i].symbol))
@@ -195,10 +195,10 @@ static void parse_while(Parser *parser, Syntax *command, bool until)
 
 static bool take_arithmetic(Parser *parser)
 {
-    parser->at = words_skip_blanks(parser->at);
+    parser->at = script_skip_blanks(parser->at);
     if (!text_after(parser->at, "(("))
         return false;
-    const char *end = words_skip_parentheses(parser->at, parser->depth);
+    const char *end = script_skip_parentheses(parser->at, parser->depth);
     if (end)
         parser->at = end;
     return end;
@@ -280,7 +280,7 @@ static void parse_simple(Parser *parser, Syntax *command)
 
 static void parse_command(Parser *parser, Syntax *parent)
 {
-    parser->at = words_skip_blanks(parser->at);
+    parser->at = script_skip_blanks(parser->at);
     Syntax *command = add_child(parser, parent, SYNTAX_SIMPLE);
     count_word(parser);
     if (parser->depth >= SCRIPT_DEPTH_LIMIT) {

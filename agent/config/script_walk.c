@@ -152,7 +152,7 @@ static bool follow_declaration(Shell *shell, const StringList *words)
         Variable *variable = expand_assignment(shell, word);
         if (!variable && *word != '-') {
             AUTO_FREE char *text = expand_word(shell, word);
-            size_t length = words_name_length(text);
+            size_t length = script_name_length(text);
             shell->has_foreign_variables |= !value_is_known(text) && length == 0;
             bool assigns = text[length] == '=';
             text[length] = '\0';

@@ -9,7 +9,7 @@
 static const char *skip_until(const char *text, char closer, bool in_quotes, int depth)
 {
     while (text && *text && *text != closer)
-        text = words_skip_piece(text, in_quotes, depth + 1);
+        text = script_skip_piece(text, in_quotes, depth + 1);
     return text && *text ? text + 1 : NULL;
 }
 
@@ -20,7 +20,7 @@ static const char *skip_escaped_until(const char *text, char closer)
     return *text ? text + 1 : NULL;
 }
 
-const char *words_skip_parentheses(const char *text, int depth)
+const char *script_skip_parentheses(const char *text, int depth)
 {
     size_t open = 0;
     while (text && *text) {
@@ -31,12 +31,12 @@ const char *words_skip_parentheses(const char *text, int depth)
         if (isspace((unsigned char)text[0]) && text[1] == '#')
             text = strchrnul(text + 1, '\n');
         else
-            text = words_skip_piece(text, false, depth + 1);
+            text = script_skip_piece(text, false, depth + 1);
     }
     return NULL;
 }
 
-const char *words_skip_piece(const char *text, bool in_quotes, int depth)
+const char *script_skip_piece(const char *text, bool in_quotes, int depth)
 {
     if (depth > SCRIPT_DEPTH_LIMIT)
         return NULL;
@@ -45,7 +45,7 @@ const char *words_skip_piece(const char *text, bool in_quotes, int depth)
     if (text[0] == '`')
         return skip_escaped_until(text + 1, '`');
     if (text_after(text, "$(("))
-        return words_skip_parentheses(text + 1, depth);
+        return script_skip_parentheses(text + 1, depth);
     if (text_after(text, "$("))
         return syntax_skip_commands(text + 2, depth + 1);
     if (text_after(text, "${"))
@@ -62,30 +62,30 @@ const char *words_skip_piece(const char *text, bool in_quotes, int depth)
     return closer ? closer + 1 : NULL;
 }
 
-const char *words_skip_word(const char *text, int depth)
+const char *script_skip_word(const char *text, int depth)
 {
     const char *start = text;
     while (text && *text) {
         if (text_after(text, "<(") || text_after(text, ">("))
             text = syntax_skip_commands(text + 2, depth + 1);
         else if (*text == '(' && text > start && text[-1] == '=')
-            text = words_skip_parentheses(text, depth);
+            text = script_skip_parentheses(text, depth);
         else if (strchr(" \t\n;&|()<>", *text))
             break;
         else
-            text = words_skip_piece(text, false, depth);
+            text = script_skip_piece(text, false, depth);
     }
     return text;
 }
 
-const char *words_skip_blanks(const char *text)
+const char *script_skip_blanks(const char *text)
 {
     while (*text == ' ' || *text == '\t' || text_after(text, "\\\n"))
         text += *text == '\\' ? 2 : 1;
     return *text == '#' ? strchrnul(text, '\n') : text;
 }
 
-size_t words_name_length(const char *text)
+size_t script_name_length(const char *text)
 {
     size_t length = 0;
     if (isdigit((unsigned char)text[0]))
