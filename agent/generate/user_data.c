@@ -4,6 +4,7 @@
 
 #include "base/http.h"
 #include "base/template.h"
+#include "base/utf8.h"
 #include "base/yaml.h"
 #include "model/gpu_types.h"
 
@@ -72,14 +73,25 @@ static void add_part(Buffer *message, const char *type, const char *text)
         buffer_add_char(message, '\n');
 }
 
+static const char *flaw_of(const Part *part)
+{
+    if (part->is_binary)
+        return "binary data";
+    if (!utf8_is_valid(part->text))
+        return "text that is not UTF-8";
+    if (text_after(part->text, DELIMITER) || strstr(part->text, "\n" DELIMITER))
+        return "a line that starts with " DELIMITER;
+    return NULL;
+}
+
 static void add_cloud_init_part(const Recipe *recipe, Buffer *message, const Part *part)
 {
-    if (part->is_binary || text_after(part->text, DELIMITER) || strstr(part->text, "\n" DELIMITER))
+    const char *flaw = flaw_of(part);
+    if (flaw)
         diagnostics_add(recipe->diagnostics, SEVERITY_ERROR, "mime", part->origin,
                         "keep that in base64, and decode it in the script",
-                        "this part has %s, which would not survive in MIME",
-                        part->is_binary ? "binary data" : "a line that starts with " DELIMITER);
-    if (!text_is_ascii(part->text))
+                        "this part has %s, which would not survive in MIME", flaw);
+    else if (!text_is_ascii(part->text))
         diagnostics_add(recipe->diagnostics, SEVERITY_WARNING, "not-ascii", part->origin,
                         "if they matter, write them as escapes, such as $'\\u00e9'",
                         "cloud-init garbles the characters of this part that are not ASCII");

@@ -1,5 +1,7 @@
 #include "model/diagnostics.h"
 
+#include "base/utf8.h"
+
 #define TEXT_LIMIT 700
 
 char *origin_describe(Origin origin)
@@ -35,32 +37,12 @@ static Origin origin_of(const Diagnostic *diagnostic)
     return (Origin){diagnostic->source, diagnostic->part, diagnostic->line};
 }
 
-/* The length of the well-formed UTF-8 character at text, or 0. */
-static size_t character_length(const unsigned char *text)
-{
-    if (text[0] < 0x80)
-        return 1;
-    if (text[0] < 0xc2 || text[0] > 0xf4)
-        return 0;
-    unsigned low = text[0] == 0xe0 ? 0xa0 : text[0] == 0xf0 ? 0x90 : 0x80;
-    unsigned high = text[0] == 0xed ? 0x9f : text[0] == 0xf4 ? 0x8f : 0xbf;
-    if (text[1] < low || text[1] > high)
-        return 0;
-
-    size_t length = text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
-    for (size_t i = 2; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-    }
-    return length;
-}
-
 /* Messages quote input, which may be of any length and hold any bytes. */
 static char *presentable(const char *text)
 {
     Buffer line = {0};
     while (*text && line.size < TEXT_LIMIT) {
-        size_t length = character_length((const unsigned char *)text);
+        size_t length = utf8_character_length(text);
         buffer_append(&line, length ? text : "?", length ? length : 1);
         text += length ? length : 1;
     }

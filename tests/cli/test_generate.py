@@ -222,6 +222,7 @@ def test_a_plain_pool_and_images_on_local_disks_give_no_warning(generate):
      ["--instance-type", "g5g.xlarge", "--url", "s3://b/g-x86_64.tar.gz", "--sha256", SHA256]),
     ("userdata", "starts with --//", "#!/bin/sh\n/etc/eks/bootstrap.sh demo\ncat <<E\n--//\nE\n", []),
     ("userdata", "binary data", b"#!/bin/sh\n/etc/eks/bootstrap.sh demo\nexit\n\0\1", []),
+    ("karpenter", "not UTF-8", b"#!/bin/sh\n/etc/eks/bootstrap.sh demo # caf\xe9\n", []),
     ("userdata", "no option --cpu-limit", gpu_node(), ["--cpu-limit", "1"]),
     ("karpenter", "cluster.name", "kind: EC2NodeClass\nspec: {}\n", []),
     ("karpenter", "has no MIG", gpu_node(gpu={"mig": {"profile": "1g.5gb"}}),
@@ -235,7 +236,8 @@ def test_a_plain_pool_and_images_on_local_disks_give_no_warning(generate):
     ("karpenter", "every tag must match", gpu_node(), ["--subnet", "a=1", "--subnet", "a=2"]),
     ("karpenter", "v1 or v1beta1", gpu_node(), ["--api-version", "v2"]),
     ("karpenter", "at most 100 labels", gpu_node(kubelet={"labels": {f"a{n}": "" for n in range(101)}}), []),
-    ("karpenter", "tags in the metadata", gpu_node(kubelet={"labels": {"a": {"imds": "tags/instance/a"}}}), []),
+    ("karpenter", "tags in the metadata",
+     gpu_node(kubelet={"labels": {"a": {"imds": "tags/instance/a"}}}), []),
     ("launch-template", "by a tag", gpu_node(), ["--subnet", "a=b"]),
     ("launch-template", "by a name", gpu_node(), ["--ami", "mine-*"]),
     ("launch-template", "cannot hold spot", gpu_node(), ["--warm-pool", "1", "--capacity-type", "spot"]),
@@ -313,6 +315,7 @@ def test_nvidias_plugin_is_aimed_at_the_pools_nodes(generate):
     assert values["runtimeClassName"] == runtime_class["metadata"]["name"] == runtime_class["handler"]
     term, = values["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"][
         "nodeSelectorTerms"]
-    assert requirements({"requirements": term["matchExpressions"]}) == {"gpu.present": ["true"], "team": ["a"]}
+    assert requirements({"requirements": term["matchExpressions"]}) == {
+        "gpu.present": ["true"], "team": ["a"]}
     assert {"key": "team", "operator": "Exists", "effect": "NoExecute"} in values["tolerations"]
     assert "devicePlugin: external" in generate("device-plugin", gpu_node(gpu={})).stderr
