@@ -1,0 +1,46 @@
+/* The pool section, and what `generate` makes of any userData. */
+#include "base/json.h"
+#include "base/yaml.h"
+#include "fuzz.h"
+#include "generate/cloud_formation.h"
+#include "generate/device_plugin.h"
+#include "generate/group.h"
+#include "generate/karpenter.h"
+#include "generate/launch_template.h"
+
+static char *make(Recipe *recipe, size_t choice)
+{
+    if (choice < 2)
+        return karpenter_make(recipe, choice == 1);
+    if (choice == 2) {
+        free(device_plugin_manifests(recipe));
+        return device_plugin_values(recipe);
+    }
+    launch_template_settle(recipe);
+    AUTO_JSON cJSON *tree = choice == 3 ? cloud_formation_make(recipe) : group_request(recipe);
+    return yaml_format(tree);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO_INPUTS ConfigInputs inputs = {0};
+    AUTO_DIAGNOSTICS Diagnostics diagnostics = {0};
+    AUTO_RECIPE Recipe recipe = {0};
+    const LoadOptions options = {.facts = &(Facts){0},
+                                 .read_scripts = true,
+                                 .keep_imds_labels = true,
+                                 .before_launch = true,
+                                 .needs_cluster_name = true,
+                                 .generating = true};
+    config_inputs_add(&inputs, "user-data", data, size);
+    if (!recipe_load(&inputs, &options, &recipe, &diagnostics))
+        return 0;
+
+    AUTO_FREE char *text = make(&recipe, size % 5);
+    AUTO_YAML YamlNode documents = {0};
+    Error err = {0};
+    int line = 0;
+    REQUIRE(diagnostics_first_error(&diagnostics) ||
+            yaml_read(text, 1, &(YamlUsage){0}, &documents, &line, &err) == 0);
+    return 0;
+}
