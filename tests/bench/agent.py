@@ -1,19 +1,13 @@
 """Benchmarks of the agent itself: the token, the gate, a fault's way to the Node, and memory."""
-import os
 import re
 import statistics
 import subprocess
-import sys
 import time
-from pathlib import Path
 
-TESTS = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(TESTS / "lab"))
+from common import GPUBOOT
+from gpusim import READY_DRIVER, GpuSim
+from harness import Lab, cache, gpu_node, imds, wait_until
 
-from gpusim import READY_DRIVER, GpuSim  # noqa: E402
-from harness import Lab, cache, gpu_node, imds, wait_until  # noqa: E402
-
-RUNS = 7
 SLICED = {"sharing": {"mode": "time-slicing", "replicas": 5}}
 # Runs in the node, and asks as the kubelet does: for a choice, and then for the device.
 ALLOCATOR = """
@@ -99,11 +93,11 @@ def gate_and_fault(lab, runs):
     show("from XID 79 to its replicas out of allocatable", faults)
 
 
-def main():
-    with Lab(Path(os.environ.get("GPUBOOT", TESTS.parent / "build/gpuboot")).resolve()) as lab:
-        token(lab, RUNS)
-        gate_and_fault(lab, RUNS)
+def add_options(parser):
+    parser.set_defaults(rounds=7)
 
 
-if __name__ == "__main__":
-    main()
+def main(options):
+    with Lab(GPUBOOT) as lab:
+        token(lab, options.rounds)
+        gate_and_fault(lab, options.rounds)

@@ -8,18 +8,16 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "lab"))
 
-BENCHMARKS = {name: importlib.import_module(name) for name in ("pull", "boot", "agent")
-              if (HERE / f"{name}.py").exists()}
+BENCHMARKS = {name: importlib.import_module(name) for name in ("pull", "boot", "agent")}
 
 
 def parse(arguments):
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
     commands = parser.add_subparsers(dest="benchmark", required=True)
     for name, module in BENCHMARKS.items():
-        command = commands.add_parser(name, help=(module.__doc__ or "").partition("\n")[0])
-        if hasattr(module, "add_options"):
-            command.add_argument("--rounds", type=int, default=3, help="runs of each contender")
-            module.add_options(command)
+        command = commands.add_parser(name, help=module.__doc__.partition("\n")[0])
+        command.add_argument("--rounds", type=int, default=3, help="runs of each contender")
+        module.add_options(command)
     return parser.parse_args(arguments)
 
 
@@ -37,11 +35,7 @@ def main():
         os.environ[name] = "http://127.0.0.1:9"
     keep_mounts_private()
     for options in runs:
-        module = BENCHMARKS[options.benchmark]
-        if hasattr(module, "add_options"):
-            module.main(options)
-        else:
-            module.main()
+        BENCHMARKS[options.benchmark].main(options)
 
 
 if __name__ == "__main__":

@@ -169,7 +169,8 @@ def test_a_session(run_example, text):
 def test_the_examples_in_the_help(run_example, lab):
     def commands(*words):
         text = output_of(lab.gpuboot, *words, "--help")
-        listed = re.findall(r"^  (\S+)", re.search(r"(?s)(?:Commands|Kinds):(.*?)\n\n|$", text)[1] or "", re.M)
+        section = re.search(r"(?s)(?:Commands|Kinds):(.*?)\n\n", text)
+        listed = re.findall(r"(?m)^  (\S+)", section[1]) if section else []
         return [text, *(each for name in listed for each in commands(*words, name))]
     examples = [text.partition("\nExample:\n")[2] for text in commands()[1:]]
     assert len(examples) > 15

@@ -21,10 +21,14 @@ def apply(lab, shared_data):
     for name in ("k8s.aws_ec2nodeclasses", "sh_nodepools", "sh_nodeoverlays"):
         lab.kubectl("apply", "--server-side", "-f", shared_data / f"eks/crds/karpenter.{name}.yaml")
     lab.kubectl("wait", "--for=condition=Established", "crd", "--all")
-    return lambda text: json.loads(lab.kubectl(
-        "create", "--dry-run=server", "--validate=strict", "-o", "json", "-f", "-",
-        input=json.dumps({"apiVersion": "v1", "kind": "List", "items": list(yaml.safe_load_all(text))})
-    ).replace("}\n{", "},{").join("[]"))
+
+    def create(text):
+        objects = {"apiVersion": "v1", "kind": "List", "items": list(yaml.safe_load_all(text))}
+        stored = lab.kubectl("create", "--dry-run=server", "--validate=strict", "-f", "-",
+                             "-o", r"jsonpath={@}{'\n'}", input=json.dumps(objects))
+        return [json.loads(line) for line in stored.splitlines()]
+
+    return create
 
 
 def launched(lab, manifests, default_max_pods):

@@ -32,11 +32,8 @@ def source_digest():
 
 def conda_packages(name, packages):
     def build(folder):
-        with tempfile.TemporaryDirectory(dir=cache.DIRECTORY) as work:
-            cache.run("micromamba", "create", "--yes", "--quiet", "--no-deps", "--root-prefix", work,
-                      "--prefix", f"{work}/env", "--override-channels", "--channel", "conda-forge",
-                      *packages)
-            shutil.copytree(f"{work}/env", folder, symlinks=True, dirs_exist_ok=True)
+        with cache.conda_environment("--no-deps", *packages) as environment:
+            shutil.copytree(environment, folder, symlinks=True, dirs_exist_ok=True)
     return cache.entry(name, packages, build)
 
 
