@@ -326,7 +326,8 @@ static Syntax *parse_pipeline(Parser *parser, Syntax *list)
     Syntax *pipeline = add_child(parser, list, SYNTAX_PIPELINE);
     pipeline->negated = take_keyword(parser, "!");
     parse_command(parser, pipeline);
-    while (!text_after(parser->at, "||") && (take(parser, "|&") || take(parser, "|"))) {
+    while (!text_after(script_skip_blanks(parser->at), "||") &&
+           (take(parser, "|&") || take(parser, "|"))) {
         (void)take_newlines(parser);
         parse_command(parser, pipeline);
     }

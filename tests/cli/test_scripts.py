@@ -28,6 +28,14 @@ def test_ways_to_set_max_pods(check, lines):
     assert (spec["cluster"]["name"], spec["kubelet"]["maxPods"]) == ("demo", 7)
 
 
+@pytest.mark.parametrize("command", ["[[ -d /x ]]", "((1 > 2))", "{ ls; }", "(ls)", "ls >/dev/null",
+                                     "if ls; then ls; fi", "for a in b; do ls; done"])
+@pytest.mark.parametrize("joint", ["||", "&&", "|", "|&", ";", "&"])
+def test_any_command_may_be_joined_to_another(check, command, joint):
+    report = check(script(f"{command} {joint} ls", f"{BOOTSTRAP} demo"))
+    assert (spec_of(report)["cluster"]["name"], report["diagnostics"]) == ("demo", [])
+
+
 def test_every_flag_of_bootstrap_sh(check):
     spec = spec_of(check(script(
         f"PAUSE_CONTAINER_IMAGE=a.example/pause {BOOTSTRAP} demo --apiserver-endpoint a.example "
