@@ -123,6 +123,9 @@ const char *wants_security_group(const char *text)
 const char *wants_ami(const char *text)
 {
     const char *release = text_after(text, AMI_ALIAS_PREFIX);
+    const char *id = text_after(text, "ami-");
+    if (id && is_made_of(id, LETTERS DIGITS) && !is_made_of(id, DIGITS "abcdef"))
+        return "an id such as ami-0abc1234, or a name with a '*' at its end";
     bool valid =
         release ? text_equal(release, "latest") ||
                       (*release == 'v' && strlen(release) == 9 && is_made_of(release + 1, DIGITS))

@@ -211,9 +211,10 @@ bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config 
     json_set_string(document, "apiVersion", GPU_NODE_VERSION);
     json_set_string(document, "kind", "GpuNode");
     AUTO_JSON cJSON *empty_fields = cJSON_CreateObject();
+    AUTO_JSON cJSON *refused_fields = cJSON_CreateObject();
     Loader loader = {
         .merge = {options, diagnostics, json_ensure_object(document, "spec"), cJSON_CreateObject(),
-                  empty_fields},
+                  empty_fields, refused_fields},
         .cluster.optional = options->cluster_optional,
     };
     for (size_t i = 0; i < inputs->count; i++) {

@@ -1,5 +1,6 @@
 #include "config/merge.h"
 
+#include "base/redact.h"
 #include "base/spelling.h"
 #include "base/version.h"
 
@@ -70,13 +71,21 @@ bool merge_knows_kubelet(const Merge *merge)
 void merge_refuse(Merge *merge, const YamlNode *node, const char *name, const char *wanted)
 {
     AUTO_FREE char *fix = xasprintf("write %s", wanted);
+    /* Before the cut, which could part a password from the '@' that marks it. */
+    AUTO_FREE char *text = redact_urls(yaml_text_or_empty(node));
+    json_set(merge->refused_fields, name, cJSON_CreateTrue());
     if (node->kind == YAML_KIND_SCALAR)
-        merge_error(merge, node, "invalid-value", fix, "%s cannot be '%.200s'", name, node->text);
+        merge_error(merge, node, "invalid-value", fix, "%s cannot be '%.200s'", name, text);
     else
         merge_error(merge, node, "wrong-type", fix, "%s cannot be %s", name,
                     node->kind == YAML_KIND_LIST  ? "a list"
                     : node->kind == YAML_KIND_MAP ? "a mapping"
                                                   : "empty");
+}
+
+bool merge_was_refused(const Merge *merge, const char *path)
+{
+    return json_member(merge->refused_fields, path);
 }
 
 bool merge_expect(Merge *merge, const YamlNode *node, YamlKind kind, const char *name)

@@ -13,7 +13,8 @@ typedef struct Merge {
     Diagnostics *diagnostics;
     cJSON *spec;
     cJSON *origins;
-    cJSON *empty_fields; /* the origins of text fields that were given as "" or null */
+    cJSON *empty_fields;   /* the origins of text fields that were given as "" or null */
+    cJSON *refused_fields; /* by path */
     YamlUsage usage;
     Origin document; /* the one being read */
     bool strict;     /* it is a GpuNode, where an unknown key is an error */
@@ -42,6 +43,8 @@ bool merge_knows_kubelet(const Merge *merge);
 
 /* Reports that the value called name is not what is wanted. */
 void merge_refuse(Merge *merge, const YamlNode *node, const char *name, const char *wanted);
+/* Such a field looks absent, which must not be reported as well. */
+bool merge_was_refused(const Merge *merge, const char *path);
 /* Whether the node is of that kind. Any other kind but null is refused. */
 bool merge_expect(Merge *merge, const YamlNode *node, YamlKind kind, const char *name);
 /* The choice in its right spelling, or NULL after refusing it. The caller frees it. */

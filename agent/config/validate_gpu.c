@@ -42,7 +42,8 @@ static void check_download(Merge *merge, const char *section, const InstallConfi
                            bool is_file)
 {
     AUTO_FREE char *path = xasprintf("%s.url", section);
-    if (is_file && install->url && !install->sha256)
+    AUTO_FREE char *checksum_path = xasprintf("%s.sha256", section);
+    if (is_file && install->url && !install->sha256 && !merge_was_refused(merge, checksum_path))
         field_error(merge, path, "missing-field", "add sha256, as sha256sum prints it",
                     "%s would run as root unchecked, since it has no sha256", path);
     if (install->url && text_after(install->url, "s3://") && !is_file &&

@@ -20,6 +20,9 @@ static void check_volume(Merge *merge, const VolumeConfig *volume)
 
 static void check_image(Merge *merge, const PoolConfig *pool)
 {
+    if (merge_was_refused(merge, "pool.takeOver.url") ||
+        merge_was_refused(merge, "pool.takeOver.sha256"))
+        return;
     if (pool->take_over_url && !pool->take_over_sha256)
         field_error(merge, "pool.takeOver.url", "missing-field",
                     "add sha256 or --sha256, as sha256sum prints it",

@@ -1,5 +1,6 @@
 #include "model/diagnostics.h"
 
+#include "base/redact.h"
 #include "base/utf8.h"
 
 #define TEXT_LIMIT 700
@@ -37,9 +38,11 @@ static Origin origin_of(const Diagnostic *diagnostic)
     return (Origin){diagnostic->source, diagnostic->part, diagnostic->line};
 }
 
-/* Messages quote input, which may be of any length and hold any bytes. */
-static char *presentable(const char *text)
+/* Messages quote input, which may be of any length, and hold any bytes or a signed URL. */
+static char *presentable(const char *raw)
 {
+    AUTO_FREE char *redacted = redact_urls(raw);
+    const char *text = redacted;
     Buffer line = {0};
     while (*text && line.size < TEXT_LIMIT) {
         size_t length = utf8_character_length(text);
