@@ -27,7 +27,8 @@ cJSON *autoscaler_labels(const Recipe *recipe)
         AUTO_JSON cJSON *labels = labels_on(recipe, types->items[i]);
         for (cJSON *label = common->child, *next; label; label = next) {
             next = label->next;
-            if (!cJSON_IsString(label) || !json_equal(label, json_member(labels, label->string)))
+            if (!cJSON_IsString(label) || shape_is_karpenters_label(label->string) ||
+                !json_equal(label, json_member(labels, label->string)))
                 cJSON_Delete(cJSON_DetachItemViaPointer(common, label));
         }
     }
@@ -76,6 +77,13 @@ static void add_resources(const Recipe *recipe, cJSON *tags)
     cJSON_ArrayForEach (resource, gpus)
         add_amount(recipe, tags, resource->string, resource->valueint, "");
     add_amount(recipe, tags, "ephemeral-storage", pool->volume.size_gib, "Gi");
+    DiskStrategy disks = recipe->config.instance.disk_strategy;
+    if (disks == DISKS_RAID0 || disks == DISKS_RAID10)
+        recipe_warning(
+            recipe, "instance.localStorage.strategy", "unknown-capacity",
+            "if pods ask for more, write the array's size into the ephemeral-storage tag",
+            "the cluster autoscaler is told the root volume's size, though pods get the local "
+            "disks");
     int64_t max_pods = shape_max_pods(recipe);
     if (max_pods)
         add_amount(recipe, tags, "pods", max_pods, "");

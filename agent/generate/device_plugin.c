@@ -88,7 +88,7 @@ static void set_affinity(const Recipe *recipe, cJSON *values)
         require_label(term, "nvidia.com/gpu.present", "true");
     const cJSON *label = NULL;
     cJSON_ArrayForEach (label, labels) {
-        if (cJSON_IsString(label))
+        if (cJSON_IsString(label) && !shape_is_karpenters_label(label->string))
             require_label(term, label->string, label->valuestring);
     }
 }

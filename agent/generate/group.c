@@ -26,11 +26,20 @@ static void set_mixed_types(const PoolConfig *pool, cJSON *launch_template, cJSO
     json_set_string(shares, "SpotAllocationStrategy", "price-capacity-optimized");
 }
 
+static void set_group_name(const Recipe *recipe, cJSON *request)
+{
+    AUTO_FREE char *name = launch_template_name(recipe);
+    const char *given = recipe->config.report.hook_group;
+    json_set_string(request, "AutoScalingGroupName", given ? given : name);
+}
+
 cJSON *group_auto_scaling(const Recipe *recipe, cJSON *launch_template)
 {
     const PoolConfig *pool = &recipe->config.pool;
     cJSON *group = cJSON_CreateObject();
-    json_set_string(group, "AutoScalingGroupName", recipe->config.report.hook_group);
+    /* The policy that lets a node complete its hook names the group, so a stack may not choose. */
+    if (launch_template_hook(recipe))
+        set_group_name(recipe, group);
     json_set_int(group, "MinSize", pool->min_size);
     json_set_int(group, "MaxSize", pool->max_size);
     if (pool->instance_types.count > 1)
@@ -156,13 +165,6 @@ static cJSON *managed_request(const Recipe *recipe, const char *template_name)
     json_set(group, "Subnets", json_from_list(&pool->subnets));
     lower_first_letters(group);
     return group;
-}
-
-static void set_group_name(const Recipe *recipe, cJSON *request)
-{
-    AUTO_FREE char *name = launch_template_name(recipe);
-    const char *given = recipe->config.report.hook_group;
-    json_set_string(request, "AutoScalingGroupName", given ? given : name);
 }
 
 cJSON *group_request(const Recipe *recipe)

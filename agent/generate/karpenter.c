@@ -46,10 +46,42 @@ static void copy_members(const cJSON *from, const char *map, const char *keys, c
     }
 }
 
+/* A flag replaces its field whole. link stands between each of its keys and its value. */
+static void take_map_flag(const Config *config, const char *flag, char link, const char *field,
+                          cJSON *settings)
+{
+    AUTO_LIST StringList pairs = {0};
+    if (!config_kubelet_flag(config, flag))
+        return;
+    json_set(settings, field, cJSON_CreateObject());
+    list_split(&pairs, config_kubelet_flag(config, flag), ",");
+    for (size_t i = 0; i < pairs.count; i++) {
+        char *value = strchr(pairs.items[i], link);
+        if (!value)
+            continue;
+        *value++ = '\0';
+        json_set_string(json_member(settings, field), text_trim(pairs.items[i]), text_trim(value));
+    }
+}
+
+static cJSON *settings_with_flags(const Config *config)
+{
+    cJSON *settings = config->kubelet.config ? cJSON_Duplicate(config->kubelet.config, true)
+                                             : cJSON_CreateObject();
+    const char *flag = config_kubelet_flag(config, "pods-per-core");
+    int64_t pods_per_core = 0;
+    if (flag && text_to_int(flag, &pods_per_core))
+        json_set_int(settings, "podsPerCore", pods_per_core);
+    take_map_flag(config, "kube-reserved", '=', "kubeReserved", settings);
+    take_map_flag(config, "system-reserved", '=', "systemReserved", settings);
+    take_map_flag(config, "eviction-hard", '<', "evictionHard", settings);
+    return settings;
+}
+
 /* What Karpenter would overwrite, and what it needs to know how much fits on a node. */
 static void set_kubelet(const Recipe *recipe, cJSON *spec)
 {
-    const cJSON *settings = recipe->config.kubelet.config;
+    AUTO_JSON cJSON *settings = settings_with_flags(&recipe->config);
     AUTO_JSON cJSON *kubelet = cJSON_CreateObject();
     int64_t max_pods = shape_max_pods(recipe);
     if (max_pods)
@@ -65,20 +97,15 @@ static void set_kubelet(const Recipe *recipe, cJSON *spec)
         json_set(spec, "kubelet", TAKE(kubelet));
 }
 
-static bool is_karpenters_own(const char *label)
-{
-    AUTO_FREE char *domain = xstrndup(label, strcspn(label, "/"));
-    return text_ends_with(domain, "karpenter.sh") || text_ends_with(domain, "karpenter.k8s.aws") ||
-           text_equal(label, "kubernetes.io/hostname");
-}
-
 static void set_labels(const Recipe *recipe, cJSON *template)
 {
     const cJSON *label = NULL;
     cJSON_ArrayForEach (label, recipe->config.kubelet.labels) {
         AUTO_FREE char *path = xasprintf("kubelet.labels.%s", label->string);
-        if (is_karpenters_own(label->string))
-            recipe_warning(recipe, path, "left-out", "remove it, since Karpenter sets it",
+        if (shape_is_karpenters_label(label->string))
+            continue;
+        if (text_equal(label->string, "kubernetes.io/hostname"))
+            recipe_warning(recipe, path, "left-out", "remove it, since the kubelet sets it",
                            "a NodePool cannot have the label %s", label->string);
         else if (!cJSON_IsString(label))
             recipe_warning(recipe, path, "left-out",
@@ -95,14 +122,19 @@ static void set_labels(const Recipe *recipe, cJSON *template)
                      "a NodePool has at most %d labels", NODE_POOL_LABEL_LIMIT);
 }
 
-static void set_disruption(const PoolConfig *pool, bool v1beta1, cJSON *spec)
+static void set_disruption(const Recipe *recipe, bool v1beta1, cJSON *spec)
 {
+    const PoolConfig *pool = &recipe->config.pool;
     cJSON *disruption = json_ensure_object(spec, "disruption");
     const char *underused = v1beta1 ? "WhenUnderutilized" : "WhenEmptyOrUnderutilized";
     json_set_string(disruption, "consolidationPolicy",
                     pool->consolidates_underused ? underused : "WhenEmpty");
-    if (!v1beta1 || !pool->consolidates_underused)
+    if (!v1beta1 || !pool->consolidates_underused || text_equal(pool->consolidate_after, "Never"))
         json_set_string(disruption, "consolidateAfter", pool->consolidate_after);
+    else if (json_at(recipe->config.document, "spec.pool.consolidateAfter"))
+        recipe_warning(recipe, "pool.consolidateAfter", "no-effect",
+                       "use WhenEmpty, or move to Karpenter 1",
+                       "v1beta1 consolidates an underused node without any delay");
     json_set_string(v1beta1 ? disruption : json_at(spec, "template.spec"), "expireAfter",
                     pool->expire_after);
 }
@@ -133,7 +165,7 @@ static void add_node_pool(const Recipe *recipe, bool v1beta1, cJSON *objects)
     if (v1beta1)
         set_kubelet(recipe, node);
     json_set_int(json_ensure_object(spec, "limits"), "cpu", pool->cpu_limit);
-    set_disruption(pool, v1beta1, spec);
+    set_disruption(recipe, v1beta1, spec);
 }
 
 /* Any id may match, or all the tags. */
@@ -273,9 +305,12 @@ static void add_overlays(const Recipe *recipe, bool v1beta1, cJSON *objects)
                                : "unless it reads the NodeOverlay");
 }
 
-char *karpenter_make(const Recipe *recipe, bool v1beta1)
+char *karpenter_make(Recipe *recipe, bool v1beta1)
 {
-    shape_check(recipe);
+    shape_settle(recipe);
+    if (recipe->config.report.resource)
+        recipe_warning(recipe, "report.cloudFormation.resource", "no-effect", "remove it",
+                       "Karpenter's nodes are in no stack, so none waits for their signals");
     if (recipe->config.report.hook_name)
         recipe_warning(recipe, "report.lifecycleHook.name", "no-effect", "remove it",
                        "Karpenter's nodes are in no Auto Scaling group, so they have no hook");

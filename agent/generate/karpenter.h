@@ -4,4 +4,4 @@
 #include "generate/recipe.h"
 
 /* YAML documents. The caller frees them. */
-char *karpenter_make(const Recipe *recipe, bool v1beta1);
+char *karpenter_make(Recipe *recipe, bool v1beta1);

@@ -15,6 +15,23 @@ static void check_ids(const Recipe *recipe, const char *path, const StringList *
     }
 }
 
+static void check_managed(const Recipe *recipe)
+{
+    const Config *config = &recipe->config;
+    if (config->pool.security_groups.count > 0)
+        recipe_warning(
+            recipe, "pool.securityGroups", "replaces-default",
+            "name the cluster's security group too, or none",
+            "a managed node group that names security groups does not get the cluster's");
+    if (config->pool.instance_profile)
+        recipe_warning(recipe, "pool.instanceProfile", "no-effect", "give pool.role instead",
+                       "a managed node group makes its own instance profile");
+    if (config->report.resource)
+        recipe_warning(recipe, "report.cloudFormation.resource", "no-effect",
+                       "remove it, unless another resource waits for these signals",
+                       "a managed node group waits for no signal from its nodes");
+}
+
 const char *launch_template_hook(const Recipe *recipe)
 {
     const Config *config = &recipe->config;
@@ -27,7 +44,7 @@ void launch_template_settle(Recipe *recipe)
 {
     const PoolConfig *pool = &recipe->config.pool;
     const char *hook = launch_template_hook(recipe);
-    shape_check(recipe);
+    shape_settle(recipe);
     check_ids(recipe, "pool.subnets", &pool->subnets);
     check_ids(recipe, "pool.securityGroups", &pool->security_groups);
     if (pool->ami_kind == AMI_NAME && !text_equal(pool->ami, AMI_BAKED_NAME))
@@ -39,6 +56,8 @@ void launch_template_settle(Recipe *recipe)
     if (hook && pool->managed)
         recipe_error(recipe, "report.lifecycleHook.name", "conflict", "remove one of the two",
                      "a managed node group takes no lifecycle hook");
+    if (pool->managed)
+        check_managed(recipe);
     if (hook)
         json_set_string(json_ensure_object(recipe->document, "spec.report.lifecycleHook"), "name",
                         hook);
@@ -137,7 +156,7 @@ static void set_ami_by_parameter(const Recipe *recipe, cJSON *data)
 {
     const PoolConfig *pool = &recipe->config.pool;
     AUTO_FREE char *parameter = launch_template_ami_parameter(recipe);
-    if (parameter && pool->managed)
+    if (pool->managed && (parameter || pool->ami_kind == AMI_ALIAS))
         recipe_error(recipe, "pool.ami", "not-supported",
                      "give the AMI's id, or use --format cloudformation",
                      "a managed node group cannot look an AMI up in SSM");

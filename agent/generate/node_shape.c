@@ -9,6 +9,8 @@
 #define IMAGE_GIB 15
 /* What a pull writes on two cores: see docs/performance.md. */
 #define PULL_MIB_S 250
+/* Only Karpenter 1 lifts it, and that adds it by itself. */
+#define UNREGISTERED_TAINT "karpenter.sh/unregistered"
 
 static void add_devices(const GpuConfig *gpu, const char *mig_profile, int count, cJSON *resources)
 {
@@ -76,8 +78,7 @@ cJSON *shape_taints(const Recipe *recipe)
         AUTO_FREE char *key = xstrdup(taints->items[i]);
         char *value = strchr(key, '='), *effect = strchr(key, ':');
         *value++ = *effect++ = '\0';
-        /* It is Karpenter's to add, and in a NodePool it would stay for good. */
-        if (text_equal(key, "karpenter.sh/unregistered"))
+        if (text_equal(key, UNREGISTERED_TAINT))
             continue;
         bool is_lifted =
             text_ends_with(key, "/agent-not-ready") || text_after(key, "readiness.k8s.io/");
@@ -152,8 +153,58 @@ static void check_tag_labels(const Recipe *recipe)
     }
 }
 
-void shape_check(const Recipe *recipe)
+bool shape_is_karpenters_label(const char *key)
 {
+    AUTO_FREE char *domain = xasprintf(".%.*s", (int)strcspn(key, "/"), key);
+    return text_ends_with(domain, ".karpenter.sh") || text_ends_with(domain, ".karpenter.k8s.aws");
+}
+
+/* Takes mark out of list, which is the document's labels or taints. */
+static void drop_mark(const Recipe *recipe, const char *path, cJSON *list, cJSON *mark,
+                      const char *name)
+{
+    if (mark)
+        recipe_warning(recipe, path, "left-out", "remove it from the input",
+                       "%s is Karpenter's own, so it is left out", name);
+    else
+        recipe_warning(recipe, path, "left-behind", "remove it from the script",
+                       "%s is Karpenter's own, and a script would give it to every node for good",
+                       name);
+    cJSON_Delete(cJSON_DetachItemViaPointer(list, mark));
+}
+
+static cJSON *find_text(const cJSON *array, const char *text)
+{
+    cJSON *item = NULL;
+    cJSON_ArrayForEach (item, array) {
+        if (text_equal(item->valuestring, text))
+            break;
+    }
+    return item;
+}
+
+/* The input may be the whole userData of a node that Karpenter has launched. */
+static void drop_karpenters_marks(Recipe *recipe)
+{
+    cJSON *labels = json_at(recipe->document, "spec.kubelet.labels");
+    const cJSON *label = NULL;
+    cJSON_ArrayForEach (label, recipe->config.kubelet.labels) {
+        AUTO_FREE char *path = xasprintf("kubelet.labels.%s", label->string);
+        if (shape_is_karpenters_label(label->string))
+            drop_mark(recipe, path, labels, json_member(labels, label->string), label->string);
+    }
+    cJSON *taints = json_at(recipe->document, "spec.kubelet.taints");
+    for (size_t i = 0; i < recipe->config.kubelet.taints.count; i++) {
+        const char *taint = recipe->config.kubelet.taints.items[i];
+        if (text_after(taint, UNREGISTERED_TAINT "="))
+            drop_mark(recipe, "kubelet.taints", taints, find_text(taints, taint),
+                      UNREGISTERED_TAINT);
+    }
+}
+
+void shape_settle(Recipe *recipe)
+{
+    drop_karpenters_marks(recipe);
     check_types(recipe);
     check_volume(recipe);
     check_tag_labels(recipe);

@@ -19,5 +19,8 @@ int64_t shape_max_pods(const Recipe *recipe);
  */
 cJSON *shape_taints(const Recipe *recipe);
 
-/* Reports what is amiss with the pool, whoever launches it. */
-void shape_check(const Recipe *recipe);
+/* Karpenter sets such a label itself, and it is untrue of a node that it has not launched. */
+bool shape_is_karpenters_label(const char *key);
+
+/* Takes Karpenter's own marks out, and reports what is amiss with the pool, whoever launches it. */
+void shape_settle(Recipe *recipe);

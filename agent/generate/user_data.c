@@ -54,14 +54,15 @@ static char *take_over_script(const Config *config)
     return buffer_take(&script);
 }
 
-static void check_tarball(const Recipe *recipe)
+static void check_tarball(const Recipe *recipe, UserDataMerger merger)
 {
     const PoolConfig *pool = &recipe->config.pool;
     const char *type = pool->instance_types.items[0];
     bool arm = instance_type_is_arm(type);
-    if (recipe->names_types && strstr(pool->take_over_url, arm ? "-x86_64.tar" : "-aarch64.tar"))
+    bool has_type = recipe->names_types || merger != MERGED_BY_ANYBODY;
+    if (has_type && strstr(pool->take_over_url, arm ? "-x86_64.tar" : "-aarch64.tar"))
         recipe_error(recipe, "pool.takeOver.url", "conflict",
-                     arm ? "name the aarch64 tarball" : "name the x86_64 tarball",
+                     arm ? "name the aarch64 tarball" : "name the x86_64 tarball, or an arm64 type",
                      "this tarball is not for the CPU of a %s", type);
 }
 
@@ -149,7 +150,7 @@ char *user_data_make(const Recipe *recipe, UserDataMerger merger)
     /* It comes first, so that the other scripts find gpuboot as nodeadm and bootstrap.sh. */
     if (recipe->config.pool.take_over_url) {
         AUTO_FREE char *script = take_over_script(&recipe->config);
-        check_tarball(recipe);
+        check_tarball(recipe, merger);
         add_cloud_init_part(
             recipe, &message,
             &(Part){PART_SCRIPT, script, .origin = recipe_origin(recipe, "pool.takeOver.url")});

@@ -14,6 +14,7 @@ KINDS = ["userdata", "karpenter", "launch-template", "device-plugin"]
 SHA256 = "ab" * 32
 TAKE_OVER = ["--url", "https://a.example/gpuboot.tar.gz", "--sha256", SHA256]
 TAG = "k8s.io/cluster-autoscaler/node-template/"
+V1BETA1_UNDERUSED = ["--api-version", "v1beta1", "--consolidation", "WhenEmptyOrUnderutilized"]
 IMAGES = ["example.com/a:1", "example.com/b:1"]
 
 
@@ -196,6 +197,8 @@ def test_v1beta1_differs_as_karpenters_migration_guide_says(karpenter, policy, d
 @pytest.mark.parametrize("words, spec, options", [
     ("NodeOverlay feature gate", {"gpu": sliced()}, []),
     ("v1beta1 has no NodeOverlay", {"gpu": sliced()}, ["--api-version", "v1beta1"]),
+    ("without any delay", {}, [*V1BETA1_UNDERUSED, "--consolidate-after", "1h"]),
+    ("in no stack", {"report": {"cloudFormation": {"stack": "a", "resource": "b"}}}, []),
     ("holds the pulls back", {"images": IMAGES}, ["--volume-throughput", "125"]),
     ("raise pool.volume.size to 50Gi", {"images": IMAGES}, ["--volume-size", "40"]),
     ("the pool has p5.4xlarge", {"gpu": {"mig": {"profile": "2g.20gb"}}}, []),
@@ -204,6 +207,53 @@ def test_v1beta1_differs_as_karpenters_migration_guide_says(karpenter, policy, d
     ("only the node knows", {"kubelet": {"labels": {"a": {"imds": "mac"}}}}, [])])
 def test_karpenter_warns(generate, words, spec, options):
     assert words in generate("karpenter", gpu_node(**spec), *options).stderr
+
+
+@pytest.mark.parametrize("words, spec, options", [
+    ("does not get the cluster's", {}, ["--managed", "--security-group", "sg-0a"]),
+    ("its own instance profile", {}, ["--managed", "--instance-profile", "p"]),
+    ("waits for no signal", {"report": {"cloudFormation": {"stack": "a", "resource": "b"}}}, ["--managed"]),
+    ("pods get the local disks", {"instance": {"localStorage": {"strategy": "RAID0"}}}, [])])
+def test_a_launch_template_warns(generate, words, spec, options):
+    result = generate("launch-template", gpu_node(**spec), "--format", "cloudformation", *options)
+    assert words in result.stderr
+
+
+@pytest.mark.parametrize("kind, options", [
+    ("karpenter", []), ("karpenter", ["--api-version", "v1beta1"]),
+    ("launch-template", ["--format", "cloudformation"])])
+def test_what_karpenter_gave_another_node_is_left_out(generate, kind, options):
+    flags = ("--node-labels=karpenter.sh/nodepool=old,a=b "
+             "--register-with-taints=karpenter.sh/unregistered:NoExecute")
+    result = generate(kind, node_config(kubelet={"flags": [flags]}), *options)
+    assert "nodepool" not in result.stdout and "unregistered" not in result.stdout and "a: b" in result.stdout
+    assert result.stderr.count("so it is left out") == 2
+    script = f"#!/bin/sh\n/etc/eks/bootstrap.sh demo --kubelet-extra-args '{flags}'\n"
+    assert generate(kind, script, *options).stderr.count("remove it from the script") == 2
+
+
+def test_karpenter_learns_the_reservations_that_flags_make(karpenter):
+    document = gpu_node(kubelet={"config": {"kubeReserved": {"pid": "9"}}, "flags": [
+        "--kube-reserved=cpu=1,memory=4Gi --system-reserved memory=2Gi --pods-per-core=8",
+        "--eviction-hard=memory.available<5%"]})
+    assert karpenter(document)[1]["kubelet"] == {
+        "kubeReserved": {"cpu": "1", "memory": "4Gi"}, "systemReserved": {"memory": "2Gi"},
+        "evictionHard": {"memory.available": "5%"}, "podsPerCore": 8}
+
+
+def test_v1beta1_can_be_told_never_to_consolidate(karpenter):
+    pool = karpenter(gpu_node(), *V1BETA1_UNDERUSED, "--consolidate-after", "never")[0]
+    assert pool["disruption"]["consolidateAfter"] == "Never"
+
+
+@pytest.mark.parametrize("url", ["https://a.example/g.rpm?signature=secret", f"ftp://me:{'secret' * 50}@a/g"])
+def test_a_refused_url_is_one_error_without_its_secret(generate, url):
+    errors = generate("userdata", gpu_node(), "--url", url, "--sha256", SHA256, status=2).stderr
+    assert errors.count("error:") == 1 and "secret" not in errors
+
+
+def test_check_follows_the_take_over_script(generate, check):
+    assert check(generate("userdata", gpu_node(), *TAKE_OVER).stdout)["diagnostics"] == []
 
 
 def test_a_plain_pool_and_images_on_local_disks_give_no_warning(generate):
@@ -228,6 +278,9 @@ def test_a_plain_pool_and_images_on_local_disks_give_no_warning(generate):
     ("karpenter", "has no MIG", gpu_node(gpu={"mig": {"profile": "1g.5gb"}}),
      ["--instance-type", "p4d.24xlarge,g5.xlarge"]),
     ("karpenter", "different CPU", gpu_node(), ["--instance-type", "g5.xlarge,g5g.xlarge"]),
+    ("karpenter", "or an arm64 type", gpu_node(), ["--url", "s3://b/g-aarch64.tar.gz", "--sha256", SHA256]),
+    ("karpenter", "an id such as", gpu_node(), ["--ami", "ami-0abcO123"]),
+    ("launch-template", "in SSM", gpu_node(), ["--managed", "--ami", "al2023@v20260724", *TAKE_OVER]),
     ("karpenter", "has no gpuboot", gpu_node(), ["--ami", "al2023@latest"]),
     ("karpenter", "--expire-after: pool.expireAfter", gpu_node(), ["--expire-after", "30d"]),
     ("karpenter", "lower-case", gpu_node(), ["--name", "a: b\n"]),
@@ -277,6 +330,7 @@ def test_a_warm_pool_has_a_hook_that_the_node_knows(generate, check, report, hoo
     written, = resources["Nodes"]["Properties"]["LifecycleHookSpecificationList"]
     assert (written["LifecycleHookName"], written["DefaultResult"]) == (hook, "ABANDON")
     assert spec_of(check(stack))["report"]["lifecycleHook"] == {"name": hook}
+    assert resources["Nodes"]["Properties"]["AutoScalingGroupName"] == "demo-gpu"
     assert resources["WarmPool"]["Properties"]["MinSize"] == 2
 
 
