@@ -4,6 +4,7 @@
 
 #include "base/http.h"
 #include "base/template.h"
+#include "base/utf8.h"
 #include "base/yaml.h"
 #include "model/gpu_types.h"
 
@@ -53,14 +54,15 @@ static char *take_over_script(const Config *config)
     return buffer_take(&script);
 }
 
-static void check_tarball(const Recipe *recipe)
+static void check_tarball(const Recipe *recipe, UserDataMerger merger)
 {
     const PoolConfig *pool = &recipe->config.pool;
     const char *type = pool->instance_types.items[0];
     bool arm = instance_type_is_arm(type);
-    if (recipe->names_types && strstr(pool->take_over_url, arm ? "-x86_64.tar" : "-aarch64.tar"))
+    bool has_type = recipe->names_types || merger != MERGED_BY_ANYBODY;
+    if (has_type && strstr(pool->take_over_url, arm ? "-x86_64.tar" : "-aarch64.tar"))
         recipe_error(recipe, "pool.takeOver.url", "conflict",
-                     arm ? "name the aarch64 tarball" : "name the x86_64 tarball",
+                     arm ? "name the aarch64 tarball" : "name the x86_64 tarball, or an arm64 type",
                      "this tarball is not for the CPU of a %s", type);
 }
 
@@ -72,14 +74,25 @@ static void add_part(Buffer *message, const char *type, const char *text)
         buffer_add_char(message, '\n');
 }
 
+static const char *flaw_of(const Part *part)
+{
+    if (part->is_binary)
+        return "binary data";
+    if (!utf8_is_valid(part->text))
+        return "text that is not UTF-8";
+    if (text_after(part->text, DELIMITER) || strstr(part->text, "\n" DELIMITER))
+        return "a line that starts with " DELIMITER;
+    return NULL;
+}
+
 static void add_cloud_init_part(const Recipe *recipe, Buffer *message, const Part *part)
 {
-    if (part->is_binary || text_after(part->text, DELIMITER) || strstr(part->text, "\n" DELIMITER))
+    const char *flaw = flaw_of(part);
+    if (flaw)
         diagnostics_add(recipe->diagnostics, SEVERITY_ERROR, "mime", part->origin,
                         "keep that in base64, and decode it in the script",
-                        "this part has %s, which would not survive in MIME",
-                        part->is_binary ? "binary data" : "a line that starts with " DELIMITER);
-    if (!text_is_ascii(part->text))
+                        "this part has %s, which would not survive in MIME", flaw);
+    else if (!text_is_ascii(part->text))
         diagnostics_add(recipe->diagnostics, SEVERITY_WARNING, "not-ascii", part->origin,
                         "if they matter, write them as escapes, such as $'\\u00e9'",
                         "cloud-init garbles the characters of this part that are not ASCII");
@@ -137,7 +150,7 @@ char *user_data_make(const Recipe *recipe, UserDataMerger merger)
     /* It comes first, so that the other scripts find gpuboot as nodeadm and bootstrap.sh. */
     if (recipe->config.pool.take_over_url) {
         AUTO_FREE char *script = take_over_script(&recipe->config);
-        check_tarball(recipe);
+        check_tarball(recipe, merger);
         add_cloud_init_part(
             recipe, &message,
             &(Part){PART_SCRIPT, script, .origin = recipe_origin(recipe, "pool.takeOver.url")});
