@@ -25,7 +25,7 @@ def test_it_passes_the_cli_tests(repository, unpacked, tmp_path, selection):
     environment = {name: value for name, value in os.environ.items()
                    if name != "GPUBOOT_SANITIZED" and not name.startswith("PYTEST_")}
     result = subprocess.run(
-        [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", "-k", selection,
+        [sys.executable, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", "-n2", "-k", selection,
          f"--basetemp={tmp_path / 'runs'}", repository / "tests/cli"],
         env={**environment, "GPUBOOT": launcher, "GPUBOOT_EMULATED": "1"},
         capture_output=True, text=True)
