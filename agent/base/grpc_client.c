@@ -1,17 +1,13 @@
 #include "base/grpc_client.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
-#include <nghttp2/nghttp2.h>
 #include <poll.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include "base/clock.h"
+#include "base/grpc_wire.h"
 #include "base/text.h"
 
-/* A message is framed by a compression flag and a big-endian length. */
-#define FRAME_HEADER_SIZE 5
 #define REPLY_LIMIT ((size_t)32 << 20)
 #define CONNECT_PAUSE_MS 10
 #define HEADER_LIMIT 16
@@ -49,11 +45,7 @@ static ssize_t on_send(nghttp2_session *session, const uint8_t *data, size_t siz
     const GrpcClient *client = context;
     (void)session, (void)flags;
 
-    ssize_t sent = send(client->fd, data, size, MSG_NOSIGNAL);
-    if (sent >= 0)
-        return sent;
-    return errno == EAGAIN || errno == EINTR ? NGHTTP2_ERR_WOULDBLOCK
-                                             : NGHTTP2_ERR_CALLBACK_FAILURE;
+    return grpc_wire_send(client->fd, data, size);
 }
 
 static void percent_decode(const char *text, Buffer *ret)
@@ -135,11 +127,10 @@ static void disconnect(GrpcClient *client)
 
 static int open_socket(const char *path, int64_t deadline_ms, Error *err)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct sockaddr_un address;
 
-    if (strlen(path) >= sizeof(address.sun_path))
+    if (!grpc_wire_address(path, &address))
         return error_errno(err, -ENAMETOOLONG, "connect to %s", path);
-    memcpy(address.sun_path, path, strlen(path));
     for (;;) {
         AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
         if (fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0)
@@ -207,31 +198,23 @@ static bool receive(GrpcClient *client)
     }
 }
 
-static nghttp2_nv header(const char *name, const char *value)
-{
-    return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value), 0};
-}
-
 static bool submit(GrpcClient *client, const GrpcCall *call, Exchange *exchange)
 {
-    size_t size = protobuf_c_message_get_packed_size(call->request);
-    AUTO_FREE uint8_t *frame = xcalloc(1, FRAME_HEADER_SIZE + size);
-    uint32_t length = htonl((uint32_t)size);
-
-    memcpy(frame + 1, &length, sizeof(length));
-    protobuf_c_message_pack(call->request, frame + FRAME_HEADER_SIZE);
-    buffer_append(&exchange->request, frame, FRAME_HEADER_SIZE + size);
+    grpc_wire_pack(&exchange->request, call->request);
 
     nghttp2_nv headers[HEADER_LIMIT] = {
-        header(":method", "POST"),     header(":scheme", "http"),
-        header(":path", call->method), header(":authority", "localhost"),
-        header("te", "trailers"),      header("content-type", "application/grpc"),
+        grpc_wire_header(":method", "POST"),
+        grpc_wire_header(":scheme", "http"),
+        grpc_wire_header(":path", call->method),
+        grpc_wire_header(":authority", "localhost"),
+        grpc_wire_header("te", "trailers"),
+        grpc_wire_header("content-type", "application/grpc"),
     };
     size_t count = 0;
     while (headers[count].name)
         count++;
     for (const char *const *pair = call->metadata; pair && *pair && count < HEADER_LIMIT; pair += 2)
-        headers[count++] = header(pair[0], pair[1]);
+        headers[count++] = grpc_wire_header(pair[0], pair[1]);
 
     nghttp2_data_provider body = {.source.ptr = exchange, .read_callback = read_request};
     return nghttp2_submit_request(client->session, NULL, headers, count, &body, exchange) > 0;
@@ -278,21 +261,6 @@ static int status_code(int status)
     }
 }
 
-/* Of a stream of replies, this takes the first. */
-static ProtobufCMessage *unpack(const Buffer *reply, const ProtobufCMessageDescriptor *type)
-{
-    uint32_t length = 0;
-
-    if (reply->size < FRAME_HEADER_SIZE || reply->data[0] != 0)
-        return NULL;
-    memcpy(&length, reply->data + 1, sizeof(length));
-    length = ntohl(length);
-    if (length > reply->size - FRAME_HEADER_SIZE)
-        return NULL;
-    return protobuf_c_message_unpack(type, NULL, length,
-                                     (const uint8_t *)reply->data + FRAME_HEADER_SIZE);
-}
-
 static void exchange_clear(Exchange *exchange)
 {
     buffer_clear(&exchange->request);
@@ -323,7 +291,8 @@ int grpc_call(GrpcClient *client, const GrpcCall *call, void *ret_reply, Error *
     if (!call->reply_type)
         return 0;
 
-    ProtobufCMessage *reply = unpack(&exchange.reply, call->reply_type);
+    /* Of a stream of replies, this takes the first. */
+    ProtobufCMessage *reply = grpc_wire_unpack(&exchange.reply, call->reply_type);
     if (!reply)
         return error_set(err, -EIO, "%s sent a malformed reply to %s", client->socket_path,
                          call->method);

@@ -1,19 +1,15 @@
 #include "base/grpc_server.h"
 
-#include <arpa/inet.h>
-#include <nghttp2/nghttp2.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include "base/codec.h"
+#include "base/grpc_wire.h"
 
-/* A message is framed by one byte that says whether it is compressed and four of length. */
-#define PREFIX_SIZE 5
 #define REQUEST_LIMIT ((size_t)4 << 20)
 #define CONNECTION_LIMIT 16
 
@@ -54,13 +50,7 @@ struct GrpcServer {
 
 void grpc_reply(Buffer *reply, const ProtobufCMessage *message)
 {
-    size_t size = protobuf_c_message_get_packed_size(message);
-    AUTO_FREE uint8_t *frame = xcalloc(1, PREFIX_SIZE + size);
-    uint32_t length = htonl((uint32_t)size);
-
-    memcpy(frame + 1, &length, sizeof(length));
-    protobuf_c_message_pack(message, frame + PREFIX_SIZE);
-    buffer_append(reply, frame, PREFIX_SIZE + size);
+    grpc_wire_pack(reply, message);
 }
 
 static void set_streaming(GrpcServer *server, Call *call, bool streaming)
@@ -84,11 +74,6 @@ static void call_free(GrpcServer *server, Call *call)
     free(call);
 }
 
-static nghttp2_nv header(const char *name, const char *value)
-{
-    return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value), 0};
-}
-
 static const char *status_of(int code)
 {
     switch (code) {
@@ -106,8 +91,8 @@ static const char *status_of(int code)
 static int send_status(nghttp2_session *session, const Call *call)
 {
     AUTO_FREE char *message = url_encode(call->error.message, " /:,;'()");
-    const nghttp2_nv trailers[] = {header("grpc-status", status_of(call->error.code)),
-                                   header("grpc-message", message)};
+    const nghttp2_nv trailers[] = {grpc_wire_header("grpc-status", status_of(call->error.code)),
+                                   grpc_wire_header("grpc-message", message)};
 
     return nghttp2_submit_trailer(session, call->stream_id, trailers, call->error.code ? 2 : 1);
 }
@@ -139,17 +124,9 @@ static ssize_t read_output(nghttp2_session *session, int32_t stream_id, uint8_t 
 
 static int unpack_request(Call *call, Error *err)
 {
-    const uint8_t *frame = (const uint8_t *)buffer_text(&call->input);
-    uint32_t length = 0;
-
     if (!call->method)
         return error_set(err, -ENOSYS, "there is no such method");
-    if (call->input.size >= PREFIX_SIZE)
-        memcpy(&length, frame + 1, sizeof(length));
-    if (call->input.size != PREFIX_SIZE + (size_t)ntohl(length) || frame[0] != 0)
-        return error_set(err, -EINVAL, "the request is not one uncompressed message");
-    call->request = protobuf_c_message_unpack(call->method->request_type, NULL, ntohl(length),
-                                              frame + PREFIX_SIZE);
+    call->request = grpc_wire_unpack(&call->input, call->method->request_type);
     return call->request ? 0 : error_set(err, -EINVAL, "the request is malformed");
 }
 
@@ -162,8 +139,8 @@ static void run_handler(GrpcServer *server, Call *call)
 
 static int answer(Connection *connection, Call *call)
 {
-    const nghttp2_nv headers[] = {header(":status", "200"),
-                                  header("content-type", "application/grpc")};
+    const nghttp2_nv headers[] = {grpc_wire_header(":status", "200"),
+                                  grpc_wire_header("content-type", "application/grpc")};
     const nghttp2_data_provider body = {.source.ptr = call, .read_callback = read_output};
 
     if (call->error.code == 0 && unpack_request(call, &call->error) == 0)
@@ -238,12 +215,8 @@ static int on_stream_close(nghttp2_session *session, int32_t stream_id, uint32_t
 static ssize_t on_send(nghttp2_session *session, const uint8_t *data, size_t size, int flags,
                        void *connection)
 {
-    ssize_t sent = send(((Connection *)connection)->fd, data, size, MSG_NOSIGNAL);
     (void)session, (void)flags;
-
-    if (sent >= 0)
-        return sent;
-    return errno == EAGAIN ? NGHTTP2_ERR_WOULDBLOCK : NGHTTP2_ERR_CALLBACK_FAILURE;
+    return grpc_wire_send(((Connection *)connection)->fd, data, size);
 }
 
 static void connection_close(Connection *connection)
@@ -359,11 +332,10 @@ static void *serve(void *data)
 
 static int listen_at(const char *path, Error *err)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct sockaddr_un address;
 
-    if (strlen(path) >= sizeof(address.sun_path))
+    if (!grpc_wire_address(path, &address))
         return error_errno(err, -ENAMETOOLONG, "listen on %s", path);
-    memcpy(address.sun_path, path, strlen(path));
     (void)unlink(path);
 
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
