@@ -3,8 +3,7 @@
 
 #include "base/json.h"
 
-/* path is below /latest/. Retries what is transient; fails with -ENOENT if there is no such item.
- */
+/* path is below /latest/. Retries what may pass; fails with -ENOENT if there is no such item. */
 int imds_get(const char *path, int64_t deadline_ms, Buffer *ret, Error *err);
 /* The trimmed text of a path below /latest/meta-data/. The caller frees it. */
 int imds_get_text(const char *path, int64_t deadline_ms, char **ret, Error *err);

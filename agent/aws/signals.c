@@ -20,8 +20,7 @@ static int query(AwsCall call, const char *version, const char *const parameters
     call.body = body.data;
     if (aws_call(&call, ret, err) == 0)
         return 0;
-    /* "No active Lifecycle Action found", or "... is in CREATE_COMPLETE state and cannot be
-     * signaled". */
+    /* "No active Lifecycle Action found", or "... state and cannot be signaled". */
     if (strstr(err->message, "No active") || strstr(err->message, "cannot be signaled"))
         err->code = -EALREADY;
     return error_code(err);

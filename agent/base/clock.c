@@ -6,7 +6,6 @@
 #include "base/text.h"
 
 /* Far beyond any timeout, and small enough to add to the clock. */
-#define LONGEST_DURATION_MS 1e15
 
 int64_t clock_now_ms(void)
 {

@@ -25,16 +25,20 @@ void http_response_clear(HttpResponse *response)
     response->status = 0;
 }
 
-const char *http_header(const HttpResponse *response, const char *name)
+const char *http_header_value(const char *line, const char *name)
 {
     size_t length = strlen(name);
+    if (strncasecmp(line, name, length) != 0 || line[length] != ':')
+        return NULL;
+    return line + length + 1 + strspn(line + length + 1, " \t");
+}
 
-    for (size_t i = 0; i < response->headers.count; i++) {
-        const char *line = response->headers.items[i];
-        if (strncasecmp(line, name, length) == 0 && line[length] == ':')
-            return line + length + 1 + strspn(line + length + 1, " \t");
-    }
-    return NULL;
+const char *http_header(const HttpResponse *response, const char *name)
+{
+    const char *value = NULL;
+    for (size_t i = 0; i < response->headers.count && !value; i++)
+        value = http_header_value(response->headers.items[i], name);
+    return value;
 }
 
 int64_t http_retry_after_ms(const char *header)

@@ -29,6 +29,8 @@ typedef struct HttpResponse {
 void http_response_clear(HttpResponse *response);
 /* The value of a header, in any letter case, or NULL. */
 const char *http_header(const HttpResponse *response, const char *name);
+/* The value in a header line that has this name, or NULL. */
+const char *http_header_value(const char *line, const char *name);
 
 /*
  * Succeeds on any status, replacing what ret held. Fails with -EHOSTUNREACH (no such name),

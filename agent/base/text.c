@@ -61,6 +61,19 @@ char *text_one_line(char *text)
     return text_trim(text);
 }
 
+char *text_lower(char *text)
+{
+    for (char *c = text; c && *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return text;
+}
+
+void text_default(char **slot, const char *value)
+{
+    if (!*slot)
+        *slot = xstrdup(value);
+}
+
 void text_replace(char **slot, const char *value)
 {
     char *copy = xstrdup(value);

@@ -17,6 +17,10 @@ bool text_ends_with(const char *text, const char *suffix);
 char *text_trim(char *text);
 /* Turns each run of control characters and blanks into one blank, in place. */
 char *text_one_line(char *text);
+/* In place. Returns text, which may be NULL. */
+char *text_lower(char *text);
+/* Puts a copy of value in *slot if that is NULL. */
+void text_default(char **slot, const char *value);
 /* Frees *slot and puts a copy of value, which may be NULL, there. */
 void text_replace(char **slot, const char *value);
 /* The whole text must be one decimal integer. */

@@ -1,4 +1,4 @@
-#include "image/thread.h"
+#include "base/thread.h"
 
 #include "base/clock.h"
 #include "base/log.h"

@@ -1,4 +1,4 @@
-/* Threads for the puller. As with memory, the process exits if it cannot have one. */
+/* Threads and their locks. */
 #pragma once
 
 #include <pthread.h>
@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 
-/* The name, of 15 letters at most, shows in top and perf. */
+/* As with memory, the process exits if it cannot have one. top shows 15 letters of the name. */
 pthread_t thread_start(const char *name, void *(*run)(void *), void *context);
 /* Waits for a signal, or until the deadline. */
 void thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline_ms);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/process.h"
 #include "base/text.h"
 
 #define MAX_PARTS 4
@@ -95,4 +96,12 @@ char *version_find(const char *text)
         text += run;
     }
     return NULL;
+}
+
+char *version_of_program(const char *program, int64_t deadline_ms)
+{
+    AUTO_BUFFER Buffer output = {0};
+    Error ignored = {0};
+    Command command = {ARGV(program, "--version"), .output = &output, .deadline_ms = deadline_ms};
+    return process_run(&command, &ignored) < 0 ? NULL : version_find(buffer_text(&output));
 }

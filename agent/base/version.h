@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Compares by numeric parts. A leading "v" and any suffix are ignored; a missing part is 0. */
 int version_compare(const char *a, const char *b);
@@ -15,3 +16,5 @@ bool version_request_is_valid(const char *request);
 bool version_satisfies(const char *version, const char *request);
 /* The first number with a dot in it, as in "v1.34.3" or "x86_64-580.95.05.run"; or NULL. */
 char *version_find(const char *text);
+/* The one in what `program --version` prints, or NULL. The caller frees it. */
+char *version_of_program(const char *program, int64_t deadline_ms);

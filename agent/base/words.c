@@ -44,3 +44,17 @@ char *words_quote(const char *word)
     buffer_add_char(&quoted, '"');
     return buffer_take(&quoted);
 }
+
+char *words_quote_for_shell(const char *word)
+{
+    Buffer quoted = {0};
+    buffer_add_char(&quoted, '\'');
+    for (; *word; word++) {
+        if (*word == '\'')
+            buffer_add(&quoted, "'\\''");
+        else
+            buffer_add_char(&quoted, *word);
+    }
+    buffer_add_char(&quoted, '\'');
+    return buffer_take(&quoted);
+}

@@ -7,3 +7,5 @@
 void words_split(StringList *list, const char *text);
 /* Text that splits into exactly this word. The caller frees it. */
 char *words_quote(const char *word);
+/* The same for a shell. */
+char *words_quote_for_shell(const char *word);

@@ -1,5 +1,4 @@
-/* The scheduler: a step starts when what it needs has passed, and a failure stops only those after
- * it. */
+/* The scheduler: a step starts once those it needs have passed, whatever else has failed. */
 #include "boot/boot.h"
 
 #include <pthread.h>
@@ -9,6 +8,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/redact.h"
+#include "base/thread.h"
 #include "boot/auto_scaling.h"
 #include "boot/record.h"
 #include "boot/steps.h"
@@ -180,14 +180,7 @@ static void run_steps(Scheduler *scheduler)
             record_step(&scheduler->record, &scheduler->run, STEP_IMAGES);
             break;
         }
-        int left_ms = clock_left_ms(watch_clock(scheduler, running));
-        struct timespec until;
-        clock_gettime(CLOCK_MONOTONIC, &until);
-        int64_t nanoseconds = until.tv_nsec + (int64_t)left_ms * 1000000;
-        until =
-            (struct timespec){until.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
-        (void)pthread_cond_clockwait(&scheduler->changed, &scheduler->lock, CLOCK_MONOTONIC,
-                                     &until);
+        thread_wait(&scheduler->changed, &scheduler->lock, watch_clock(scheduler, running));
     }
 }
 

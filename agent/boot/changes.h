@@ -1,5 +1,4 @@
-/* userData can change while an instance is stopped, but not all of it can apply to a joined node.
- */
+/* userData can change while an instance is stopped, but not all of it applies to a joined node. */
 #pragma once
 
 #include "boot/boot.h"

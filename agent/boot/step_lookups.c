@@ -1,5 +1,4 @@
 /* The steps that ask AWS what the document leaves out. */
-#include <ctype.h>
 
 #include "aws/ec2.h"
 #include "aws/eks.h"
@@ -14,12 +13,6 @@
 /* How long AWS is given where an earlier boot's answer, or a default, can stand in. */
 #define FALLBACK_TIMEOUT_MS (10 * SECOND_MS)
 
-static void fill(char **slot, const char *value)
-{
-    if (!*slot)
-        *slot = xstrdup(value);
-}
-
 static int describe_cluster(Boot *boot, int64_t deadline_ms, Error *err)
 {
     const char *name = boot->config.cluster.name;
@@ -32,10 +25,10 @@ static int describe_cluster(Boot *boot, int64_t deadline_ms, Error *err)
         if (!has_saved)
             return error_code(err);
         log_warning("%s; going on with what an earlier boot found", err->message);
-        fill(&cluster->endpoint, json_string(saved, "endpoint"));
-        fill(&cluster->certificate_authority, json_string(saved, "certificateAuthority"));
-        fill(&cluster->cidr, json_string(saved, "cidr"));
-        fill(&cluster->id, json_string(saved, "id"));
+        text_default(&cluster->endpoint, json_string(saved, "endpoint"));
+        text_default(&cluster->certificate_authority, json_string(saved, "certificateAuthority"));
+        text_default(&cluster->cidr, json_string(saved, "cidr"));
+        text_default(&cluster->id, json_string(saved, "id"));
         cluster->outpost |= json_bool(saved, "outpost", false);
         return 0;
     }
@@ -159,9 +152,7 @@ static void find_network_limits(Facts *facts, int64_t deadline_ms)
 static char *name_from_flag(const Config *config)
 {
     const char *given = config_kubelet_flag(config, "hostname-override");
-    AUTO_FREE char *name = text_trim(xstrdup(given ? given : ""));
-    for (char *letter = name; *letter; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
+    AUTO_FREE char *name = text_lower(text_trim(xstrdup(given ? given : "")));
     return *name ? TAKE(name) : NULL;
 }
 
@@ -170,6 +161,6 @@ int step_identity(Boot *boot, int64_t deadline_ms, Error *err)
     Facts *facts = &boot->facts;
     find_network_limits(facts, deadline_ms);
     facts->node_name = name_from_flag(&boot->config);
-    fill(&facts->node_name, boot->config.instance_id_node_name ? facts->instance_id : NULL);
+    text_default(&facts->node_name, boot->config.instance_id_node_name ? facts->instance_id : NULL);
     return facts->node_name || look_up_name(facts, deadline_ms, err) >= 0 ? 0 : error_code(err);
 }

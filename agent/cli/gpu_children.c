@@ -1,5 +1,4 @@
-/* The commands that call into NVIDIA's libraries, each run by gpuboot in a child with a deadline.
- */
+/* The commands that call NVIDIA's libraries. gpuboot runs each in a child with a deadline. */
 #include "base/log.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"

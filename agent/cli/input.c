@@ -67,8 +67,7 @@ static int read_facts(const FactsOptions *given, Facts *facts, Error *err)
     if (given->containerd_version)
         text_replace(&facts->containerd_version, given->containerd_version);
 
-    for (char *c = facts->instance_type; c && *c; c++)
-        *c = (char)tolower((unsigned char)*c);
+    text_lower(facts->instance_type);
     if (facts->instance_type && !strchr(facts->instance_type, '.')) {
         (void)error_set(err, -EINVAL, "'%.100s' is not an instance type", facts->instance_type);
         return error_fix(err, "write its family and size, as in g4dn.xlarge");

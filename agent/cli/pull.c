@@ -3,12 +3,12 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "image/batch.h"
 #include "image/first_use.h"
 #include "image/prepull.h"
-#include "image/thread.h"
 #include "model/plan.h"
 #include "node/environment.h"
 

@@ -9,18 +9,12 @@
 
 #define EXAMPLE_AUTHORITY "The cluster's CA, which init gets from DescribeCluster.\n"
 
-static void fill(char **slot, const char *example)
-{
-    if (!*slot)
-        *slot = xstrdup(example);
-}
-
 /* Stands in for what a node would look up. */
 static void complete_facts(const Config *config, Facts *facts)
 {
     ClusterFacts *cluster = &facts->cluster;
     AUTO_FREE char *authority = base64_encode(EXAMPLE_AUTHORITY, strlen(EXAMPLE_AUTHORITY));
-    fill(&facts->instance_type, "g4dn.xlarge");
+    text_default(&facts->instance_type, "g4dn.xlarge");
     facts_fill_examples(facts);
     const GpuType *type = gpu_type_find(facts->instance_type);
     if (facts->gpu_count == 0)
@@ -28,11 +22,11 @@ static void complete_facts(const Config *config, Facts *facts)
     facts->has_soci |= config->fast_image_pull;
 
     cluster_facts_from_config(cluster, &config->cluster);
-    fill(&cluster->endpoint, "https://cluster.eks.example");
-    fill(&cluster->certificate_authority, authority);
-    fill(&cluster->cidr, config->legacy.ipv6 ? "fd00:ec2:1::/108" : "10.100.0.0/16");
-    fill(&cluster->id, "example-id");
-    fill(&facts->node_ip, strchr(cluster->cidr, ':') ? "2001:db8::10" : "192.0.2.10");
+    text_default(&cluster->endpoint, "https://cluster.eks.example");
+    text_default(&cluster->certificate_authority, authority);
+    text_default(&cluster->cidr, config->legacy.ipv6 ? "fd00:ec2:1::/108" : "10.100.0.0/16");
+    text_default(&cluster->id, "example-id");
+    text_default(&facts->node_ip, strchr(cluster->cidr, ':') ? "2001:db8::10" : "192.0.2.10");
     if (config->instance_id_node_name)
         text_replace(&facts->node_name, facts->instance_id);
     if (!facts->node_name)

@@ -1,15 +1,14 @@
 #include "config/cloud_config.h"
 
+#include "base/words.h"
 #include "config/unwrap.h"
 
 #define HEREDOC_END "END_OF_WRITE_FILES_CONTENT"
 
 static void add_quoted(Buffer *script, const char *word)
 {
-    buffer_add_char(script, '\'');
-    for (; *word; word++)
-        *word == '\'' ? buffer_add(script, "'\\''") : buffer_add_char(script, *word);
-    buffer_add(script, "' ");
+    AUTO_FREE char *quoted = words_quote_for_shell(word);
+    buffer_printf(script, "%s ", quoted);
 }
 
 static void add_script(Parts *parts, Buffer *script, Origin origin, int line)

@@ -40,8 +40,7 @@ typedef struct LoadOptions {
     Parts *ret_cloud_init_parts;
 } LoadOptions;
 
-/* Adds every finding to diagnostics and fills ret, as far as it can. Returns whether it is valid.
- */
+/* Adds every finding to diagnostics, fills ret as far as it can, and says whether it is valid. */
 bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config *ret,
                  Diagnostics *diagnostics);
 

@@ -76,10 +76,7 @@ static const char *header_value(const Buffer *header, const char *name)
 static char *first_token(const char *value)
 {
     value += strspn(value, " \t\"");
-    char *token = xstrndup(value, strcspn(value, "; \t\""));
-    for (char *c = token; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
-    return token;
+    return text_lower(xstrndup(value, strcspn(value, "; \t\"")));
 }
 
 static char *boundary_of(const char *content_type)

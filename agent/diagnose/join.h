@@ -4,8 +4,7 @@
 #include "model/diagnostics.h"
 #include "model/facts.h"
 
-/* Adds an error for each cause, the most basic first. The facts must name the cluster and the node.
- */
+/* Adds an error for each cause, the most basic first. The facts must name cluster and node. */
 void join_diagnose(const Config *config, const Facts *facts, Diagnostics *diagnostics);
 /* Whether a cause with this code can pass without anyone changing anything. */
 bool join_cause_may_pass(const char *code);

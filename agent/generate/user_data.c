@@ -5,6 +5,7 @@
 #include "base/http.h"
 #include "base/template.h"
 #include "base/utf8.h"
+#include "base/words.h"
 #include "base/yaml.h"
 #include "model/gpu_types.h"
 
@@ -18,14 +19,8 @@
 
 static void add_variable(Buffer *script, const char *prefix, const char *name, const char *value)
 {
-    buffer_printf(script, "%s%s='", prefix, name);
-    for (; *value; value++) {
-        if (*value == '\'')
-            buffer_add(script, "'\\''");
-        else
-            buffer_add_char(script, *value);
-    }
-    buffer_add(script, "'\n");
+    AUTO_FREE char *quoted = words_quote_for_shell(value);
+    buffer_printf(script, "%s%s=%s\n", prefix, name, quoted);
 }
 
 static bool affects_a_download(const char *variable)

@@ -16,19 +16,10 @@
     "nvidia-smi nvidia-debugdump nvidia-persistenced nvidia-cuda-mps-control "                     \
     "nvidia-cuda-mps-server nvidia-imex nvidia-imex-ctl"
 
-static cJSON *append(cJSON *object, const char *list)
-{
-    cJSON *item = cJSON_CreateObject();
-    if (!json_member(object, list))
-        cJSON_AddArrayToObject(object, list);
-    cJSON_AddItemToArray(json_member(object, list), item);
-    return item;
-}
-
 static void add_mount(cJSON *edits, const char *path, const char *container_path, bool is_socket)
 {
     const char *options[] = {is_socket ? "noexec" : "ro", "nosuid", "nodev", "rbind", "rprivate"};
-    cJSON *mount = append(edits, "mounts");
+    cJSON *mount = json_append_object(edits, "mounts");
     json_set_string(mount, "hostPath", path);
     json_set_string(mount, "containerPath", container_path);
     json_set(mount, "options", cJSON_CreateStringArray(options, ARRAY_SIZE(options)));
@@ -83,7 +74,7 @@ static void add_hook(cJSON *edits, const char *name, const StringList *arguments
     for (size_t i = 0; i < arguments->count; i++)
         list_add(&argv, arguments->items[i]);
 
-    cJSON *hook = append(edits, "hooks");
+    cJSON *hook = json_append_object(edits, "hooks");
     json_set_string(hook, "hookName", "createContainer");
     json_set_string(hook, "path", program);
     json_set(hook, "args", json_from_list(&argv));
@@ -141,7 +132,7 @@ static void add_other_files(const char *version, cJSON *edits)
 static void add_nodes(cJSON *edits, const StringList *paths)
 {
     for (size_t i = 0; i < paths->count; i++)
-        json_set_string(append(edits, "deviceNodes"), "path", paths->items[i]);
+        json_set_string(json_append_object(edits, "deviceNodes"), "path", paths->items[i]);
 }
 
 /* mig is NULL for the whole GPU. */
@@ -152,7 +143,7 @@ static int add_device(cJSON *spec, const GpuDevice *gpu, const MigDevice *mig, E
     if (mig && device_nodes_make_for_mig(gpu->minor, mig->gpu_instance, mig->compute_instance,
                                          &nodes, err) < 0)
         return error_code(err);
-    cJSON *device = append(spec, "devices");
+    cJSON *device = json_append_object(spec, "devices");
     json_set_string(device, "name", strchr(mig ? mig->cdi_name : gpu->cdi_name, '=') + 1);
     add_nodes(json_ensure_object(device, "containerEdits"), &nodes);
     return 0;

@@ -55,9 +55,5 @@ int daemons_stop(int64_t deadline_ms, Error *err)
 
 char *fabric_manager_version(int64_t deadline_ms)
 {
-    AUTO_BUFFER Buffer text = {0};
-    Error ignored = {0};
-    Command command = {ARGV("nv-fabricmanager", "--version"), .output = &text,
-                       .deadline_ms = deadline_ms};
-    return process_run(&command, &ignored) < 0 ? NULL : version_find(buffer_text(&text));
+    return version_of_program("nv-fabricmanager", deadline_ms);
 }

@@ -6,7 +6,6 @@
 
 #define DOWNLOAD_DIRECTORY STATE_DIRECTORY "/downloads"
 
-/* sha256 may be NULL. Fails with -ENOENT if there is no such file, and leaves none that is wrong.
- */
+/* sha256 may be NULL. Fails with -ENOENT if there is no such file, and leaves no wrong one. */
 int download_file(const GpuNode *node, const char *url, const char *sha256, const char *path,
                   Error *err);

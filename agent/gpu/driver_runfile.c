@@ -57,8 +57,7 @@ static int find_url(const GpuNode *node, char **ret, Error *err)
     return 0;
 }
 
-/* The shell script at the head of the file has a line such as label="... Linux-x86_64 580.95.05".
- */
+/* The script at the head of the file has a line such as label="... Linux-x86_64 580.95.05". */
 static int read_version(char **ret, Error *err)
 {
     char head[4096] = "";

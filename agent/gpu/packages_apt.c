@@ -52,8 +52,7 @@ static int place_key(Packages *packages, const Repository *repository, char **re
     return file_write(*ret_path, buffer_text(&key), key.size, 0644, err);
 }
 
-/* NVIDIA's repositories are flat. Any other is named down to its component: URL/dists/SUITE/main.
- */
+/* NVIDIA's repositories are flat. Any other is named with its component: URL/dists/SUITE/main. */
 static char *source_line(const char *url, const char *key_path)
 {
     const char *dists = strstr(url, "/dists/");

@@ -23,11 +23,7 @@ static const struct {
 
 char *toolkit_version(int64_t deadline_ms)
 {
-    AUTO_BUFFER Buffer text = {0};
-    Error ignored = {0};
-    Command command = {ARGV("nvidia-ctk", "--version"), .output = &text,
-                       .deadline_ms = deadline_ms};
-    return process_run(&command, &ignored) < 0 ? NULL : version_find(buffer_text(&text));
+    return version_of_program("nvidia-ctk", deadline_ms);
 }
 
 static const Offer *pick(const Packages *packages, const void *request)

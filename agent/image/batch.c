@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/retry.h"
+#include "base/thread.h"
 #include "image/progress_bar.h"
-#include "image/thread.h"
 
 #define CNI_CONFIG_DIRECTORY "/etc/cni/net.d"
 #define TICK_MS 200

@@ -1,16 +1,12 @@
 #include "image/challenge.h"
 
-#include <ctype.h>
-
 static char *read_name(const char **text)
 {
     *text += strspn(*text, " \t,");
     char *name = xstrndup(*text, strcspn(*text, " \t,=\""));
     *text += strlen(name);
     *text += strspn(*text, " \t");
-    for (char *letter = name; *letter; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
-    return name;
+    return text_lower(name);
 }
 
 static char *read_value(const char **text)

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/retry.h"
-#include "image/thread.h"
+#include "base/thread.h"
 
 /* A block holds one range. Together they are most of the puller's memory. */
 #define BLOCK_SIZE ((size_t)4 << 20)

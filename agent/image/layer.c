@@ -7,7 +7,7 @@
 #include <openssl/evp.h>
 
 #include "base/codec.h"
-#include "image/thread.h"
+#include "base/thread.h"
 
 /* Few and small, so that the tar stream stays in the CPU's cache from one stage to the next. */
 #define TAR_BLOCK_SIZE ((size_t)512 << 10)

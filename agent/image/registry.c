@@ -1,8 +1,8 @@
 #include "image/registry.h"
 
 #include "base/codec.h"
+#include "base/thread.h"
 #include "image/manifest.h"
-#include "image/thread.h"
 
 /* Redirects and new tokens, together. */
 #define ROUND_LIMIT 20

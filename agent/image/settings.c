@@ -12,9 +12,7 @@
 
 #define DEFAULT_HOSTS_DIRECTORIES "/etc/containerd/certs.d:/etc/docker/certs.d"
 #define DEFAULT_VERIFIER_DIRECTORY "/opt/containerd/image-verifier/bin"
-#define DEFAULT_PROVIDER_DIRECTORY "/etc/eks/image-credential-provider"
-#define KUBELET_FILE "/etc/kubernetes/kubelet/config.json"
-#define KUBELET_DROP_INS KUBELET_FILE ".d/*.conf"
+#define KUBELET_DROP_INS KUBELET_CONFIG_PATH ".d/*.conf"
 #define PROC_FILE_LIMIT ((size_t)1 << 20)
 
 static cJSON *read_toml(const char *path)
@@ -191,7 +189,7 @@ static void read_reserve(const Config *config, SpaceReserve *ret)
     if (!config || config->legacy.enabled)
         merge_files(kubelet, LEGACY_KUBELET_CONFIG_PATH, read_json);
     if (!config) {
-        merge_files(kubelet, KUBELET_FILE, read_json);
+        merge_files(kubelet, KUBELET_CONFIG_PATH, read_json);
         merge_files(kubelet, KUBELET_DROP_INS, read_json);
     } else if (config->kubelet.config) {
         json_merge(kubelet, config->kubelet.config);
@@ -237,9 +235,9 @@ void pull_settings_read(const char *socket_path, const Config *config, PullSetti
         .obstacle = find_obstacle(plugins, registry, config),
         .kubelet_directory = flag_or(config, "root-dir", "/var/lib/kubelet"),
         .provider_config = flag_or(config, "image-credential-provider-config",
-                                   DEFAULT_PROVIDER_DIRECTORY "/config.json"),
+                                   CREDENTIAL_PROVIDER_DIRECTORY "/config.json"),
         .provider_directory =
-            flag_or(config, "image-credential-provider-bin-dir", DEFAULT_PROVIDER_DIRECTORY),
+            flag_or(config, "image-credential-provider-bin-dir", CREDENTIAL_PROVIDER_DIRECTORY),
     };
     read_proxies(pid, &ret->proxies);
     read_reserve(config, &ret->reserve);

@@ -1,9 +1,9 @@
 #include "image/transport.h"
 
 #include <openssl/ssl.h>
-#include <strings.h>
 
 #include "base/clock.h"
+#include "base/http.h"
 #include "image/challenge.h"
 
 /* A manifest or a config must fit in one gRPC message to containerd. */
@@ -63,14 +63,6 @@ static CURLcode share_authorities(CURL *handle, void *context, void *authorities
     return CURLE_OK;
 }
 
-static const char *value_of(const char *line, const char *name)
-{
-    size_t length = strlen(name);
-    if (strncasecmp(line, name, length) != 0 || line[length] != ':')
-        return NULL;
-    return line + length + 1 + strspn(line + length + 1, " \t");
-}
-
 /* It reads "bytes 0-99/1000", with a star for a size that is unknown. */
 static void read_content_range(const char *value, Reply *reply)
 {
@@ -87,12 +79,12 @@ static size_t on_header(char *data, size_t size, size_t count, void *context)
 {
     Reply *reply = ((Call *)context)->reply;
     AUTO_FREE char *line = text_trim(xstrndup(data, size * count));
-    const char *range = value_of(line, "Content-Range");
-    const char *length = value_of(line, "Content-Length");
-    const char *type = value_of(line, "Content-Type");
-    const char *digest = value_of(line, "Docker-Content-Digest");
-    const char *challenge = value_of(line, "WWW-Authenticate");
-    const char *pause = value_of(line, "Retry-After");
+    const char *range = http_header_value(line, "Content-Range");
+    const char *length = http_header_value(line, "Content-Length");
+    const char *type = http_header_value(line, "Content-Type");
+    const char *digest = http_header_value(line, "Docker-Content-Digest");
+    const char *challenge = http_header_value(line, "WWW-Authenticate");
+    const char *pause = http_header_value(line, "Retry-After");
 
     if (text_after(line, "HTTP/")) {
         reply_clear(reply);

@@ -5,9 +5,9 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "image/layer.h"
 #include "image/layer_path.h"
-#include "image/thread.h"
 
 /* Each layer at work has its buffers and, with zstd, a window of some megabytes. */
 #define ACTIVE_LAYER_LIMIT 8

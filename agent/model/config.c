@@ -229,3 +229,9 @@ char *gpu_resource_name(const GpuConfig *gpu, const char *mig_profile)
     AUTO_FREE char *kind = gpu_device_kind(gpu, mig_profile);
     return xasprintf("nvidia.com/%s%s", kind, gpu->sharing.rename_by_default ? ".shared" : "");
 }
+
+const char *sharing_mode_name(SharingMode mode)
+{
+    static const char *const names[] = {"none", "time-slicing", "mps"};
+    return names[mode];
+}

@@ -79,6 +79,7 @@ typedef enum SharingMode {
     SHARING_MPS,
 } SharingMode;
 #define SHARING_MODE_NAMES "none time-slicing mps"
+const char *sharing_mode_name(SharingMode mode);
 
 typedef struct SharingConfig {
     SharingMode mode;

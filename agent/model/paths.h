@@ -13,6 +13,8 @@
 #define NODEADM_CONFIG_DIRECTORY "/etc/eks/nodeadm.d"
 
 #define CLUSTER_CA_PATH "/etc/kubernetes/pki/ca.crt"
+#define KUBELET_CONFIG_PATH "/etc/kubernetes/kubelet/config.json"
+#define CREDENTIAL_PROVIDER_DIRECTORY "/etc/eks/image-credential-provider"
 #define CONTAINERD_CONFIG_PATH "/etc/containerd/config.toml"
 #define CONTAINERD_SOCKET_PATH "/run/containerd/containerd.sock"
 

@@ -43,8 +43,8 @@ static StringList texts_of(const cJSON *section, const char *path, bool lower_ca
     else
         json_strings(section, path, &given);
     for (size_t i = 0; i < given.count; i++) {
-        for (char *c = given.items[i]; lower_case && *c; c++)
-            *c = (char)tolower((unsigned char)*c);
+        if (lower_case)
+            text_lower(given.items[i]);
         if (!list_contains(&distinct, given.items[i]))
             list_add(&distinct, given.items[i]);
     }

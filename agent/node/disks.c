@@ -84,8 +84,13 @@ static int probe(const char *device, int64_t deadline_ms, Content *ret, Error *e
     return 0;
 }
 
-/* Whether something is mounted on path (field 2) or from it (field 1). */
-static bool is_mounted(const char *path, int field)
+/* The columns of /proc/self/mounts. */
+typedef enum MountField {
+    MOUNT_SOURCE,
+    MOUNT_TARGET,
+} MountField;
+
+static bool is_mounted(const char *path, MountField field)
 {
     AUTO_BUFFER Buffer table = {0};
     AUTO_LIST StringList lines = {0};
@@ -96,7 +101,7 @@ static bool is_mounted(const char *path, int field)
     for (size_t i = 0; i < lines.count; i++) {
         AUTO_LIST StringList fields = {0};
         list_split(&fields, lines.items[i], " ");
-        if (fields.count > 2 && text_equal(fields.items[field - 1], real))
+        if (fields.count > 2 && text_equal(fields.items[field], real))
             return true;
     }
     return false;
@@ -123,7 +128,7 @@ static int mount_each(const StringList *disks, const char *base, int64_t deadlin
     for (size_t i = 0; i < disks->count; i++) {
         AUTO_FREE char *target = xasprintf("%s/%zu", base, i + 1);
         Content content;
-        if (is_mounted(disks->items[i], 1))
+        if (is_mounted(disks->items[i], MOUNT_SOURCE))
             continue;
         if (probe(disks->items[i], deadline_ms, &content, err) < 0)
             return error_code(err);
@@ -228,7 +233,7 @@ static int set_up_array(const StringList *disks, const InstanceConfig *instance,
                         disks->count);
         return error_fix(err, "use RAID0, or a larger instance type");
     }
-    if (!is_mounted(target, 2)) {
+    if (!is_mounted(target, MOUNT_TARGET)) {
         if (start_array(disks, instance->disk_strategy, deadline_ms, err) < 0)
             return error_code(err);
         AUTO_FREE char *array = array_of(disks->items[0]);

@@ -11,6 +11,22 @@
 /* Those that CMakeLists.txt calls bundled. */
 static const char *const bundled[] = {"libcjson.so", "libisal.so"};
 
+static bool is_lasting(const char *path)
+{
+    return path && (text_after(path, "/usr/") || text_after(path, "/opt/"));
+}
+
+char *executable_path(void)
+{
+    char *path = file_link_target(process_self());
+    char *deleted = path ? strstr(path, " (deleted)") : NULL;
+    if (deleted)
+        *deleted = '\0';
+    if (!path || (!is_lasting(path) && file_exists(GPUBOOT_PATH)))
+        text_replace(&path, GPUBOOT_PATH);
+    return path;
+}
+
 char *executable_library_directory(const char *program)
 {
     AUTO_FREE char *folder = path_parent(program);
@@ -42,7 +58,7 @@ int executable_place(const char *root, char **ret, Error *err)
 {
     AUTO_FREE char *self = file_link_target(process_self());
     bool is_here = text_is_empty(root) || text_equal(root, "/");
-    if (self && is_here && (text_after(self, "/usr/") || text_after(self, "/opt/"))) {
+    if (is_here && is_lasting(self)) {
         *ret = TAKE(self);
         return 0;
     }

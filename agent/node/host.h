@@ -4,8 +4,7 @@
 #include "model/config.h"
 #include "model/facts.h"
 
-/* On an Outpost: pins the API server's addresses in /etc/hosts, for when the link to AWS is down.
- */
+/* Pins the API server's addresses in /etc/hosts, for when an Outpost's link to AWS is down. */
 int host_pin_endpoint(const char *endpoint, int64_t deadline_ms, Error *err);
 /* Kernel settings, the BPF file system, and the marker that leaves new interfaces to the CNI. */
 int host_prepare_for_kubelet(const Config *config, Error *err);

@@ -3,10 +3,9 @@
 
 #include "model/config.h"
 #include "model/facts.h"
+#include "model/paths.h"
 #include "node/files.h"
 
-#define KUBELET_CONFIG_PATH "/etc/kubernetes/kubelet/config.json"
-#define CREDENTIAL_PROVIDER_DIRECTORY "/etc/eks/image-credential-provider"
 #define KUBELET_SCRIPT_ARGS_PATH "/etc/systemd/system/kubelet.service.d/10-kubelet-args.conf"
 #define KUBELET_EXTRA_ARGS_PATH "/etc/systemd/system/kubelet.service.d/30-kubelet-extra-args.conf"
 

@@ -6,6 +6,7 @@
 #include "gpu/discover.h"
 #include "image/sandbox.h"
 #include "model/paths.h"
+#include "node/executable.h"
 #include "node/files.h"
 
 #define OLDEST_CONTAINERD "1.7.2"
@@ -34,13 +35,7 @@ static char *program_version(const char *name, const char *path, int64_t deadlin
         return path ? version_find(note) : NULL;
 
     char *packaged = text_after(path, "/usr/bin/") ? package_version(name) : NULL;
-    if (packaged)
-        return packaged;
-
-    Error ignored = {0};
-    AUTO_BUFFER Buffer output = {0};
-    Command command = {ARGV(path, "--version"), .output = &output, .deadline_ms = deadline_ms};
-    return process_run(&command, &ignored) < 0 ? NULL : version_find(buffer_text(&output));
+    return packaged ? packaged : version_of_program(path, deadline_ms);
 }
 
 /* The unit as the image has it, or NULL. */
@@ -72,18 +67,6 @@ static int64_t memory_mib(void)
     return (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) >> 20;
 }
 
-char *survey_gpuboot_path(void)
-{
-    char *path = file_link_target("/proc/self/exe");
-    char *deleted = path ? strstr(path, " (deleted)") : NULL;
-    if (deleted)
-        *deleted = '\0';
-    bool is_passing = !path || !(text_after(path, "/usr/") || text_after(path, "/opt/"));
-    if (!path || (is_passing && file_exists(GPUBOOT_PATH)))
-        text_replace(&path, GPUBOOT_PATH);
-    return path;
-}
-
 void survey_machine(Facts *facts, int64_t deadline_ms)
 {
     AUTO_HARDWARE GpuHardware hardware = {0};
@@ -92,7 +75,7 @@ void survey_machine(Facts *facts, int64_t deadline_ms)
     facts->cpu_count = (int)sysconf(_SC_NPROCESSORS_ONLN);
     facts->memory_mib = memory_mib();
 
-    facts->gpuboot_path = survey_gpuboot_path();
+    facts->gpuboot_path = executable_path();
     facts->kubelet_path = process_find("kubelet");
     facts->containerd_path = process_find("containerd");
     facts->runc_path = process_find("runc");

@@ -8,5 +8,3 @@ void survey_machine(Facts *facts, int64_t deadline_ms);
 /* Fails if the program is missing or too old. */
 int survey_require_containerd(const Facts *facts, Error *err);
 int survey_require_kubelet(const Facts *facts, Error *err);
-/* This executable, by a name that will still be there after a reboot if there is one. */
-char *survey_gpuboot_path(void);

@@ -29,9 +29,9 @@ endforeach()
 install(FILES LICENSE README.md DESTINATION share/doc/gpuboot)
 install(DIRECTORY cloud-init DESTINATION share/doc/gpuboot)
 install(DIRECTORY docs DESTINATION share/doc/gpuboot
-        FILES_MATCHING PATTERN *.md PATTERN man EXCLUDE)
+        FILES_MATCHING PATTERN *.md PATTERN *.svg PATTERN man EXCLUDE)
 install(FILES agent/cli/completion.bash DESTINATION share/bash-completion/completions
-        RENAME gpuboot OPTIONAL)
+        RENAME gpuboot)
 
 find_program(SCDOC scdoc)
 if(NOT SCDOC)

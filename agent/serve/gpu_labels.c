@@ -62,9 +62,8 @@ static const char *family_of(const GpuDevice *gpu)
 
 static void set_sharing(cJSON *labels, const char *group, const SharingConfig *sharing)
 {
-    const char *const modes[] = {"none", "time-slicing", "mps"};
     set(labels, group, "replicas", "%d", sharing->replicas);
-    set(labels, group, "sharing-strategy", "%s", modes[sharing->mode]);
+    set(labels, group, "sharing-strategy", "%s", sharing_mode_name(sharing->mode));
 }
 
 static const char *product_suffix(const SharingConfig *sharing)
@@ -85,7 +84,7 @@ static size_t count_alike(const GpuInventory *inventory, const MigDevice *mig)
 static void set_mig(cJSON *labels, const GpuConfig *config, const GpuInventory *inventory,
                     const GpuDevice *gpu, const MigDevice *mig)
 {
-    AUTO_FREE char *group = gpu_device_kind(config, mig ? mig->profile : NULL);
+    AUTO_FREE char *group = gpu_device_kind(config, mig->profile);
     set(labels, group, "product", "%s-MIG-%s%s", gpu->product, mig->profile,
         product_suffix(&config->sharing));
     set(labels, group, "count", "%zu", count_alike(inventory, mig));

@@ -5,5 +5,5 @@
 
 /* In the text format that node_exporter's textfile collector reads. */
 char *metrics_format(const Situation *situation, NodeReason reason);
-/* "config 0.3+0.0* driver 0.3+41.2* ...": each step's start and length, and * if it is critical. */
+/* "config 0.30+0.01*, driver 0.31+41.20*": each step's start and length, and * if critical. */
 char *metrics_timeline_line(const Timeline *timeline);

@@ -86,7 +86,6 @@ static void tend_puller(Server *server, const Situation *situation)
 
 static void say_what_is_lost(const GpuConfig *gpu)
 {
-    const char *const modes[] = {"none", "time-slicing", "mps"};
     warning_publish(
         "DevicePluginYielded",
         "another device plugin offers this node's GPUs, so gpuboot has stopped for "
@@ -94,7 +93,7 @@ static void say_what_is_lost(const GpuConfig *gpu)
         "before may share a GPU with new ones. Unless that plugin uses CDI, new pods need "
         "runtimeClassName: nvidia; keep that plugin off the node and "
         "replace it, or set gpu.devicePlugin: external",
-        modes[gpu->sharing.mode], gpu->sharing.replicas);
+        sharing_mode_name(gpu->sharing.mode), gpu->sharing.replicas);
 }
 
 /*

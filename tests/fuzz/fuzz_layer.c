@@ -68,8 +68,7 @@ static void add_block(Buffer *tar, char type, const char *name, const char *targ
         buffer_add_char(tar, 0);
 }
 
-/* A line is TYPE NAME TARGET MODE PAX-RECORD..., since no changed header would keep its checksum.
- */
+/* A line is TYPE NAME TARGET MODE PAX-RECORD..., since a changed header fails its checksum. */
 static void add_entry(Buffer *tar, const char *line)
 {
     AUTO_LIST StringList words = {0};

@@ -72,8 +72,7 @@ void jail_write(const char *path, const void *data, size_t size)
     EXPECT(file_write(path, data, size, 0755, &err) >= 0);
 }
 
-/* The sanitizers call these before a report, which needs the symbolizer and a place for the input.
- */
+/* The sanitizers call these before a report, which needs the symbolizer and a place to write. */
 void __asan_on_error(void)
 {
     if (outer_root >= 0)
