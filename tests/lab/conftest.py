@@ -5,6 +5,7 @@ import pytest
 
 from gpusim import GpuSim, serve_nvidia
 from harness import Lab
+from pulling.origin import Origin
 
 JOURNAL_LINES = 150
 
@@ -40,6 +41,11 @@ def new_node(lab):
 @pytest.fixture(scope="module")
 def new_module_node(lab):
     yield from node_factory(lab)
+
+
+@pytest.fixture
+def origin(lab):
+    return Origin(lab)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -2,15 +2,12 @@
 import pytest
 
 from harness import gpu_node, wait_until
+from harness.userdata import one_word
 
 TEXTS = ['a"b', "a'b", "a\nb", "a$(touch /run/ran)b", "a%nb", "a\\b"]
 EVERYTHING = "".join(TEXTS)
 INIT = ["gpuboot", "init", "--config", "/run/node.yaml", "--config", "/etc/gpuboot/config.d"]
 BOOTSTRAP = "/etc/eks/bootstrap.sh"
-
-
-def quoted(flag):
-    return '"{}"'.format(flag.replace("\\", "\\\\").replace('"', '\\"'))
 
 
 @pytest.fixture
@@ -41,7 +38,7 @@ def test_a_label_from_imds_is_refused_unless_it_can_reach_the_node(node):
 def test_bootstrap_refuses_a_label_a_taint_or_a_name_in_one_console_line(node):
     for text in TEXTS:
         for arguments in ([text], ["demo", "--enable-local-outpost", "true", "--cluster-id", text],
-                          *(["demo", "--kubelet-extra-args", quoted(flag)] for flag in (
+                          *(["demo", "--kubelet-extra-args", one_word(flag)] for flag in (
                               f"--hostname-override={text}", f"--node-labels=a={text}",
                               f"--register-with-taints=a={text}:NoSchedule"))):
             result = node.run([BOOTSTRAP, *arguments], check=False)
@@ -52,7 +49,7 @@ def test_bootstrap_refuses_a_label_a_taint_or_a_name_in_one_console_line(node):
 
 
 def test_a_node_name_is_read_as_the_kubelet_reads_it(node):
-    flag = quoted(f"--hostname-override= {node.name.upper()} ")
+    flag = one_word(f"--hostname-override= {node.name.upper()} ")
     assert init(node, kubelet={"flags": [flag]}).returncode == 0
     assert node.condition("GpuNodeReady")["status"] == "True"
 

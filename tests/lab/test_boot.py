@@ -5,6 +5,7 @@ import pytest
 
 from gpusim import READY_DRIVER
 from harness import gpu_node, mime, node_config
+from harness.userdata import one_word
 
 IMAGE = "docker.io/tensorflow/tensorflow:2.12.0-gpu"
 UNITS = ("containerd", "kubelet", "gpuboot-serve")
@@ -154,7 +155,7 @@ gpuboot init --config /run/node.yaml --config /etc/gpuboot/config.d
                                    '/etc/eks/bootstrap.sh demo --kubelet-extra-args "$(cat /run/flag)"'])
 def test_a_flag_reaches_the_kubelet_as_typed(new_node, start):
     value = """/tmp/a b $(touch /run/ran) `id` $HOME 100%n \\ 'c' "d";"""
-    flag = '--volume-plugin-dir="{}"'.format(value.replace("\\", "\\\\").replace('"', '\\"'))
+    flag = f"--volume-plugin-dir={one_word(value)}"
     node = new_node(None, gpuboot="present", instance_type="m5.large").boot()
     node.write("/run/node.yaml", gpu_node(kubelet={"flags": [flag]}))
     node.write("/run/flag", flag)

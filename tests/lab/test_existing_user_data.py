@@ -8,6 +8,7 @@ import pytest
 from gpusim import READY_DRIVER
 from harness import gpu_node, mime, node_config, point_at, wait_until
 from harness.launchers import generate, tarball_of_the_build
+from harness.userdata import one_word
 
 TENSORFLOW = "docker.io/tensorflow/tensorflow:2.12.0-gpu"
 ECR_IMAGE = "111122223333.dkr.ecr.us-west-2.amazonaws.com/team/model:1"
@@ -183,8 +184,7 @@ def test_an_unknown_type_is_looked_up_and_the_node_can_be_named_by_id(lab, new_n
 def test_text_reaches_the_services_as_it_was_written(new_node):
     text = "a \"b\" 'c' \\ $HOME %h `d`\ttab"
     flag = "--manifest-url-header=X-Note:a b\\c\"d'e$f"
-    quoted = flag.replace("\\", "\\\\").replace('"', '\\"')
-    node = new_node(gpu_node(kubelet={"flags": [f'"{quoted}"']}, instance={
+    node = new_node(gpu_node(kubelet={"flags": [one_word(flag)]}, instance={
         "environment": {"default": {"ALL": text}, "kubelet": {"OWN": text}}})).boot()
     node.wait_status()
     kubelet = f"/proc/{node.output('pidof kubelet')}"

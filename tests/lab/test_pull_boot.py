@@ -2,21 +2,13 @@
 import gzip
 import threading
 
-import pytest
-
 from harness import gpu_node, wait_until
 from harness.images import busybox_layer
 from pulling.layers import MIB, Image, Layer, entry, noise_layer, tar
-from pulling.origin import Origin
 from pulling.runtime import FALLBACK, SNAPSHOTTER
 
 PROGRESS = "/run/gpuboot/images.json"
 CNI_CONFIG = "/etc/cni/net.d/10-lab.conflist"
-
-
-@pytest.fixture
-def origin(lab):
-    return Origin(lab)
 
 
 def runnable(*layers):

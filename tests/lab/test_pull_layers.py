@@ -10,7 +10,6 @@ import pytest
 
 from harness import wait_until
 from pulling.layers import MIB, Image, Layer, entry, noise_layer, small_image, tar
-from pulling.origin import Origin
 from pulling.runtime import CRI, FALLBACK, Runtime, tree
 from pulling.stacks import random_image
 
@@ -20,11 +19,6 @@ DIR, LINK, HARD_LINK = tarfile.DIRTYPE, tarfile.SYMTYPE, tarfile.LNKTYPE
 @pytest.fixture(scope="module", params=["1.7", "2"])
 def runtime(request, new_module_node):
     return Runtime(new_module_node("", gpuboot="present", containerd=request.param))
-
-
-@pytest.fixture
-def origin(lab):
-    return Origin(lab)
 
 
 def stack(*layers):

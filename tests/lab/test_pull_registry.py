@@ -39,11 +39,6 @@ def runtime(shared_runtime):
     shared_runtime.node.run(["rm", "-rf", DOCKER_CONFIG, PROVIDERS, "/etc/containerd/certs.d"])
 
 
-@pytest.fixture
-def origin(lab):
-    return Origin(lab)
-
-
 def give_logins(runtime, logins):
     runtime.node.write(DOCKER_CONFIG, json.dumps({"auths": {
         key: {"auth": base64.b64encode(login.encode()).decode()} for key, login in logins.items()}}))

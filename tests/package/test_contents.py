@@ -100,13 +100,13 @@ def test_the_tarball_runs_anywhere_and_through_a_link(unpacked, repository, tmp_
 
 def test_the_manual_and_the_notices_are_shipped(unpacked, repository):
     share = unpacked(MACHINE) / "share"
-    for pattern in ("LICENSE", "README.md", "docs/*.md", "cloud-init/**/*.*"):
+    for pattern in ("LICENSE", "README.md", "docs/*.md", "docs/*.svg", "cloud-init/**/*.*"):
         for source in repository.glob(pattern):
             assert (share / "doc/gpuboot" / source.relative_to(repository)).is_file()
     for source in repository.glob("docs/man/*.scd"):
         assert ".TH" in output("zcat", share / f"man/man{source.stem[-1]}/{source.stem}.gz")
-    for source in repository.glob("agent/cli/completion.bash"):
-        assert (share / "bash-completion/completions/gpuboot").read_text() == source.read_text()
+    assert (share / "bash-completion/completions/gpuboot").read_text() == (
+        repository / "agent/cli/completion.bash").read_text()
     for name in "acl cjson libarchive libisal libyaml libzstd nghttp2 protobuf-c xz-utils zlib".split():
         assert "Copyright" in (share / "doc/gpuboot/licenses" / name).read_text()
 

@@ -1,7 +1,4 @@
-"""Everything that the lab downloads, built once in one cache folder.
-
-Run as a program, it fills the cache.
-"""
+"""Everything that the lab downloads, built once in one cache folder."""
 import fcntl
 import hashlib
 import os
@@ -170,7 +167,3 @@ def fill(containerd_series=tuple(CONTAINERD_SUITES)):
                 *(pool.submit(containerd, series) for series in containerd_series)]
         for job in jobs:
             job.result()
-
-
-if __name__ == "__main__":
-    fill()

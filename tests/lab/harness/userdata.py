@@ -24,6 +24,11 @@ def node_config(**spec):
     return document("node.eks.aws/v1alpha1", "NodeConfig", spec)
 
 
+def one_word(flag):
+    """Quoted as for systemd, which is how kubelet.flags are read."""
+    return '"{}"'.format(flag.replace("\\", "\\\\").replace('"', '\\"'))
+
+
 def mime(*parts):
     text = 'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="//"\n\n'
     for part in parts:
