@@ -83,7 +83,11 @@ static const char *flaw_of(const Part *part)
 static void add_cloud_init_part(const Recipe *recipe, Buffer *message, const Part *part)
 {
     const char *flaw = flaw_of(part);
-    if (flaw)
+    if (part->type && !text_is_ascii(part->type))
+        diagnostics_add(recipe->diagnostics, SEVERITY_ERROR, "mime", part->origin,
+                        "type that header again, such as 'Content-Type: text/x-shellscript'",
+                        "the Content-Type of this part has a character that is not ASCII");
+    else if (flaw)
         diagnostics_add(recipe->diagnostics, SEVERITY_ERROR, "mime", part->origin,
                         "keep that in base64, and decode it in the script",
                         "this part has %s, which would not survive in MIME", flaw);
