@@ -209,17 +209,19 @@ static bool network_is_ready(void)
 static void leave_room(Batch *batch, Store *store)
 {
     Error ignored = {0};
-    bool yield = false;
+    int pulling = 0;
     store->deadline_ms = clock_now_ms() + SECOND_MS;
     if (!network_is_ready() && (store->client || grpc_connect(batch->options->pull.socket_path, 0,
                                                               &store->client, &ignored) == 0))
-        yield = store_others_are_pulling(store, &ignored) > 0;
-    if (yield == batch->yielding)
+        pulling = store_others_are_pulling(store, &ignored);
+    bool yield = pulling > 0;
+    /* A containerd that is too busy to answer may well be pulling still. */
+    if (pulling < 0 || yield == batch->yielding)
         return;
-    log_info("%s", yield ? "slowing down, to leave room for the images that make the node Ready"
-                         : "pulling at full speed again");
     batch->yielding = yield;
     downloader_yield(batch->unpacker.downloader, yield);
+    log_info("%s", yield ? "slowing down, to leave room for the images that make the node Ready"
+                         : "pulling at full speed again");
 }
 
 static bool wait_and_report(Batch *batch)

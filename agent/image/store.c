@@ -69,7 +69,7 @@ int store_delete_lease(const Store *store, const char *lease, bool collect, Erro
     return r == -ESRCH ? 0 : r;
 }
 
-/* Each of containerd's pulls holds a lease that expires. Those of pods do not expire. */
+/* A pull holds a lease that expires, as does the making of a container. A pod's own does not. */
 int store_others_are_pulling(const Store *store, Error *err)
 {
     Store__FieldMask no_filters = STORE__FIELD_MASK__INIT;

@@ -15,7 +15,7 @@ typedef struct Store {
 int store_create_lease(const Store *store, Error *err);
 /* With collect, it returns once what only that lease kept has been deleted. */
 int store_delete_lease(const Store *store, const char *lease, bool collect, Error *err);
-/* Returns 1 if containerd is pulling an image for somebody. */
+/* Returns 1 if containerd is pulling an image for somebody, or is just making a container. */
 int store_others_are_pulling(const Store *store, Error *err);
 
 /* Returns 1 if the snapshot exists, which is then under the lease. */

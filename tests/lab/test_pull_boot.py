@@ -1,14 +1,19 @@
 """The puller in a boot, beside the real kubelet."""
 import gzip
 import threading
+from contextlib import contextmanager
 
 from harness import gpu_node, wait_until
+from harness.containerd_relay import ContainerdRelay
+from harness.faults import Fault
 from harness.images import busybox_layer
 from pulling.layers import MIB, Image, Layer, entry, noise_layer, tar
 from pulling.runtime import FALLBACK, SNAPSHOTTER
 
 PROGRESS = "/run/gpuboot/images.json"
 CNI_CONFIG = "/etc/cni/net.d/10-lab.conflist"
+# The only call with an empty message, whose frame is five bytes long.
+LIST_LEASES = "containerd:\0\0\5*"
 
 
 def runnable(*layers):
@@ -23,6 +28,24 @@ def is_pinned(node, name):
 
 def run_pod(node, image):
     return node.pod(image=image, command=["/bin/sleep", "inf"]).wait_running()
+
+
+@contextmanager
+def waiting_for_its_cni(lab, node):
+    """Inside, the kubelet pulls an image, the node has no network, and gpuboot has slowed down."""
+    cni = f"registry.example/cni/{node.name}:1"
+    lab.registry.add(cni)
+    gate = lab.registry.stall(cni)
+    node.pod(image=cni, hostNetwork=True)
+    # Making the pod's sandbox looks like a short pull, so the network goes only after that.
+    gate.wait_reached()
+    network = node.read(CNI_CONFIG)
+    node.remove(CNI_CONFIG)
+    wait_until(lambda: "slowing down" in node.journal("gpuboot"), "the pull to yield")
+    yield
+    node.write(CNI_CONFIG, network)
+    wait_until(lambda: "full speed" in node.journal("gpuboot"), "the pull to speed up")
+    gate.release()
 
 
 def test_a_wait_image_is_pinned_until_its_first_use(new_node, origin):
@@ -72,24 +95,30 @@ def test_it_leaves_room_for_another_pull_until_the_node_is_ready(lab, new_node, 
             asked.append(first)
             (released if first else started).wait(60)
     origin.before_blob = pace
-    cni = "registry.example/cni/node:1"
-    lab.registry.add(cni)
-    gate = lab.registry.stall(cni)
-    node = new_node(gpu_node(images=[origin.add(Image(layer))]))
-    network = node.read(CNI_CONFIG)
-    node.remove(CNI_CONFIG)
-    node.boot().pod(image=cni, hostNetwork=True)
+    node = new_node(gpu_node(images=[origin.add(Image(layer))])).boot()
 
-    wait_until(lambda: "slowing down" in node.journal("gpuboot"), "the pull to yield")
-    started.set()
-    wait_until(lambda: len(asked) >= 3 and '"doneBytes": 4194304' in node.read(PROGRESS),
-               "the first range to be in")
-    assert len(asked) == 3
-    node.write(CNI_CONFIG, network)
+    with waiting_for_its_cni(lab, node):
+        started.set()
+        wait_until(lambda: len(asked) >= 3 and '"doneBytes": 4194304' in node.read(PROGRESS),
+                   "the first range to be in")
+        assert len(asked) == 3
     wait_until(lambda: len(asked) == 8, "all ranges to be asked for")
     released.set()
-    gate.release()
     node.wait_status()
+
+
+def test_it_still_leaves_room_when_containerd_gives_no_answer(lab, new_node, origin):
+    layer = noise_layer(1000)
+    _, released = origin.hold_back(layer)
+    node = new_node(gpu_node(images=[origin.add(Image(layer))]))
+    with ContainerdRelay(node):
+        with waiting_for_its_cni(lab, node):
+            fault = Fault(LIST_LEASES, "hang", 2)
+            node.faults = [fault]
+            wait_until(lambda: fault.struck == 2, "gpuboot to ask again")
+            assert "full speed" not in node.journal("gpuboot")
+        released.set()
+        node.wait_status()
 
 
 def test_a_required_image_that_cannot_fit_is_tried_once(new_node, origin):
