@@ -4,7 +4,7 @@ import os
 import pytest
 
 from gpusim import GpuSim, serve_nvidia
-from harness import Lab
+from harness import Lab, upstream
 from pulling.origin import Origin
 
 JOURNAL_LINES = 150
@@ -24,9 +24,12 @@ def node_factory(lab):
 
     def make(user_data, gpus=None, **options):
         """gpus holds GpuSim's options. Without them the node has no GPU at all."""
-        nodes.append(lab.node(user_data, **options))
-        if gpus is not None:
-            GpuSim(nodes[-1], **gpus)
+        try:
+            nodes.append(lab.node(user_data, **options))
+            if gpus is not None:
+                GpuSim(nodes[-1], **gpus)
+        except upstream.Absent as reason:
+            pytest.skip(str(reason))
         return nodes[-1]
     yield make
     for node in nodes:

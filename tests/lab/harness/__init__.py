@@ -1,5 +1,5 @@
 """A real cluster and real systemd nodes on one machine. docs/lab.md is its manual."""
-from . import cache
+from . import cache, upstream
 from .lab import Lab
 from .network import LAB_ADDRESS
 from .registry import BUSYBOX
@@ -7,4 +7,4 @@ from .userdata import gpu_node, mime, node_config, point_at
 from .waiting import wait_until
 
 __all__ = ["BUSYBOX", "LAB_ADDRESS", "Lab", "cache", "gpu_node", "mime", "node_config",
-           "point_at", "wait_until"]
+           "point_at", "upstream", "wait_until"]

@@ -6,7 +6,7 @@ import secrets
 import shutil
 from pathlib import Path
 
-from . import cache, imds
+from . import cache, imds, upstream
 from .images import Image
 from .network import LAB_ADDRESS
 from .userdata import node_config, unwrap
@@ -44,8 +44,11 @@ def make_programs_layer(folder, gpuboot):
 
 
 def add_base(node):
-    containerd = cache.containerd(node.containerd)
-    for layer in (cache.rootfs(), containerd, node.lab.programs):
+    containerd = (upstream.layer(upstream.CONTAINERD) if node.containerd == "upstream"
+                  else cache.containerd(node.containerd))
+    # The upstream build comes without a unit.
+    units = [cache.containerd("2")] if node.containerd == "upstream" else []
+    for layer in (cache.rootfs(), *units, containerd, node.lab.programs):
         node.add_layer(layer)
     node.copy(FILES / "base", "/")
     node.symlink("/opt/cni/bin", "/usr/lib/cni")
