@@ -37,8 +37,8 @@ def taking_over(lab, *parts, url=GPUBOOT_URL, sha256=None):
     return mime(email.message_from_string(message).get_payload(0).get_payload(), *parts)
 
 
-def stock_node(new_node, user_data, **options):
-    node = new_node(user_data, gpuboot="absent", nodeadm_units=True, **options)
+def stock_node(new_node, user_data, nodeadm_units=True, **options):
+    node = new_node(user_data, gpuboot="absent", nodeadm_units=nodeadm_units, **options)
     node.write("/etc/systemd/system/kubelet.service.d/guard.conf", MARKER_GUARD)
     return node
 
@@ -87,19 +87,20 @@ systemctl restart kubelet
     assert "pinned=pinned" in node.output("ctr -n k8s.io images ls | grep eks/pause:3.5")
 
 
-@pytest.mark.parametrize("containerd, cloud_final", [("1.7", "before-multi-user"),
-                                                     ("2", "after-multi-user")])
-def test_a_script_takes_a_stock_image_over(lab, new_node, containerd, cloud_final):
+@pytest.mark.parametrize("containerd, cloud_final, nodeadm", [
+    ("1.7", "before-multi-user", True), ("2", "after-multi-user", True),
+    ("2", "before-multi-user", "upstream")])
+def test_a_script_takes_a_stock_image_over(lab, new_node, containerd, cloud_final, nodeadm):
     node = stock_node(new_node, taking_over(
         lab, "#!/bin/sh\nsleep 0.1; echo EXTRA=1 >>/etc/eks/kubelet/environment\n",
         gpu_node(gpu={}, kubelet={"taints": ["nvidia.com/gpu=true:NoSchedule"]}),
         node_config(cluster=lab.cluster.details())),
-        containerd=containerd, cloud_final=cloud_final, gpus={**READY_DRIVER, "ami": True})
+        nodeadm, containerd=containerd, cloud_final=cloud_final, gpus={**READY_DRIVER, "ami": True})
     assert node.boot().wait_cloud_init() == []
     node.wait_status()
     assert node.read("/run/nodeadm-phases").split() == ["boot-hook", "config"]
     assert "/etc/eks/kubelet/environment" in node.wait_event("EditLost")
-    assert lab.aws.actions_of(node) == []
+    assert lab.aws.actions_of(node) == ["DescribeInstances"], "nodeadm asks, and gpuboot reuses the answer"
     assert "ordering cycle" not in node.journal() + node.console()
     assert node.taints() == ["nvidia.com/gpu=true:NoSchedule"]
     assert node.wait_ready()["status"]["capacity"]["pods"] == "29"
@@ -194,11 +195,11 @@ def test_text_reaches_the_services_as_it_was_written(new_node):
 
 
 def test_aws_is_called_through_the_proxy_and_imds_is_not(lab, new_node):
-    proxy = lab.web.start_proxy()
+    proxy = lab.web.proxy
     node = new_node(gpu_node(instance={"environment": {"default": {
         "HTTP_PROXY": proxy.url, "HTTPS_PROXY": proxy.url, "NO_PROXY": ".eks.example,192.0.2.1"}}}))
     node.boot().wait_status()
-    assert set(proxy.targets) == {"eks.us-west-2.amazonaws.com:443", "ec2.us-west-2.amazonaws.com:443"}
+    assert proxy.targets_of(node) == {"eks.us-west-2.amazonaws.com:443", "ec2.us-west-2.amazonaws.com:443"}
 
 
 def test_an_ipv6_cluster_gets_the_instances_ipv6_address(lab, new_node):

@@ -112,7 +112,7 @@ def test_a_stock_image_fetches_the_tarball_from_s3(lab, new_node, repository, pa
                f"[Service]\nEnvironment=AWS_EC2_METADATA_SERVICE_ENDPOINT={imds.ENDPOINT}/\n")
     assert node.boot().wait_cloud_init() == []
     node.wait_status()
-    assert lab.aws.actions_of(node) == ["GetObject"]
+    assert lab.aws.actions_of(node) == ["DescribeInstances", "GetObject"]
     assert (node.allocatable(), node.taints()) == (1, [UNREGISTERED, GPU_TAINT])
     assert node.output("gpuboot --version").startswith("gpuboot ")
 

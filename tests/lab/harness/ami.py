@@ -1,6 +1,5 @@
 """Makes a node's disk look like an EKS machine image."""
 import functools
-import json
 import re
 import secrets
 import shutil
@@ -101,9 +100,13 @@ def run_scripts_before_multi_user(node):
                unit.replace("After=multi-user.target", "Before=multi-user.target"))
 
 
-def add_nodeadm(node, scripts_run_last):
-    """The EKS image's units in their real order, around a stand-in for nodeadm."""
+def add_nodeadm(node, is_upstream, scripts_run_last):
+    """The EKS image's units in their real order, around nodeadm or a stand-in for it."""
     node.copy(FILES / "nodeadm", "/")
+    node.clear_place("/etc/eks/nodeadm.d").mkdir()
+    if is_upstream:
+        node.copy(upstream.path("nodeadm"), "/usr/bin/nodeadm")
+    add_pause_image(node)
     # Debian starts cloud-init before any ordinary unit can run. Amazon Linux does not.
     node.write(f"{UNITS}/cloud-init.service", node.read(
         "/lib/systemd/system/cloud-init.service").replace("Before=sysinit.target\n", ""))
@@ -112,10 +115,19 @@ def add_nodeadm(node, scripts_run_last):
         target = "cloud-init" if name == "run" and scripts_run_last else "multi-user"
         unit = f"nodeadm-{name}.service"
         node.symlink(f"{UNITS}/{target}.target.wants/{unit}", f"{UNITS}/{unit}")
-    if b"NodeConfig" in unwrap(node.user_data):
-        node.write("/usr/share/nodeadm/cache.json", json.dumps({"spec": {}, "status": {
-            "instance": {"id": node.instance_id, "region": node.region, "type": node.instance_type,
-                         "availabilityZone": node.zone, "mac": node.mac,
-                         "privateDnsName": node.private_dns_name},
-            "default": {"sandboxImage": PAUSE_IMAGE},
-            "kubeletVersion": f"v{version_of(cache.kubernetes('kubelet'))}"}}))
+
+
+def add_pause_image(node):
+    """An EKS image has it in containerd's store, under overlayfs. One import serves a whole lab."""
+    store = node.path("/var/lib/containerd")
+    baked = node.lab.folder / f"store-{node.containerd}"
+    if baked.exists():
+        cache.run("cp", "--archive", f"{baked}/.", store)
+        return
+    node.bake(["sh", "-ec", f"""
+        containerd --config /dev/null &
+        until ctr --timeout 5s version; do sleep 0.05; done
+        ctr --namespace k8s.io images import --snapshotter overlayfs /etc/eks/pause.tar
+        ctr --namespace k8s.io images label {PAUSE_IMAGE} io.cri-containerd.pinned=pinned
+        kill $!; wait"""])
+    cache.run("cp", "--archive", store, baked)

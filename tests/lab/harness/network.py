@@ -51,6 +51,7 @@ class Network(Namespace):
         self.servers = []
         # By a node's address.
         self.dns_delays_s = {}
+        self.silence_rules = {}
         self.ip("link set lo up", "link add lab address 02:00:00:00:00:01 type bridge",
                 f"address add {LAB_ADDRESS}/24 dev lab", "link set lab up")
         self.serve(lambda: NameServer(self.dns_delays_s))
@@ -73,6 +74,16 @@ class Network(Namespace):
     def unplug(self, port, machine):
         self.ip(f"link delete {port}")
         machine.close()
+
+    def silence(self, address, *ports):
+        """As with no route out of a subnet, these ports never answer the address, not even to refuse."""
+        rules = [f"to {address} ipproto tcp sport {port} blackhole" for port in ports]
+        self.ip(*(f"rule add {rule}" for rule in rules))
+        self.silence_rules.setdefault(address, []).extend(rules)
+
+    def end_silence(self, address):
+        if rules := self.silence_rules.pop(address, None):
+            self.ip(*(f"rule delete {rule}" for rule in rules))
 
     def close(self):
         for server in self.servers:

@@ -15,8 +15,13 @@ TIMELINE = "/run/gpuboot/status.json"
 class Node(Machine, Instance):
     def __init__(self, lab, number, user_data, instance_type="g4dn.xlarge", containerd="2",
                  gpuboot="enabled", cloud_init=None, cloud_final="after-multi-user",
-                 nodeadm_units=False):
-        """An "absent" gpuboot leaves its libraries on the node; "never" leaves no trace."""
+                 nodeadm_units=False, proxy_only=False):
+        """An "absent" gpuboot leaves its libraries on the node; "never" leaves no trace.
+
+        nodeadm_units is True for a stand-in for nodeadm, and "upstream" for the real one.
+        With proxy_only the node reaches IMDS, the cluster and lab.web.proxy, and nothing else.
+        """
+        assert nodeadm_units in (False, True, "upstream")
         assert gpuboot in ("enabled", "present", "absent", "never")
         assert cloud_final in ("after-multi-user", "before-multi-user")
         Instance.__init__(self, number, instance_type, user_data)
@@ -35,12 +40,15 @@ class Node(Machine, Instance):
         if cloud_final == "before-multi-user":
             ami.run_scripts_before_multi_user(self)
         if nodeadm_units:
-            ami.add_nodeadm(self, scripts_run_last=cloud_final == "after-multi-user")
+            ami.add_nodeadm(self, is_upstream=nodeadm_units == "upstream",
+                            scripts_run_last=cloud_final == "after-multi-user")
         if gpuboot in ("absent", "never"):
             self.remove("/usr/bin/gpuboot")
         if gpuboot == "never":
             self.remove("/usr/lib/gpuboot")
         self.needs_install = gpuboot == "enabled"
+        if proxy_only:
+            lab.network.silence(self.ip, 80, 443)
 
     def boot(self):
         if self.needs_install:
@@ -50,6 +58,8 @@ class Node(Machine, Instance):
 
     def destroy(self):
         super().destroy()
+        self.lab.network.end_silence(self.ip)
+        self.lab.web.proxy.forget(self)
         for pod in self.pods:
             self.lab.api.delete(f"{pod.path}?gracePeriodSeconds=0")
         self.lab.api.delete(f"{PODS}?fieldSelector=spec.nodeName={self.name}&gracePeriodSeconds=0")

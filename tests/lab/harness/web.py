@@ -4,6 +4,7 @@ import re
 import select
 import socket
 import sys
+from base64 import b64encode
 from collections import namedtuple
 from fnmatch import fnmatch
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,8 +13,10 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from .faults import strike
 from .network import LAB_ADDRESS
+from .pki import Authority
 
 Logged = namedtuple("Logged", "client method host path")
+Proxied = namedtuple("Proxied", "client host port")
 
 
 class Request(BaseHTTPRequestHandler):
@@ -100,20 +103,56 @@ def splice(one, another):
 
 
 class Proxy:
-    """Tunnels HTTPS to the lab, and keeps each target."""
+    """A forward proxy. It stands outside the subnet, so it has no way to a node's IMDS."""
 
     port = 3128
-    url = f"http://{LAB_ADDRESS}:{port}"
+    url = f"http://proxy.example:{port}"
+    unreachable_ports = {1338}
 
     def __init__(self):
-        self.targets = []
+        self.requests = []
+        # USER:PASSWORD that a node must give, by its address.
+        self.logins = {}
+
+    def targets_of(self, node):
+        """Each HOST:PORT that the node has asked for."""
+        return {f"{each.host}:{each.port}" for each in self.requests if each.client == node.ip}
+
+    def forget(self, node):
+        self.requests = [each for each in self.requests if each.client != node.ip]
+        self.logins.pop(node.ip, None)
 
     def answer(self, request):
-        self.targets.append(request.target)
+        is_tunnel = request.method == "CONNECT"
+        url = urlsplit(f"//{request.target}" if is_tunnel else request.target)
+        port = url.port or 80
+        self.requests.append(Proxied(request.client, url.hostname, port))
         request.close_connection = True
-        with socket.create_connection((LAB_ADDRESS, int(request.target.rpartition(":")[2]))) as site:
-            request.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        login = self.logins.get(request.client)
+        if login and request.headers["Proxy-Authorization"] != f"Basic {b64encode(login.encode()).decode()}":
+            return request.reply(407, "who are you?\n", {"Proxy-Authenticate": 'Basic realm="lab"'})
+        if port in self.unreachable_ports:
+            return request.reply(503, "no route to host\n")
+        with socket.create_connection((LAB_ADDRESS, port)) as site:
+            if is_tunnel:
+                request.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            else:
+                del request.headers["Connection"]
+                headers = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
+                site.sendall(f"{request.method} {url._replace(scheme='', netloc='').geturl()} HTTP/1.1\r\n"
+                             f"{headers}Connection: close\r\n\r\n".encode() + request.body)
             splice(site, request.connection)
+
+
+class Authorities:
+    """Nodes trust the public one. The private one signs for the hosts below private.example."""
+
+    def __init__(self, public):
+        self.public = public
+        self.private = Authority(public.folder / "private", "a company's own CA")
+
+    def server_context(self, host):
+        return (self.private if host.endswith(".private.example") else self.public).server_context(host)
 
 
 class Web:
@@ -124,7 +163,11 @@ class Web:
         self.routes = []
         self.requests = []
         network.serve(lambda: Server(80, self.answer))
-        network.serve(lambda: Server(443, self.answer, authority))
+        authorities = Authorities(authority)
+        self.private_authority = authorities.private
+        network.serve(lambda: Server(443, self.answer, authorities))
+        self.proxy = Proxy()
+        network.serve(lambda: Server(self.proxy.port, self.proxy.answer))
 
     def answer(self, request):
         self.requests.append(Logged(request.client, request.method, request.host, request.path))
@@ -138,11 +181,6 @@ class Web:
     def route(self, hosts, handler, prefix="/"):
         """hosts is a glob. Of the routes that match, the newest answers."""
         self.routes.append((hosts, prefix, handler))
-
-    def start_proxy(self):
-        proxy = Proxy()
-        self.network.serve(lambda: Server(proxy.port, proxy.answer))
-        return proxy
 
     def serve_directory(self, hosts, folder, prefix="/"):
         def answer(request):
