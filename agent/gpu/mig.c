@@ -27,9 +27,10 @@ static int partition(const GpuNode *node, Error *err)
 static int reboot_once(const GpuNode *node, Error *err)
 {
     const char *instance_id = node->facts->instance_id;
-    if (!node->first_join || state_is_marked(REBOOT_RECORD, instance_id))
-        return error_fix(err,
-                         "replace the instance; gpuboot reboots once, and only before it joins");
+    if (!node->first_join)
+        return error_fix(err, "drain the node and reboot it; gpuboot reboots only before it joins");
+    if (state_is_marked(REBOOT_RECORD, instance_id))
+        return error_fix(err, "replace the instance; one reboot has not turned MIG on");
     log_console("rebooting once, to turn MIG on");
     if (state_mark(REBOOT_RECORD, instance_id, err) < 0 ||
         systemd_queue_start("reboot.target", err) < 0)

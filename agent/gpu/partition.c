@@ -27,7 +27,11 @@ static int turn_on(const Nvml *nvml, NvmlDevice device, Error *err)
     if (r == NVML_OK && (r = activation) == NVML_OK)
         return 0;
     (void)nvml_error(nvml, r, err, "turn MIG on");
-    return err->code = r == NVML_IN_USE ? -EBUSY : r == NVML_RESET_REQUIRED ? -ERESTART : -EIO;
+    if (r == NVML_IN_USE)
+        return err->code = -EBUSY;
+    /* A refused reset has many codes, "not supported" among them. The pending mode is the sign. */
+    bool is_pending = nvml->DeviceGetMigMode(device, &current, &pending) == NVML_OK && pending;
+    return err->code = is_pending || r == NVML_RESET_REQUIRED ? -ERESTART : -EIO;
 }
 
 static void read_profiles(const Nvml *nvml, NvmlDevice device, Profiles *ret)

@@ -120,6 +120,14 @@ def test_an_a100_that_needs_a_reset_is_rebooted_once(new_node):
     assert node.object() is None
     node.reboot().wait_status()
     assert node.allocatable() == 16
+    # A stop and start brings other A100s, with MIG off.
+    node.stop()
+    for stored_mode in node.gpus.folder.glob("inforom/mig.*"):
+        stored_mode.unlink()
+    assert "drain the node and reboot it" in node.boot().wait_failure("gpus")
+    assert node.console().count("rebooting once") == 1
+    node.reboot().wait_status()
+    assert node.allocatable() == 16
 
 
 def test_an_mps_pod_gets_its_pipe_directory_and_limits(new_node):

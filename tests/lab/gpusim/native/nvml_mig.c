@@ -70,7 +70,8 @@ static nvmlReturn_t store_mode_and_reset(const Gpu *gpu, bool enabled)
     else
         unlink(path);
     REQUIRE(gpu->settings->mig != enabled, NVML_SUCCESS);
-    REQUIRE(!driver_fault("mig-needs-reboot", gpu), NVML_ERROR_RESET_REQUIRED);
+    /* A hypervisor may forbid the reset. NVIDIA's MIG guide shows "Not Supported" for that. */
+    REQUIRE(!driver_fault("mig-needs-reboot", gpu), NVML_ERROR_NOT_SUPPORTED);
     REQUIRE(!driver_has_other_clients(), NVML_ERROR_IN_USE);
     return NVML_SUCCESS;
 }
