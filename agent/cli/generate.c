@@ -4,6 +4,7 @@
 #include "cli/input.h"
 #include "cli/pool_options.h"
 #include "generate/cloud_formation.h"
+#include "generate/cluster.h"
 #include "generate/device_plugin.h"
 #include "generate/group.h"
 #include "generate/karpenter.h"
@@ -56,6 +57,12 @@ static char *make_device_plugin(Recipe *recipe, const char *form)
     return text_equal(form, "values") ? TAKE(values) : TAKE(manifests);
 }
 
+static char *make_cluster(Recipe *recipe, const char *form)
+{
+    (void)form;
+    return cluster_manifests(recipe);
+}
+
 /* clang-format off */
 static const Kind kinds[] = {
     {"userdata", FOR_USER_DATA, make_user_data,
@@ -77,6 +84,9 @@ static const Kind kinds[] = {
      "gpuboot generate device-plugin --format values node.yaml >values.yaml",
      {"format", "FORMAT", .help = "both (the default), config-map or values"},
      "both config-map values"},
+    {"cluster", FOR_CLUSTER, make_cluster,
+     "What an administrator applies once: the RuntimeClass nvidia",
+     .example = "gpuboot generate cluster node.yaml | kubectl apply -f -"},
 };
 /* clang-format on */
 
@@ -93,7 +103,7 @@ static int generate(const Kind *kind, const char *form, const char *path,
                                  .read_scripts = true,
                                  .keep_imds_labels = true,
                                  .before_launch = true,
-                                 .cluster_optional = kind->user == FOR_DEVICE_PLUGIN,
+                                 .cluster_optional = !(kind->user & FOR_NODES),
                                  .needs_cluster_name = kind->user & FOR_POOLS,
                                  .generating = true,
                                  .overrides = overrides};
@@ -126,8 +136,8 @@ static int run_kind(const Kind *kind, int argc, char **argv)
 
     AUTO_FREE char *synopsis = xasprintf("gpuboot generate %s [options] FILE", kind->name);
     AUTO_FREE char *summary = xasprintf(
-        "%s.\nFILE is any userData, or -. An option beats the same field in its spec.pool.",
-        kind->summary);
+        "%s.\nFILE is any userData, or -.%s", kind->summary,
+        kind->user == FOR_CLUSTER ? "" : " An option beats the same field in its spec.pool.");
     const Usage usage = {synopsis, summary,           kind->example,    options,
                          count,    .min_operands = 1, .max_operands = 1};
     AUTO_LIST StringList operands = {0};

@@ -10,6 +10,7 @@ typedef enum PoolOptionUsers {
     FOR_KARPENTER = 1 << 1,
     FOR_LAUNCH_TEMPLATE = 1 << 2,
     FOR_DEVICE_PLUGIN = 1 << 3,
+    FOR_CLUSTER = 1 << 4,
     FOR_POOLS = FOR_KARPENTER | FOR_LAUNCH_TEMPLATE,
     FOR_NODES = FOR_POOLS | FOR_USER_DATA,
 } PoolOptionUsers;

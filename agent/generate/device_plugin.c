@@ -1,7 +1,7 @@
 #include "generate/device_plugin.h"
 
-#include "base/template.h"
 #include "base/yaml.h"
+#include "generate/cluster.h"
 #include "generate/node_shape.h"
 
 #define CONFIG_MAP_NAME "%s-device-plugin"
@@ -63,9 +63,10 @@ char *device_plugin_manifests(const Recipe *recipe)
                     recipe->config.pool.name);
     json_set_string(json_ensure_object(map, "data"), "default", config);
     AUTO_FREE char *text = yaml_format(map);
-    return needs_runtime_class(&recipe->config.gpu)
-               ? xasprintf("%s---\n%s", text, template_text("templates/runtime-class.yaml"))
-               : TAKE(text);
+    if (!needs_runtime_class(&recipe->config.gpu))
+        return TAKE(text);
+    AUTO_FREE char *runtime_class = cluster_runtime_class();
+    return xasprintf("%s---\n%s", text, runtime_class);
 }
 
 static void require_label(cJSON *term, const char *key, char *value)

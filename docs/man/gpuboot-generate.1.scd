@@ -2,7 +2,7 @@ gpuboot-generate(1)
 
 # NAME
 
-gpuboot-generate - write userData, a Karpenter pool or a launch template
+gpuboot-generate - write userData, a Karpenter pool, a launch template or cluster objects
 
 # SYNOPSIS
 
@@ -33,6 +33,11 @@ standard output, and exits with 2.
 
 *device-plugin* [*--format* both | config-map | values]
 	The ConfigMap and the Helm values of NVIDIA's device plugin.
+
+*cluster*
+	What an administrator applies once to the cluster: the RuntimeClass nvidia,
+	for pods that set runtimeClassName. _FILE_ needs a gpu section, but no
+	cluster name. Of the options it takes only the versions and *--facts*.
 
 # OPTIONS
 
@@ -98,6 +103,7 @@ standard output, and exits with 2.
 ```
 gpuboot generate karpenter --instance-type g5.xlarge --capacity-type spot node.yaml
 gpuboot generate launch-template --format cloudformation --managed node.yaml
+gpuboot generate cluster node.yaml | kubectl apply -f -
 ```
 
 # SEE ALSO
