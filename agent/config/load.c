@@ -7,6 +7,7 @@
 #include "config/node_marks.h"
 #include "config/plugin_config.h"
 #include "config/script.h"
+#include "config/snap_kubelet.h"
 #include "config/spec.h"
 #include "config/unwrap.h"
 #include "config/validate.h"
@@ -105,6 +106,7 @@ static void load_document(Loader *loader, YamlNode *document, Origin origin)
             load_document(loader, &list->items[i],
                           (Origin){origin.source, origin.part, list->items[i].line});
     } else if (may_hold_user_data && envelope_open(document, &envelope)) {
+        snap_kubelet_check_envelope(merge, document);
         load_envelope(loader, &envelope, origin);
     } else if (!plugin_config_is(document)) {
         load_node_document(merge, document);
@@ -172,6 +174,9 @@ static void load_scripts(Loader *loader, const Parts *parts)
     ScriptOptions options = {.lists_left_behind = loader->merge.options->lists_left_behind};
     scripts_read(scripts, count, &options, &findings, loader->merge.diagnostics);
     loader->cluster.optional |= findings.cluster_unknown;
+    if (findings.snap_use.source)
+        snap_kubelet_report(&loader->merge, findings.snap_use, "this use of kubelet-eks",
+                            findings.snap_use_is_certain && !loader->merge.options->generating);
     for (size_t i = 0; i < findings.fragments.count; i++) {
         const Fragment *fragment = &findings.fragments.items[i];
         if (fragment->spec)

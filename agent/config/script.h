@@ -11,6 +11,8 @@ typedef struct ScriptFindings {
     Fragments fragments; /* in the order in which they merge */
     bool calls_bootstrap;
     bool cluster_unknown; /* a script names the cluster, but by a value known only at boot */
+    Origin snap_use;      /* of a command that sets up Ubuntu's kubelet snap, or with no source */
+    bool snap_use_is_certain;
 } ScriptFindings;
 
 /* parts are one source's, in the order in which they run. Adds to what ret holds. */

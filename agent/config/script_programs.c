@@ -173,6 +173,18 @@ static Outcome follow_systemctl(Shell *shell, const Call *call)
     return has_word(call, "is-active") ? OUTCOME_UNKNOWN : OUTCOME_SUCCESS;
 }
 
+static Outcome follow_snap(Shell *shell, const Call *call)
+{
+    ScriptFindings *findings = shell->machine->findings;
+    if (call->count > 2 && spelling_is_listed("set start restart", call->words[1]) &&
+        (has_word(call, "kubelet-eks") || has_word(call, "kubelet-eks.daemon")) &&
+        !findings->snap_use_is_certain) {
+        findings->snap_use = shell->origin;
+        findings->snap_use_is_certain = shell->doubt == 0;
+    }
+    return follow_unknown(shell, call);
+}
+
 static Outcome follow_mkdir(Shell *shell, const Call *call)
 {
     for (size_t i = 1; i < call->count; i++) {
@@ -273,6 +285,7 @@ Outcome program_follow(Shell *shell, Call *call)
         {"jq", follow_jq},
         {"curl wget imds", follow_download},
         {"systemctl", follow_systemctl},
+        {"snap", follow_snap},
     };
     while (call->count > 0 && unwrap(call))
         continue;

@@ -1,6 +1,7 @@
 #include "config/validate.h"
 
 #include "base/version.h"
+#include "config/snap_kubelet.h"
 #include "model/containerd_schema.h"
 #include "model/eni_limits.h"
 
@@ -111,8 +112,11 @@ void validate_config(Merge *merge, const Config *config)
     check_kubelet(merge, config);
     check_containerd(merge, config);
     check_repair(merge, config);
+    check_accelerator_label(merge, config);
     check_signals(merge, &config->report);
     validate_pool(merge, &config->pool);
+    if (snap_kubelet_is_in_ami(config->pool.ami))
+        snap_kubelet_report(merge, merge_origin_of(merge, "pool.ami"), config->pool.ami, true);
     if (config->gpu.enabled)
         validate_gpu(merge, config);
 }

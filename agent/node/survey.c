@@ -11,6 +11,7 @@
 
 #define OLDEST_CONTAINERD "1.7.2"
 #define OLDEST_KUBELET "1.28"
+#define KUBELET_SNAP_DIRECTORY "/snap/kubelet-eks/current"
 #define DPKG_STATUS_LIMIT ((size_t)32 << 20)
 
 /* What dpkg's database says of the package of this name, or NULL. */
@@ -113,7 +114,23 @@ int survey_require_containerd(const Facts *facts, Error *err)
                    OLDEST_CONTAINERD, err);
 }
 
+/* A snap's commands are links to snap itself, in a directory that a unit's PATH may lack. */
+static bool kubelet_is_snap(const char *path)
+{
+    if (!path)
+        return file_is_directory(KUBELET_SNAP_DIRECTORY);
+    AUTO_FREE char *program = realpath(path, NULL);
+    return program && (text_after(program, "/snap/") || text_equal(path_name(program), "snap"));
+}
+
 int survey_require_kubelet(const Facts *facts, Error *err)
 {
+    if (kubelet_is_snap(facts->kubelet_path)) {
+        (void)error_set(err, -ENOTSUP,
+                        "this AMI's kubelet is a snap, as on Ubuntu's EKS AMI, and gpuboot cannot "
+                        "run that");
+        return error_fix(err, "use the EKS AMI of Amazon Linux 2023, or an Ubuntu AMI of your own "
+                              "whose kubelet is not a snap");
+    }
     return require("kubelet", facts->kubelet_path, facts->kubelet_version, OLDEST_KUBELET, err);
 }

@@ -59,6 +59,7 @@ standard output, and exits with 2.
 
 *--ami* _AMI_
 	An id, an SSM parameter's path, al2023@VERSION, or for Karpenter a name.
+	Ubuntu's EKS AMI is refused, since its kubelet is a snap.
 
 *--capacity-type* on-demand | spot | any
 	Only Karpenter takes any.
