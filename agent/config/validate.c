@@ -89,6 +89,16 @@ static void check_repair(Merge *merge, const Config *config)
     }
 }
 
+static void check_accelerator_label(Merge *merge, const Config *config)
+{
+    if (config->gpu.enabled && !gpu_has_plain_resource(&config->gpu) &&
+        json_member(config->kubelet.labels, ACCELERATOR_LABEL))
+        field_warning(merge, "kubelet.labels." ACCELERATOR_LABEL, "never-ready",
+                      "remove the label, and select these nodes by another",
+                      "with the label " ACCELERATOR_LABEL " the cluster autoscaler waits for "
+                      "nvidia.com/gpu, which a node with mixed MIG or renameByDefault never has");
+}
+
 static void check_signals(Merge *merge, const ReportConfig *report)
 {
     if (!report->stack != !report->resource)

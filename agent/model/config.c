@@ -230,6 +230,11 @@ char *gpu_resource_name(const GpuConfig *gpu, const char *mig_profile)
     return xasprintf("nvidia.com/%s%s", kind, gpu->sharing.rename_by_default ? ".shared" : "");
 }
 
+bool gpu_has_plain_resource(const GpuConfig *gpu)
+{
+    return !gpu->sharing.rename_by_default && !(gpu->mig.mixed && gpu->mig.profiles.count > 0);
+}
+
 const char *sharing_mode_name(SharingMode mode)
 {
     static const char *const names[] = {"none", "time-slicing", "mps"};

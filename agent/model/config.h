@@ -112,6 +112,10 @@ typedef struct GpuConfig {
 char *gpu_device_kind(const GpuConfig *gpu, const char *mig_profile);
 /* The name by which a pod asks for that kind. */
 char *gpu_resource_name(const GpuConfig *gpu, const char *mig_profile);
+/* The cluster autoscaler takes a node with this label for unready until it has nvidia.com/gpu. */
+#define ACCELERATOR_LABEL "k8s.amazonaws.com/accelerator"
+/* Whether the GPUs are offered as nvidia.com/gpu, rather than under other names. */
+bool gpu_has_plain_resource(const GpuConfig *gpu);
 
 typedef enum ImagePolicy {
     IMAGE_WAIT,

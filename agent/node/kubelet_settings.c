@@ -124,8 +124,8 @@ cJSON *kubelet_user_settings(const Config *config)
 static void set_gpu_labels(const GpuConfig *gpu, const Facts *facts, cJSON *labels)
 {
     const GpuType *type = gpu_type_find(facts->instance_type);
-    json_set_string(labels, "k8s.amazonaws.com/accelerator",
-                    type ? type->model->accelerator : "nvidia");
+    if (gpu_has_plain_resource(gpu))
+        json_set_string(labels, ACCELERATOR_LABEL, type ? type->model->accelerator : "nvidia");
     if (!gpu->external_plugin) {
         json_set_string(labels, "nvidia.com/gpu.deploy.device-plugin", "false");
         return;

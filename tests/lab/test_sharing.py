@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from gpusim import READY_DRIVER
-from harness import cache, gpu_node, mime, wait_until
+from harness import autoscaler, cache, gpu_node, mime, wait_until
 
 SERVE = "gpuboot-serve"
 CONFIG_MAP = """apiVersion: v1
@@ -108,6 +108,7 @@ def test_mixed_mig_profiles_are_resources_of_their_own_and_can_be_sliced(new_nod
         assert node.allocatable(f"nvidia.com/mig-{name}") == 2
         assert labels(node)[f"mig-{name}.count"] == "1"
     node.pod(gpus=1, resource="nvidia.com/mig-3g.40gb").wait_running()
+    assert autoscaler.sees_as_ready(node.wait_ready())
 
 
 def test_an_a100_that_needs_a_reset_is_rebooted_once(new_node):
