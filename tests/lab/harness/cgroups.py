@@ -22,13 +22,22 @@ def memberships():
             yield folder, controllers, ROOT / folder / path.lstrip("/")
 
 
+def hand_down_from_root(controllers):
+    try:
+        (ROOT / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in controllers))
+    except OSError as error:
+        raise RuntimeError(
+            f"{ROOT} cannot give a node the controllers {', '.join(controllers)}: {error.strerror}; "
+            "run the lab outside a container, or in one with the host's cgroup namespace") from None
+
+
 def unified_parent(own):
     """Version 2 lets no cgroup with processes hand down controllers, so ours will not do."""
     for folder in (own, *own.parents):
         handed_down = folder / "cgroup.subtree_control"
         missing = KUBELET_CONTROLLERS - set(handed_down.read_text().split())
         if missing and folder == ROOT:
-            handed_down.write_text(" ".join(f"+{name}" for name in sorted(missing)))
+            hand_down_from_root(sorted(missing))
         if not missing or folder == ROOT:
             return folder
 

@@ -79,7 +79,6 @@ def mount_dev(devices, console):
 
 
 def become_machine(machine):
-    linux.call("prctl", linux.PR_SET_PDEATHSIG, signal.SIGKILL.value, 0, 0, 0)
     os.umask(0o022)
     mount(None, "/", flags=linux.MS_REC | linux.MS_PRIVATE)
     mount_new("overlay", machine["root"], machine["overlay"])
@@ -109,12 +108,15 @@ def start_clocks(uptime_s):
 
 def main():
     machine = json.loads(sys.argv[1])
-    for folder in machine["cgroups"]:
-        Path(folder, "cgroup.procs").write_text("0")
     linux.call("unshare", linux.CLONE_NEWPID | linux.CLONE_NEWTIME)
     start_clocks(machine["uptime_s"])
     pid = os.fork()
     if pid == 0:
+        linux.call("prctl", linux.PR_SET_PDEATHSIG, signal.SIGKILL.value, 0, 0, 0)
+        # The launcher stays out: on cgroup v2 systemd cannot hand controllers down from a cgroup
+        # with a process in it, nor move one that it cannot see.
+        for folder in machine["cgroups"]:
+            Path(folder, "cgroup.procs").write_text("0")
         linux.call("unshare", linux.CLONE_NEWNS | linux.CLONE_NEWCGROUP | linux.CLONE_NEWUTS
                    | linux.CLONE_NEWIPC)
         become_machine(machine)
