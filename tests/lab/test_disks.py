@@ -1,17 +1,16 @@
 """Local disks against the real mdadm and xfs, under Debian's kernel in QEMU."""
 import json
-import os
 import re
 import shlex
 import shutil
-import subprocess
 
 import pytest
 
-from harness import cache
+from harness import cache, qemu
 
 DISK_SIZE = 400 << 20
 MODULES = ["virtio_pci", "virtio_blk", "raid0", "raid10", "crc32c_generic", "xfs"]
+PACKAGES = ["mdadm", "xfsprogs", "libinih1", "liburcu8"]
 PROGRAMS = ["sbin/mdadm", "sbin/mkfs.xfs", "sbin/blkid", "bin/cp", "bin/sync"]
 # udev would make these links to the instance store's disks.
 INIT = """#!/busybox/sh
@@ -29,17 +28,6 @@ sync; poweroff -f
 """
 
 
-def fetch_system(folder):
-    (folder / "kernel").mkdir()
-    cache.unpack_packages(cache.NODE_SUITE, ["mdadm", "xfsprogs", "libinih1", "liburcu8"], folder)
-    image = cache.download_packages(cache.NODE_SUITE, ["linux-image-cloud-amd64"], folder / "meta")
-    name = cache.run("dpkg-deb", "--field", image[0], "Depends").split()[0]
-    cache.unpack_packages(cache.NODE_SUITE, [name], folder / "kernel")
-    release = name.removeprefix("linux-image-")
-    cache.run("bash", "-c", 'exec -a depmod "$0" -b "$1" "$2"', cache.rootfs() / "usr/bin/kmod",
-              folder / "kernel", release)
-
-
 def add_program(source, target, libraries):
     shutil.copy(source, target)
     listing = cache.run("env", f"LD_LIBRARY_PATH={libraries}", "ldd", source)
@@ -50,10 +38,10 @@ def add_program(source, target, libraries):
 @pytest.fixture(scope="module")
 def machine(gpuboot_path, tmp_path_factory):
     """Gives a function that boots on some disks, runs a script and gives its output."""
-    if os.uname().machine != "x86_64":
+    if not qemu.can_run():
         pytest.skip("the virtual machine is an x86-64 one")
-    system = cache.entry("disks", cache.NODE_SUITE, fetch_system)
-    kernel = next(system.glob("kernel/boot/vmlinuz-*"))
+    system = cache.entry("disks", [cache.NODE_SUITE, PACKAGES],
+                         lambda folder: cache.unpack_packages(cache.NODE_SUITE, PACKAGES, folder))
     root = tmp_path_factory.mktemp("initrd")
     for name in ("busybox", "dev", "lib64", "modules", "proc", "sys", "usr/bin", "usr/sbin"):
         (root / name).mkdir(parents=True)
@@ -68,8 +56,8 @@ def machine(gpuboot_path, tmp_path_factory):
     for name in set(cache.run(cache.tool("busybox"), "--list").split()) - {"busybox", "blkid"}:
         (root / "busybox" / name).symlink_to("busybox")
     needed = cache.run("bash", "-c", 'exec -a modprobe "$0" -d "$1" -S "$2" --show-depends -a "${@:3}"',
-                       cache.rootfs() / "usr/bin/kmod", system / "kernel",
-                       kernel.name.removeprefix("vmlinuz-"), *MODULES)
+                       cache.rootfs() / "usr/bin/kmod", qemu.kernel().parents[1],
+                       qemu.kernel_release(), *MODULES)
     for number, path in enumerate(dict.fromkeys(re.findall(r"insmod (\S+)", needed))):
         shutil.copy(path, root / f"modules/{number:02}.ko")
     (root / "init").write_text(INIT)
@@ -78,13 +66,11 @@ def machine(gpuboot_path, tmp_path_factory):
     def boot(disks, script):
         (root / "test").write_text(script)
         cache.run("bash", "-c", 'cd "$0" && find . | cpio --quiet -o -H newc >../initrd.cpio', root)
-        console = subprocess.run(
-            ["qemu-system-x86_64", "-accel", "tcg", "-m", "768", "-nographic", "-no-reboot",
-             "-nic", "none", "-kernel", kernel, "-initrd", root.parent / "initrd.cpio",
-             "-append", "console=ttyS0 quiet loglevel=1 panic=-1 LD_LIBRARY_PATH=/lib64",
+        console = qemu.boot(
+            "LD_LIBRARY_PATH=/lib64",
+            ["-m", "768", "-initrd", root.parent / "initrd.cpio",
              *(word for disk in disks for word in ("-drive", f"file={disk},format=raw,if=virtio"))],
-            stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace",
-            timeout=400).stdout
+            timeout_s=400)
         assert "END" in console, console
         return console.partition("BEGIN")[2].partition("END")[0]
     return boot

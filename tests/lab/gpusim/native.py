@@ -7,13 +7,13 @@ import os
 import shutil
 import tarfile
 import tempfile
-import urllib.request
 from pathlib import Path
 
 from harness import cache
 
 HERE = Path(__file__).resolve().parent
-REDIST = "https://developer.download.nvidia.com/compute/cuda/redist"
+CHOSEN_REDIST = os.environ.get("GPUBOOT_LAB_CUDA_SITE")
+REDIST = (CHOSEN_REDIST or "https://developer.download.nvidia.com/compute/cuda/redist").rstrip("/")
 REDIST_RELEASE = "13.0.2"
 HEADERS = ("nvml.h", "cuda.h")
 LIBRARIES = {
@@ -38,15 +38,11 @@ def conda_packages(name, packages):
 
 
 def headers_from_nvidia(folder):
-    def get(path):
-        with urllib.request.urlopen(f"{REDIST}/{path}", timeout=60) as response:
-            return response.read()
-    manifest = json.loads(get(f"redistrib_{REDIST_RELEASE}.json"))
+    fix = "set GPUBOOT_LAB_CUDA_SITE to a mirror of NVIDIA's CUDA archives"
+    manifest = json.loads(cache.download(f"{REDIST}/redistrib_{REDIST_RELEASE}.json", fix))
     for component in ("cuda_nvml_dev", "cuda_cudart"):
         entry = manifest[component]["linux-x86_64"]
-        data = get(entry["relative_path"])
-        if hashlib.sha256(data).hexdigest() != entry["sha256"]:
-            raise RuntimeError(f"{entry['relative_path']} does not match its checksum; try again")
+        data = cache.download(f"{REDIST}/{entry['relative_path']}", fix, entry["sha256"])
         with tarfile.open(fileobj=io.BytesIO(data)) as archive:
             for member in archive:
                 if os.path.basename(member.name) in HEADERS:
@@ -56,7 +52,7 @@ def headers_from_nvidia(folder):
 
 def headers():
     """The folder that has them."""
-    if shutil.which("micromamba"):
+    if shutil.which("micromamba") and not CHOSEN_REDIST:
         folder = conda_packages("nvidia-headers", ["cuda-nvml-dev=13", "cuda-cudart-dev_linux-64=13"])
     else:
         folder = cache.entry("nvidia-headers", REDIST_RELEASE, headers_from_nvidia)

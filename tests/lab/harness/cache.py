@@ -1,7 +1,9 @@
 """Everything that the lab downloads, built once in one cache folder."""
 import fcntl
 import hashlib
+import http.client
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -22,7 +24,10 @@ NODE_PACKAGES = [
 # Debian 12's own containerd is too old for CDI. These builds of later releases run on it.
 CONTAINERD_SUITES = {"1.7": "trixie", "2": "forky"}
 
-KUBERNETES_VERSION = "1.34.3"
+CHOSEN_KUBERNETES = os.environ.get("GPUBOOT_LAB_KUBERNETES", "").removeprefix("v")
+CHOSEN_KUBERNETES_SITE = os.environ.get("GPUBOOT_LAB_KUBERNETES_SITE")
+KUBERNETES_VERSION = CHOSEN_KUBERNETES or "1.34.3"
+KUBERNETES_SITE = CHOSEN_KUBERNETES_SITE or "https://dl.k8s.io/release"
 KUBERNETES_PROGRAMS = [
     "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl", "kubelet"]
 
@@ -53,15 +58,29 @@ def entry(name, recipe, build):
     return path
 
 
+def bootstrap(packages, folder):
+    # In a mount namespace, so that an interrupted build leaves no mount on the host.
+    run("unshare", "--mount", "mmdebstrap", "--mode=root", "--variant=apt",
+        f"--include={','.join(packages)}", "--dpkgopt=force-unsafe-io",
+        *(f"--dpkgopt=path-exclude=/usr/share/{part}/*" for part in ("doc", "man", "locale")),
+        NODE_SUITE, folder, f"deb {MIRROR} {NODE_SUITE} main")
+
+
 def rootfs():
     """The node's base system."""
-    def build(folder):
-        # In a mount namespace, so that an interrupted build leaves no mount on the host.
-        run("unshare", "--mount", "mmdebstrap", "--mode=root", "--variant=apt",
-            f"--include={','.join(NODE_PACKAGES)}", "--dpkgopt=force-unsafe-io",
-            *(f"--dpkgopt=path-exclude=/usr/share/{part}/*" for part in ("doc", "man", "locale")),
-            NODE_SUITE, folder, f"deb {MIRROR} {NODE_SUITE} main")
-    return entry("rootfs", [NODE_SUITE, NODE_PACKAGES], build)
+    return entry("rootfs", [NODE_SUITE, NODE_PACKAGES],
+                 lambda folder: bootstrap(NODE_PACKAGES, folder))
+
+
+def download(url, fix, sha256=None):
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            data = response.read()
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise RuntimeError(f"cannot download {url}: {error}; {fix}") from None
+    if sha256 is not None and hashlib.sha256(data).hexdigest() != sha256:
+        raise RuntimeError(f"{url} does not match its checksum; try again, or {fix}")
+    return data
 
 
 def download_packages(suite, packages, folder, installed=None, components="main"):
@@ -129,32 +148,37 @@ def conda_environment(*arguments):
         yield Path(work, "env")
 
 
-def kubernetes_from_conda(folder):
-    packages = [f"kubernetes-{part}={KUBERNETES_VERSION}" for part in ("server", "node", "client")]
+def kubernetes_from_conda(folder, version):
+    packages = [f"kubernetes-{part}=={version}" for part in ("server", "node", "client")]
     with conda_environment(*packages) as environment:
         for name in KUBERNETES_PROGRAMS:
             shutil.copy(environment / "bin" / name, folder)
 
 
-def kubernetes_from_release(folder, site="https://dl.k8s.io/release"):
+def kubernetes_from_release(folder, version):
+    fix = "set GPUBOOT_LAB_KUBERNETES_SITE to a mirror that has this release"
     for name in KUBERNETES_PROGRAMS:
-        url = f"{site}/v{KUBERNETES_VERSION}/bin/linux/{architecture()}/{name}"
-        with urllib.request.urlopen(url, timeout=60) as response:
-            program = response.read()
-        with urllib.request.urlopen(f"{url}.sha256", timeout=60) as response:
-            expected = response.read().decode().split()[0]
-        if hashlib.sha256(program).hexdigest() != expected:
-            raise RuntimeError(f"{url} does not match its checksum; try again")
-        (folder / name).write_bytes(program)
+        url = f"{KUBERNETES_SITE.rstrip('/')}/v{version}/bin/linux/{architecture()}/{name}"
+        checksum = download(f"{url}.sha256", fix)[:64].decode(errors="replace")
+        (folder / name).write_bytes(download(url, fix, checksum))
         (folder / name).chmod(0o755)
 
 
+def kubernetes_programs(version):
+    """Their folder: from a chosen site, else from conda-forge, else from the release."""
+    if not re.fullmatch(r"\d+\.\d+\.\d+\S*", version):
+        raise RuntimeError(f"{version} is not a Kubernetes release; "
+                           "give GPUBOOT_LAB_KUBERNETES all three numbers, as in 1.33.4")
+    use_conda = shutil.which("micromamba") and not CHOSEN_KUBERNETES_SITE
+    fetch = kubernetes_from_conda if use_conda else kubernetes_from_release
+    return entry("kubernetes", version, lambda folder: fetch(folder, version))
+
+
 def kubernetes(name):
-    """A Kubernetes program: from PATH if all are there, else conda-forge's, else the release."""
-    if all(map(shutil.which, KUBERNETES_PROGRAMS)):
+    """A Kubernetes program. Those in PATH serve if all are there and no other was chosen."""
+    if all(map(shutil.which, KUBERNETES_PROGRAMS)) and not (CHOSEN_KUBERNETES or CHOSEN_KUBERNETES_SITE):
         return Path(shutil.which(name)).resolve()
-    fetch = kubernetes_from_conda if shutil.which("micromamba") else kubernetes_from_release
-    return entry("kubernetes", KUBERNETES_VERSION, fetch) / name
+    return kubernetes_programs(KUBERNETES_VERSION) / name
 
 
 def architecture():

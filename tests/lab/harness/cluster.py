@@ -30,8 +30,12 @@ class Cluster:
         self.api = Api(lab.network, self.authority.path, secrets.token_hex())
         self.eks = Eks(lab.network, self.authority, self.api, lab.instances)
         self.kubeconfig = self.write_kubeconfig("admin", PORT, {"token": self.api.token})
-        lab.spawn("etcd", [cache.tool("etcd"), f"--data-dir={lab.folder}/etcd", "--unsafe-no-fsync",
-                           "--heartbeat-interval=10", "--election-timeout=100"])
+        # etcd's defaults name localhost, which not every machine's /etc/hosts has.
+        self.etcd = lab.spawn("etcd", [
+            cache.tool("etcd"), f"--data-dir={lab.folder}/etcd", "--unsafe-no-fsync",
+            f"--listen-client-urls={ETCD_URL}", f"--advertise-client-urls={ETCD_URL}",
+            "--listen-peer-urls=http://127.0.0.1:2380",
+            "--heartbeat-interval=10", "--election-timeout=100"])
         self.api_server = self.start_api_server()
 
     def details(self):
@@ -75,9 +79,10 @@ class Cluster:
             "kubelet-preferred-address-types": "InternalIP"})
 
     def is_up(self):
-        if self.api_server.poll() is not None:
-            log = (self.lab.folder / "kube-apiserver.log").read_text()
-            raise RuntimeError(f"the API server has exited:\n{log[-2000:]}")
+        for name, process in (("etcd", self.etcd), ("kube-apiserver", self.api_server)):
+            if process.poll() is not None:
+                log = (self.lab.folder / f"{name}.log").read_text()
+                raise RuntimeError(f"{name} has exited:\n{log[-2000:]}")
         try:
             return self.api.get("/readyz")
         except (ApiError, OSError):
