@@ -75,8 +75,11 @@ static int errno_of(CURLcode code, const char **ret_fix)
     *ret_fix = "check the route, security groups and proxy settings between the node and that host";
     switch (code) {
     case CURLE_COULDNT_RESOLVE_HOST:
-    case CURLE_COULDNT_RESOLVE_PROXY:
         *ret_fix = "check the host's name and the VPC's DNS settings";
+        return -EHOSTUNREACH;
+    case CURLE_COULDNT_RESOLVE_PROXY:
+        *ret_fix = "write the proxy as http://USER:PASSWORD@HOST:PORT, with %XX for punctuation in "
+                   "the password, and check that DNS knows its name";
         return -EHOSTUNREACH;
     case CURLE_COULDNT_CONNECT:
         return -ECONNREFUSED;
@@ -102,6 +105,12 @@ int http_error(Error *err, CURLcode code, const char *detail, const char *url)
     AUTO_FREE char *shown = http_loggable_url(url);
     const char *fix;
 
+    /* libcurl quotes a proxy that it cannot use, or what it takes for its host, password and all.
+     */
+    if (code == CURLE_COULDNT_RESOLVE_PROXY || (detail && strstr(detail, "Unsupported proxy"))) {
+        code = CURLE_COULDNT_RESOLVE_PROXY;
+        detail = NULL;
+    }
     (void)error_set(err, errno_of(code, &fix), "%s: %s", shown,
                     text_is_empty(detail) ? curl_easy_strerror(code) : detail);
     return error_fix(err, "%s", fix);

@@ -11,6 +11,8 @@
 #include "base/watch.h"
 #include "config/load.h"
 #include "model/paths.h"
+#include "node/environment.h"
+#include "node/units.h"
 
 #define RELEASED_PATH RUN_DIRECTORY "/scripts-ended"
 #define SCRIPTS_UNIT "cloud-final.service"
@@ -70,8 +72,10 @@ int scripts_wait(Error *err)
     if (file_exists(RELEASED_PATH))
         return 0;
     int r = imds_get("user-data", clock_now_ms() + 2 * MINUTE_MS, &user_data, err);
-    if (r == 0 && must_wait(&user_data))
+    if (r == 0 && must_wait(&user_data)) {
         wait_for_cloud_init();
+        environment_take_anew(BOOT_UNIT);
+    }
     return r == -ENOENT ? 0 : r;
 }
 

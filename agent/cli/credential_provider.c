@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "node/environment.h"
 
 #define REQUEST_SIZE_LIMIT ((size_t)1 << 20)
 /* The kubelet gives a provider one minute. */
@@ -63,6 +64,7 @@ int command_credential_provider(int argc, char **argv)
         log_error(&err);
         return EXIT_USAGE;
     }
+    environment_export(&(Config){0});
     if (ecr_login(host, clock_now_ms() + LOGIN_TIMEOUT_MS, &login, &err) < 0) {
         log_error(&err);
         return EXIT_FAILURE;

@@ -87,6 +87,7 @@ int command_pull(int argc, char **argv)
             list_add(&names, name);
     }
 
+    environment_export(&(Config){0});
     AUTO_CONTAINERD_SETTINGS ContainerdSettings settings = {0};
     containerd_settings_read(&settings);
     if (!pull.socket_path)

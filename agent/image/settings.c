@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/toml.h"
+#include "base/unit_environment.h"
 #include "model/containerd_schema.h"
 #include "model/paths.h"
 
@@ -46,23 +47,43 @@ static void merge_files(cJSON *base, const char *pattern, cJSON *(*read_one)(con
     globfree(&found);
 }
 
+static cJSON *read_config(const char *path)
+{
+    AUTO_FREE char *directory = path_parent(path);
+    AUTO_LIST StringList imports = {0};
+    cJSON *table = read_toml(path);
+    json_strings(table, "imports", &imports);
+    for (size_t i = 0; i < imports.count; i++) {
+        AUTO_FREE char *pattern = imports.items[i][0] == '/'
+                                      ? xstrdup(imports.items[i])
+                                      : xasprintf("%s/%s", directory, imports.items[i]);
+        merge_files(table, pattern, read_toml);
+    }
+    return table;
+}
+
 void containerd_settings_read(ContainerdSettings *ret)
 {
-    AUTO_JSON cJSON *table = read_toml(CONTAINERD_CONFIG_PATH);
+    AUTO_JSON cJSON *table = read_config(CONTAINERD_CONFIG_PATH);
     const cJSON *plugins = json_member(table, "plugins");
     const char *address = json_string(table, "grpc.address");
     const char *sandbox =
         json_string(json_member(plugins, CRI_IMAGES_PLUGIN), "pinned_images.sandbox");
     if (!sandbox)
         sandbox = json_string(json_member(plugins, CRI_OLD_PLUGIN), "sandbox_image");
-    *ret =
-        (ContainerdSettings){xstrdup(address ? address : CONTAINERD_SOCKET_PATH), xstrdup(sandbox)};
+    const char *snapshotter = json_string(json_member(plugins, CRI_IMAGES_PLUGIN), "snapshotter");
+    if (!snapshotter)
+        snapshotter = json_string(json_member(plugins, CRI_OLD_PLUGIN), "containerd.snapshotter");
+    bool is_default = text_is_empty(snapshotter) || text_equal(snapshotter, "overlayfs");
+    *ret = (ContainerdSettings){xstrdup(address ? address : CONTAINERD_SOCKET_PATH),
+                                xstrdup(sandbox), xstrdup(is_default ? NULL : snapshotter)};
 }
 
 void containerd_settings_clear(ContainerdSettings *settings)
 {
     free(settings->socket_path);
     free(settings->sandbox_image);
+    free(settings->snapshotter);
     *settings = (ContainerdSettings){0};
 }
 
@@ -103,49 +124,18 @@ static cJSON *read_config_of(pid_t pid)
     }
     AUTO_FREE char *path =
         given[0] == '/' ? xstrdup(given) : xasprintf("/proc/%d/cwd/%s", pid, given);
-    AUTO_FREE char *directory = path_parent(path);
-    AUTO_LIST StringList imports = {0};
-    cJSON *table = read_toml(path);
-    json_strings(table, "imports", &imports);
-    for (size_t i = 0; i < imports.count; i++) {
-        AUTO_FREE char *pattern = imports.items[i][0] == '/'
-                                      ? xstrdup(imports.items[i])
-                                      : xasprintf("%s/%s", directory, imports.items[i]);
-        merge_files(table, pattern, read_toml);
-    }
-    return table;
+    return read_config(path);
 }
 
 /* containerd's own variables come first: a proxy is often set for its unit alone. */
-static char *find_variable(const StringList *environment, const char *upper, const char *lower)
-{
-    const char *const names[] = {upper, lower};
-    for (size_t i = 0; i < ARRAY_SIZE(names) * environment->count; i++) {
-        const char *rest =
-            text_after(environment->items[i % environment->count], names[i / environment->count]);
-        if (rest && rest[0] == '=' && rest[1])
-            return xstrdup(rest + 1);
-    }
-    const char *own = text_is_empty(getenv(upper)) ? getenv(lower) : getenv(upper);
-    return text_is_empty(own) ? NULL : xstrdup(own);
-}
-
 static void read_proxies(pid_t pid, Proxies *ret)
 {
-    AUTO_LIST StringList environment = {0};
-    read_process_list(pid, "environ", &environment);
-    ret->http = find_variable(&environment, "HTTP_PROXY", "http_proxy");
-    ret->https = find_variable(&environment, "HTTPS_PROXY", "https_proxy");
-
-    /* Go never sends this machine's traffic to a proxy, and takes "*.example.com" too. */
-    AUTO_FREE char *given = find_variable(&environment, "NO_PROXY", "no_proxy");
     AUTO_LIST StringList entries = {0};
-    Buffer exceptions = {0};
-    list_split(&entries, given ? given : "", ", ");
-    buffer_add(&exceptions, list_contains(&entries, "*") ? "*" : "localhost,127.0.0.1,::1");
-    for (size_t i = 0; i < entries.count && !list_contains(&entries, "*"); i++)
-        buffer_printf(&exceptions, ",%s", entries.items[i] + (entries.items[i][0] == '*'));
-    ret->exceptions = buffer_take(&exceptions);
+    AUTO_JSON cJSON *variables = cJSON_CreateObject();
+    read_process_list(pid, "environ", &entries);
+    unit_environment_add_entries(variables, entries.items);
+    proxies_fill(ret, variables);
+    proxies_fill_from_process(ret);
 }
 
 static const char *find_obstacle(const cJSON *plugins, const cJSON *registry, const Config *config)
@@ -247,9 +237,7 @@ void pull_settings_clear(PullSettings *settings)
 {
     free(settings->hosts_directories);
     cJSON_Delete(settings->registry_configs);
-    free(settings->proxies.http);
-    free(settings->proxies.https);
-    free(settings->proxies.exceptions);
+    proxies_clear(&settings->proxies);
     free(settings->kubelet_directory);
     free(settings->provider_config);
     free(settings->provider_directory);

@@ -1,24 +1,20 @@
 /* What the settings of containerd and of the kubelet say about pulling images. */
 #pragma once
 
+#include "base/proxies.h"
 #include "image/space.h"
 #include "model/config.h"
 
 typedef struct ContainerdSettings {
     char *socket_path;
     char *sandbox_image; /* NULL if the file names none */
+    char *snapshotter;   /* NULL for overlayfs */
 } ContainerdSettings;
 
 /* A file that is absent or unreadable gives containerd's defaults. */
 void containerd_settings_read(ContainerdSettings *ret);
 void containerd_settings_clear(ContainerdSettings *settings);
 #define AUTO_CONTAINERD_SETTINGS AUTO(containerd_settings_clear)
-
-typedef struct Proxies {
-    char *http; /* NULL for none, as is the next */
-    char *https;
-    char *exceptions;
-} Proxies;
 
 typedef struct PullSettings {
     char *hosts_directories;

@@ -135,12 +135,9 @@ static int on_progress(void *context, curl_off_t total, curl_off_t done, curl_of
 static void set_route(CURL *handle, const Transport *transport, const char *url)
 {
     const Host *host = transport->host;
-    const Proxies *proxies = transport->proxies;
-    const char *proxy = text_after(url, "http://") ? proxies->http : proxies->https;
 
     curl_easy_setopt(handle, CURLOPT_URL, url);
-    curl_easy_setopt(handle, CURLOPT_PROXY, proxy ? proxy : "");
-    curl_easy_setopt(handle, CURLOPT_NOPROXY, proxies->exceptions);
+    proxies_route(transport->proxies, handle, url);
     curl_easy_setopt(handle, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     /* HTTP/2 costs more CPU, and there is only ever one request on a connection. */
     curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);

@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "base/codec.h"
 #include "base/http.h"
+#include "base/proxies.h"
+#include "base/unit_environment.h"
 #include "kube/refusal.h"
 
 #define REQUEST_TIMEOUT_MS (10 * SECOND_MS)
@@ -104,6 +106,16 @@ KubeTarget kube_target(const Config *config, const Facts *facts)
     };
 }
 
+/* A proxy for AWS often has no way to a private endpoint, and the kubelet's route must work. */
+static void take_the_kubelets_route(KubeClient *client)
+{
+    AUTO_JSON cJSON *variables = unit_environment("kubelet.service");
+    AUTO_PROXIES Proxies proxies = {0};
+    proxies_fill(&proxies, variables);
+    proxies_route(&proxies, client->requests.handle, client->target.endpoint);
+    proxies_route(&proxies, client->watch.handle, client->target.endpoint);
+}
+
 KubeClient *kube_client_new(const KubeTarget *target)
 {
     KubeClient *client = xcalloc(1, sizeof(*client));
@@ -118,6 +130,7 @@ KubeClient *kube_client_new(const KubeTarget *target)
     (void)base64_decode(authority, strlen(authority), &client->authority);
     channel_open(&client->requests, &client->authority);
     channel_open(&client->watch, &client->authority);
+    take_the_kubelets_route(client);
     client->multi = curl_multi_init();
     return client;
 }

@@ -8,23 +8,25 @@
 #include "image/sandbox.h"
 #include "model/paths.h"
 #include "node/containerd_files.h"
+#include "node/edits.h"
 #include "node/environment.h"
 #include "node/pause_image.h"
 #include "node/service.h"
 
 #define UNIT "containerd.service"
 #define SCRIPT_TEMPLATE_PATH "/etc/eks/containerd/containerd-config.toml"
+#define SOCI_CONFIG_PATH "/etc/soci-snapshotter-grpc/config.toml"
+#define WRITTEN_RECORD "containerd-written"
 #define SANDBOX_PLACEHOLDER "SANDBOX_IMAGE"
 #define SANDBOX_ATTEMPT_MS (45 * SECOND_MS)
 
-/* The file that the user has put in the place of gpuboot's defaults, or NULL. */
+/* The file that bootstrap.sh is given in the place of gpuboot's defaults, or NULL. */
 static const char *find_base(const Config *config)
 {
     if (config->legacy.containerd_config_file)
         return config->legacy.containerd_config_file;
-    if (config->legacy.enabled)
-        return file_exists(SCRIPT_TEMPLATE_PATH) ? SCRIPT_TEMPLATE_PATH : NULL;
-    return node_file_edited_after_nodeadm(CONTAINERD_CONFIG_PATH) ? CONTAINERD_CONFIG_PATH : NULL;
+    bool has_template = config->legacy.enabled && file_exists(SCRIPT_TEMPLATE_PATH);
+    return has_template ? SCRIPT_TEMPLATE_PATH : NULL;
 }
 
 static int read_base(const char *path, const char *sandbox, Buffer *ret, Error *err)
@@ -41,21 +43,45 @@ static int read_base(const char *path, const char *sandbox, Buffer *ret, Error *
     return 0;
 }
 
-static int render(const Config *config, const Facts *facts, NodeFiles *files, Error *err)
+static int render_on(const Config *config, const Facts *facts, const char *base, const char *path,
+                     NodeFiles *files, Error *err)
+{
+    if (containerd_render(config, facts, base, files, err) >= 0)
+        return 0;
+    (void)error_wrap(err, "%s is not valid TOML", base ? path : "containerd.config");
+    return error_default_fix(err, "correct it");
+}
+
+static int write_script_layout(const Config *config, const Facts *facts, NodeFiles *files,
+                               Error *err)
 {
     const char *path = find_base(config);
     AUTO_FREE char *sandbox = pause_image_name(config, facts);
     AUTO_BUFFER Buffer base = {0};
-    if (path && read_base(path, sandbox, &base, err) < 0)
+    if ((path && read_base(path, sandbox, &base, err) < 0) ||
+        render_on(config, facts, path ? buffer_text(&base) : NULL, path, files, err) < 0)
         return error_code(err);
-    if (containerd_render(config, facts, path ? buffer_text(&base) : NULL, files, err) < 0) {
-        (void)error_wrap(err, "%s is not valid TOML", path ? path : "containerd.config");
-        return error_default_fix(err, "correct it");
+    EditScope scope = {WRITTEN_RECORD, facts->instance_id};
+    return edits_write_if_wanted_anew(scope, "containerd-files", files, err);
+}
+
+static int write_nodeadm_layout(const Config *config, const Facts *facts, NodeFiles *files,
+                                Error *err)
+{
+    EditScope scope = {WRITTEN_RECORD, facts->instance_id};
+    /* Where nodeadm has not run, a script has edited the package's files, which no node can use. */
+    bool follows_nodeadm = edits_follow_nodeadm();
+    AUTO_FREE char *base = follows_nodeadm ? edits_find(scope, CONTAINERD_CONFIG_PATH) : NULL;
+    if (render_on(config, facts, base, CONTAINERD_CONFIG_PATH, files, err) < 0)
+        return error_code(err);
+    if (follows_nodeadm) {
+        NodeFile *settings = node_files_find(files, CONTAINERD_CONFIG_PATH);
+        settings->has_edits = base != NULL;
+        edits_carry_over(scope, settings);
+        edits_carry_over(scope, node_files_find(files, CONTAINERD_BASE_SPEC_PATH));
     }
-    NodeFile *spec = node_files_find(files, CONTAINERD_BASE_SPEC_PATH);
-    if (spec)
-        spec->kept = node_file_edited_after_nodeadm(spec->path);
-    return 0;
+    edits_carry_over(scope, node_files_find(files, SOCI_CONFIG_PATH));
+    return edits_write(scope, files, err);
 }
 
 /* containerd may be restarting, or too busy to answer. */
@@ -77,11 +103,8 @@ int containerd_apply(const Config *config, const Facts *facts, bool files_only, 
     AUTO_NODE_FILES NodeFiles files = {0};
     if (config->fast_image_pull && !containerd_uses_soci(config, facts))
         log_warning("FastImagePull is ignored: it needs SOCI on the image, 4 vCPUs and 7 GiB");
-    if (render(config, facts, &files, err) < 0)
-        return error_code(err);
-    int r = config->legacy.enabled ? node_files_write_keeping_edits(&files, "containerd-files",
-                                                                    facts->instance_id, err)
-                                   : node_files_write(&files, NULL, err);
+    int r = (config->legacy.enabled ? write_script_layout : write_nodeadm_layout)(config, facts,
+                                                                                  &files, err);
     if (r < 0 || files_only)
         return r < 0 ? r : 0;
 

@@ -1,7 +1,10 @@
 #include "node/environment.h"
 
+#include "base/proxies.h"
 #include "base/systemd.h"
+#include "base/unit_environment.h"
 #include "model/paths.h"
+#include "node/edits.h"
 #include "node/service.h"
 
 #define DEFAULT_PATH "/etc/systemd/system.conf.d/environment.conf"
@@ -68,31 +71,80 @@ void environment_list_files(const Config *config, const char *service, NodeFiles
     }
 }
 
-void environment_export(const Config *config)
+static void export_all(const cJSON *variables)
 {
-    const cJSON *variables = json_member(config->instance.environment, "default");
     const cJSON *variable = NULL;
     cJSON_ArrayForEach (variable, variables)
         setenv(variable->string, variable->valuestring, 1);
-
-    /* Go's programs read this one in upper case too; libcurl, apt and dnf do not. */
-    const char *proxy = getenv("HTTP_PROXY"), *secure_proxy = getenv("HTTPS_PROXY");
-    if (proxy)
-        setenv("http_proxy", proxy, 0);
-    if (secure_proxy)
-        setenv("https_proxy", secure_proxy, 0);
-    if (getenv("NO_PROXY"))
-        setenv("no_proxy", getenv("NO_PROXY"), 0);
 }
 
-int environment_apply(const Config *config, bool files_only, int64_t deadline_ms, Error *err)
+static bool names_a_proxy(const Proxies *proxies)
 {
+    return proxies->http || proxies->https;
+}
+
+static void fill_from_service(Proxies *proxies, const Config *config, const char *service)
+{
+    AUTO_FREE char *unit = xasprintf("%s.service", service);
+    AUTO_JSON cJSON *variables = unit_environment(unit);
+    /* On a first boot the document's drop-ins are not written yet. */
+    proxies_fill(proxies, json_member(config->instance.environment, service));
+    proxies_fill(proxies, variables);
+}
+
+/*
+ * gpuboot makes the calls that nodeadm and the kubelet's helpers make on other nodes, so a proxy
+ * that is set up for those is meant for it. containerd's is for pulls, which take it themselves.
+ */
+static void find_the_machines_proxies(Proxies *proxies, const Config *config)
+{
+    static const char *const services[] = {"gpuboot", "nodeadm-config", "nodeadm-run", "kubelet"};
+    AUTO_JSON cJSON *shared = cJSON_CreateObject();
+    unit_environment_add_file(shared, "/etc/environment");
+    proxies_fill(proxies, shared);
+    for (size_t i = 0; i < ARRAY_SIZE(services) && !names_a_proxy(proxies); i++) {
+        AUTO_PROXIES Proxies found = {0};
+        fill_from_service(&found, config, services[i]);
+        if (!names_a_proxy(&found))
+            continue;
+        text_default(&found.exceptions, proxies->exceptions);
+        proxies_clear(proxies);
+        *proxies = found;
+        found = (Proxies){0};
+    }
+}
+
+void environment_export(const Config *config)
+{
+    const cJSON *variables = json_member(config->instance.environment, "default");
+    AUTO_PROXIES Proxies proxies = {0};
+    proxies_fill(&proxies, variables);
+    proxies_fill_from_process(&proxies);
+    if (!names_a_proxy(&proxies))
+        find_the_machines_proxies(&proxies, config);
+    export_all(variables);
+    proxies_export(&proxies);
+}
+
+void environment_take_anew(const char *unit)
+{
+    AUTO_JSON cJSON *variables = unit_environment(unit);
+    AUTO_PROXIES Proxies proxies = {0};
+    proxies_fill(&proxies, variables);
+    export_all(variables);
+    proxies_export(&proxies);
+}
+
+int environment_apply(const Config *config, const char *instance_id, bool files_only,
+                      int64_t deadline_ms, Error *err)
+{
+    EditScope scope = {"environment-written", instance_id};
     AUTO_NODE_FILES NodeFiles variables = {0};
     AUTO_NODE_FILES NodeFiles resolved = {0};
     render_services(config, &variables);
     render_resolved(&config->instance, &resolved);
-    int changed = node_files_write(&variables, NULL, err);
-    if (changed < 0 || node_files_write(&resolved, NULL, err) < 0)
+    int changed = edits_write(scope, &variables, err);
+    if (changed < 0 || edits_write(scope, &resolved, err) < 0)
         return error_code(err);
     if (files_only)
         return 0;

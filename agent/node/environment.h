@@ -7,6 +7,12 @@
 void environment_render(const Config *config, NodeFiles *files);
 /* Adds the files through which a service gets its variables, so that a change restarts it. */
 void environment_list_files(const Config *config, const char *service, NodeFiles *files);
-/* Takes the default variables into this process. No other thread may be reading them. */
+/*
+ * Takes the default variables into this process, and if it then has no proxy, one that scripts have
+ * set up on the machine. config may be zeroed. No other thread may be reading variables.
+ */
 void environment_export(const Config *config);
-int environment_apply(const Config *config, bool files_only, int64_t deadline_ms, Error *err);
+/* Takes the variables that this process would have if its unit had started only now. */
+void environment_take_anew(const char *unit);
+int environment_apply(const Config *config, const char *instance_id, bool files_only,
+                      int64_t deadline_ms, Error *err);

@@ -2,11 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "base/codec.h"
 #include "base/file.h"
 #include "base/template.h"
-#include "model/paths.h"
-#include "model/state.h"
 
 NodeFile *node_files_add(NodeFiles *files, NodeFileKind kind, const char *path, char *content)
 {
@@ -73,25 +70,6 @@ int node_files_write(const NodeFiles *files, const char *root, Error *err)
     return changed;
 }
 
-int node_files_write_keeping_edits(NodeFiles *files, const char *record_name,
-                                   const char *instance_id, Error *err)
-{
-    AUTO_JSON cJSON *last = state_load(record_name, instance_id);
-    AUTO_JSON cJSON *wanted = cJSON_CreateObject();
-    for (NodeFile *file = files->items; file < files->items + files->count; file++) {
-        char digest[SHA256_HEX_SIZE];
-        if (!file->content)
-            continue;
-        sha256_hex(file->content, strlen(file->content), digest);
-        json_set_string(wanted, file->path, digest);
-        file->kept |= text_equal(cJSON_GetStringValue(json_member(last, file->path)), digest) &&
-                      file_exists(file->path);
-    }
-    int changed = node_files_write(files, NULL, err);
-    return changed < 0 || state_save(record_name, instance_id, wanted, err) < 0 ? error_code(err)
-                                                                                : changed;
-}
-
 void node_files_clear(NodeFiles *files)
 {
     for (size_t i = 0; i < files->count; i++) {
@@ -108,13 +86,6 @@ int64_t node_file_changed_usec(const char *path)
     if (lstat(path, &status) < 0)
         return 0;
     return (int64_t)status.st_ctim.tv_sec * 1000000 + status.st_ctim.tv_nsec / 1000;
-}
-
-/* nodeadm writes its cache last. */
-bool node_file_edited_after_nodeadm(const char *path)
-{
-    int64_t cached_usec = node_file_changed_usec(NODEADM_CACHE_PATH);
-    return cached_usec > 0 && node_file_changed_usec(path) > cached_usec;
 }
 
 char *unit_quote(const char *text)

@@ -21,7 +21,8 @@ typedef struct NodeFile {
     char *path;
     char *content; /* for a link, its target */
     mode_t mode;
-    bool kept; /* a script's version of it stands */
+    bool kept;      /* a script's version of it stands */
+    bool has_edits; /* the content takes in a script's version */
 } NodeFile;
 
 typedef struct NodeFiles {
@@ -38,15 +39,10 @@ void node_files_add_unit(NodeFiles *files, const char *path, const char *templat
 NodeFile *node_files_find(const NodeFiles *files, const char *path);
 /* Returns how many changed. root may be NULL. */
 int node_files_write(const NodeFiles *files, const char *root, Error *err);
-/* Writes only the files that gpuboot now wants otherwise than it last did on this instance. */
-int node_files_write_keeping_edits(NodeFiles *files, const char *record_name,
-                                   const char *instance_id, Error *err);
 void node_files_clear(NodeFiles *files);
 #define AUTO_NODE_FILES AUTO(node_files_clear)
 
 /* Wall-clock time; 0 if the file is absent. */
 int64_t node_file_changed_usec(const char *path);
-/* Whether a script has changed the file since nodeadm wrote it in this boot. */
-bool node_file_edited_after_nodeadm(const char *path);
 /* One word of a unit file, in double quotes. The caller frees it. */
 char *unit_quote(const char *text);

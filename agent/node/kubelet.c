@@ -7,14 +7,14 @@
 #include "base/systemd.h"
 #include "model/paths.h"
 #include "model/state.h"
-#include "model/warnings.h"
+#include "node/edits.h"
 #include "node/environment.h"
 #include "node/host.h"
 #include "node/kubelet_files.h"
 #include "node/service.h"
 
 #define UNIT "kubelet.service"
-#define EDITED_SIZE_LIMIT ((size_t)1 << 20)
+#define WRITTEN_RECORD "kubelet-written"
 #define SETTINGS_RECORD "kubelet-settings"
 /* A kubelet that refuses a flag prints its whole usage after the reason. */
 #define JOURNAL_LINES_SEARCHED 400
@@ -31,40 +31,25 @@ static int write_script_layout(const Config *config, const Facts *facts, NodeFil
     AUTO_JSON cJSON *last_set = state_load(SETTINGS_RECORD, facts->instance_id);
     AUTO_JSON cJSON *wanted = kubelet_script_settings(config, facts);
     kubelet_render(config, facts, (ScriptConfig){present, last_set}, files);
-    if (node_files_write_keeping_edits(files, "kubelet-files", facts->instance_id, err) < 0)
+    node_files_find(files, LEGACY_KUBELET_CONFIG_PATH)->has_edits = true;
+    EditScope scope = {WRITTEN_RECORD, facts->instance_id};
+    if (edits_write_if_wanted_anew(scope, "kubelet-files", files, err) < 0)
         return error_code(err);
     return state_save(SETTINGS_RECORD, facts->instance_id, wanted, err);
-}
-
-/* These files hold the GpuNode's labels and taints, so a script's version cannot stand. */
-static void warn_of_lost_edits(const NodeFiles *files)
-{
-    for (const NodeFile *file = files->items; file < files->items + files->count; file++) {
-        if (!text_ends_with(file->path, "/environment") &&
-            !text_ends_with(file->path, "/40-nodeadm.conf"))
-            continue;
-        AUTO_BUFFER Buffer present = {0};
-        Error absent = {0};
-        if (node_file_edited_after_nodeadm(file->path) &&
-            file_read(file->path, EDITED_SIZE_LIMIT, &present, &absent) == 0 &&
-            !text_equal(buffer_text(&present), file->content))
-            warning_publish(
-                "EditLost",
-                "a script's edit of %s is lost; put it under kubelet.flags or kubelet.config",
-                file->path);
-    }
 }
 
 static int write_nodeadm_layout(const Config *config, const Facts *facts, NodeFiles *files,
                                 Error *err)
 {
+    EditScope scope = {WRITTEN_RECORD, facts->instance_id};
     kubelet_render(config, facts, (ScriptConfig){0}, files);
-    /* As under nodeadm, such an edit lasts until the next boot. */
-    node_files_find(files, KUBELET_CONFIG_PATH)->kept =
-        node_file_edited_after_nodeadm(KUBELET_CONFIG_PATH);
-    if (!state_is_marked(STATE_JOINED, facts->instance_id))
-        warn_of_lost_edits(files);
-    return node_files_write(files, NULL, err);
+    /* The other files hold the labels, the taints and the token, so a script's cannot stand. */
+    if (edits_follow_nodeadm()) {
+        edits_carry_over(scope, node_files_find(files, KUBELET_CONFIG_PATH));
+        edits_carry_over(scope,
+                         node_files_find(files, CREDENTIAL_PROVIDER_DIRECTORY "/config.json"));
+    }
+    return edits_write(scope, files, err);
 }
 
 int kubelet_apply(const Config *config, const Facts *facts, bool files_only, int64_t deadline_ms,

@@ -252,7 +252,7 @@ def test_containerds_proxy_is_used_but_for_its_exceptions(new_node, origin, lab)
                f"Environment=NO_PROXY=*.svc,storage.{origin.host}\n")
     origin.redirects = True
     pull_noise(Runtime(node), origin)
-    assert set(proxy.targets) == {f"{origin.host}:443"}
+    assert proxy.targets_of(node) == {f"{origin.host}:443"}
 
 
 def test_a_terminal_gets_a_bar(runtime, origin):
