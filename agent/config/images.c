@@ -1,6 +1,7 @@
 #include "config/images.h"
 
 #include "base/duration.h"
+#include "config/validate.h"
 #include "model/image_ref.h"
 
 static cJSON *find_or_add(Merge *merge, const YamlNode *node, const char *name)
@@ -73,4 +74,13 @@ void images_read(Merge *merge, const Field *field, const YamlNode *node)
         return;
     for (size_t i = 0; i < node->count; i++)
         read_image(merge, &node->items[i]);
+}
+
+void images_check_puller(Merge *merge, const Config *config)
+{
+    if (config->fast_image_pull && merge->options->before_launch)
+        field_warning(merge, "featureGates.FastImagePull", "puller-off",
+                      "remove the gate, unless SOCI is to make the pulls",
+                      "FastImagePull turns gpuboot's puller off: on a node with 4 vCPUs and 7 GiB, "
+                      "every image is pulled by containerd and SOCI");
 }

@@ -14,11 +14,19 @@
 
 #define OPTIONAL_PULL_TIMEOUT_MS (10 * SECOND_MS)
 
-static int import_archive(const char *socket_path, int64_t deadline_ms, Error *err)
+/* The transfer service, which `--local` avoids, would send SOCI to a registry for the layers. */
+static int import_archive(const ContainerdSettings *settings, int64_t deadline_ms, Error *err)
 {
-    if (process_run_argv(ARGV("ctr", "--address", socket_path, "--namespace", "k8s.io", "images",
-                              "import", SANDBOX_ARCHIVE_PATH),
-                         deadline_ms, err) == 0)
+    AUTO_LIST StringList argv = {0};
+    list_add(&argv, "ctr");
+    list_printf(&argv, "--address=%s", settings->socket_path);
+    list_split(&argv, "--namespace=k8s.io images import", " ");
+    if (settings->snapshotter) {
+        list_printf(&argv, "--snapshotter=%s", settings->snapshotter);
+        list_split(&argv, "--local --discard-unpacked-layers=false", " ");
+    }
+    list_add(&argv, SANDBOX_ARCHIVE_PATH);
+    if (process_run_argv((const char *const *)argv.items, deadline_ms, err) == 0)
         return 0;
     (void)error_wrap(err, "import the sandbox image");
     return error_fix(err, "put a sound " SANDBOX_ARCHIVE_PATH " on the image, or name another "
@@ -39,12 +47,13 @@ static int pull(GrpcClient *client, const char *socket_path, const char *name, i
     return 0;
 }
 
-static int fetch(GrpcClient *client, const char *socket_path, const char *name, int64_t deadline_ms,
-                 Error *err)
+static int fetch(GrpcClient *client, const ContainerdSettings *settings, const char *name,
+                 int64_t deadline_ms, Error *err)
 {
+    const char *socket_path = settings->socket_path;
     AUTO_FREE char *host = xstrndup(name, strcspn(name, "/"));
     if (text_equal(host, "localhost"))
-        return import_archive(socket_path, deadline_ms, err) < 0 ? error_code(err) : 1;
+        return import_archive(settings, deadline_ms, err) < 0 ? error_code(err) : 1;
     if (ecr_is_private_registry(host))
         return pull(client, socket_path, name, deadline_ms, err) < 0 ? error_code(err) : 1;
 
@@ -72,8 +81,15 @@ int sandbox_image_ensure(int64_t deadline_ms, Error *err)
         cri_image_status(client, name, deadline_ms, &image, err) < 0)
         return error_code(err);
 
-    int r = image.present ? 1 : fetch(client, settings.socket_path, name, deadline_ms, err);
-    if (r <= 0 || image.pinned)
+    /*
+     * The AMI has it unpacked for overlayfs alone. From 2.2.3, containerd names the image when it
+     * unpacks it for another snapshotter, and SOCI then looks for it in a registry.
+     */
+    bool needs_unpacking =
+        settings.snapshotter && text_after(name, "localhost/") && file_exists(SANDBOX_ARCHIVE_PATH);
+    bool is_ready = image.present && !needs_unpacking;
+    int r = is_ready ? 1 : fetch(client, &settings, name, deadline_ms, err);
+    if (r <= 0 || (is_ready && image.pinned))
         return r < 0 ? r : 0;
     r = store_pin(&(Store){client, .deadline_ms = deadline_ms}, name, err);
     if (r != -ESRCH)

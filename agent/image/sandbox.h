@@ -10,6 +10,7 @@
 
 /*
  * Makes the image that containerd's config names present and pinned, from the archive if that
- * holds it, else from its registry. containerd must have been started. Does nothing if it is so.
+ * holds it, else from its registry. containerd must have been started. A snapshotter other than
+ * overlayfs is given the archive on each call; else this does nothing if it is so.
  */
 int sandbox_image_ensure(int64_t deadline_ms, Error *err);
