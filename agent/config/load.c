@@ -4,6 +4,7 @@
 
 #include "config/cloud_config.h"
 #include "config/envelope.h"
+#include "config/images.h"
 #include "config/node_marks.h"
 #include "config/plugin_config.h"
 #include "config/script.h"
@@ -86,8 +87,14 @@ static void load_node_document(Merge *merge, const YamlNode *document)
                     "a %s cannot have the apiVersion '%.100s'", yaml_text_or_empty(kind),
                     yaml_text_or_empty(version));
     merge_check_keys(merge, document, "the document", "apiVersion kind metadata spec status");
-    if (yaml_member(document, "spec"))
-        spec_merge(merge, yaml_member(document, "spec"));
+    const YamlNode *spec = yaml_member(document, "spec");
+    if (!spec)
+        return;
+    spec_merge(merge, spec);
+    if (merge->node_config && merge->options->ret_node_config && spec->kind == YAML_KIND_MAP) {
+        AUTO_JSON cJSON *written = yaml_to_json(spec);
+        json_merge(merge->options->ret_node_config, written);
+    }
 }
 
 static void load_document(Loader *loader, YamlNode *document, Origin origin)
@@ -244,6 +251,7 @@ bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config 
     fields_sort(loader.merge.spec, "");
     config_open(ret, document, loader.merge.origins);
     validate_config(&loader.merge, ret);
+    images_check_puller(&loader.merge, ret);
     return !diagnostics_first_error(diagnostics);
 }
 

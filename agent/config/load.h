@@ -38,6 +38,8 @@ typedef struct LoadOptions {
     const cJSON *overrides;
     /* If set, gets the parts for cloud-init, and no setting is taken out of them. */
     Parts *ret_cloud_init_parts;
+    /* If set, this object gets the specs of the NodeConfigs as they were written. */
+    cJSON *ret_node_config;
 } LoadOptions;
 
 /* Adds every finding to diagnostics, fills ret as far as it can, and says whether it is valid. */

@@ -4,8 +4,6 @@
 #include "config/mime.h"
 #include "config/unwrap.h"
 
-#define NODEADM_TYPE "application/node.eks.aws"
-#define GPUBOOT_TYPE "application/vnd.gpuboot"
 /* cloud-init looks at the start of these to learn what they are. */
 #define SNIFFED_TYPES                                                                              \
     "text/plain text/x-not-multipart application/gzip application/x-gzip application/octet-stream"

@@ -3,6 +3,8 @@
 
 #include "model/diagnostics.h"
 
+#define NODEADM_TYPE "application/node.eks.aws"
+#define GPUBOOT_TYPE "application/vnd.gpuboot"
 #define PARTS_COUNT_LIMIT 256
 #define PARTS_DEPTH_LIMIT 8
 

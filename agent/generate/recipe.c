@@ -31,6 +31,7 @@ static void take_document(const ConfigInputs *inputs, LoadOptions options, Recip
     AUTO_DIAGNOSTICS Diagnostics already_reported = {0};
     AUTO_CONFIG Config documents = {0};
     options.ret_cloud_init_parts = &recipe->cloud_init_parts;
+    options.ret_node_config = recipe->node_config = cJSON_CreateObject();
     (void)config_load(inputs, &options, &documents, &already_reported);
     recipe->document = convert_to_gpu_node(&documents, recipe->diagnostics);
     /* Any change of the userData makes Karpenter replace every node. */
@@ -60,6 +61,7 @@ void recipe_clear(Recipe *recipe)
 {
     config_clear(&recipe->config);
     cJSON_Delete(recipe->document);
+    cJSON_Delete(recipe->node_config);
     parts_clear(&recipe->cloud_init_parts);
 }
 

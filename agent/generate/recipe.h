@@ -6,6 +6,7 @@
 typedef struct Recipe {
     Config config;          /* all that a node will have, its scripts' settings included */
     cJSON *document;        /* the GpuNode that its documents alone amount to, without the pool */
+    cJSON *node_config;     /* the part of its spec that NodeConfigs gave, as it was written */
     Parts cloud_init_parts; /* they are passed on as they are */
     bool names_types;       /* else config.pool has a default one */
     const Facts *facts;     /* those that were given */

@@ -1,12 +1,11 @@
 #include "generate/user_data.h"
 
-#include <strings.h>
-
 #include "base/http.h"
 #include "base/template.h"
 #include "base/utf8.h"
 #include "base/words.h"
 #include "base/yaml.h"
+#include "generate/node_config.h"
 #include "model/gpu_types.h"
 
 /* Karpenter writes every message anew with this boundary, and keeps only each Content-Type. */
@@ -23,10 +22,16 @@ static void add_variable(Buffer *script, const char *prefix, const char *name, c
     buffer_printf(script, "%s%s=%s\n", prefix, name, quoted);
 }
 
-static bool affects_a_download(const char *variable)
+/* EC2's 16 KB are the user's, so the script goes without its margins and comments. */
+static void add_lean_script(Buffer *script, const char *text)
 {
-    const char *suffix = strrchr(variable, '_');
-    return text_after(variable, "AWS_") || (suffix && strcasecmp(suffix, "_proxy") == 0);
+    AUTO_LIST StringList lines = {0};
+    list_split(&lines, text, "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = text_trim(lines.items[i]);
+        if (*line != '#' || text_after(line, &TAKE_OVER_MARK[1]))
+            buffer_printf(script, "%s\n", line);
+    }
 }
 
 static char *take_over_script(const Config *config)
@@ -41,11 +46,10 @@ static char *take_over_script(const Config *config)
     const cJSON *environment = json_member(config->instance.environment, "default");
     const cJSON *variable = NULL;
     cJSON_ArrayForEach (variable, environment) {
-        if (affects_a_download(variable->string))
+        if (variable_affects_calls(variable->string))
             add_variable(&script, "export ", variable->string, variable->valuestring);
     }
-    /* Its first line is for the linter. */
-    buffer_add(&script, strchr(template_text("templates/take-over.sh"), '\n'));
+    add_lean_script(&script, template_text("templates/take-over.sh"));
     return buffer_take(&script);
 }
 
@@ -142,6 +146,14 @@ static void check_size(const Recipe *recipe, size_t size, UserDataMerger merger)
                         size, added);
 }
 
+static void add_document(Buffer *message, const char *type, const cJSON *document)
+{
+    if (!document || !json_member(document, "spec")->child)
+        return;
+    AUTO_FREE char *text = yaml_format(document);
+    add_part(message, type, text);
+}
+
 char *user_data_make(const Recipe *recipe, UserDataMerger merger)
 {
     Buffer message = {0};
@@ -154,18 +166,24 @@ char *user_data_make(const Recipe *recipe, UserDataMerger merger)
             recipe, &message,
             &(Part){PART_SCRIPT, script, .origin = recipe_origin(recipe, "pool.takeOver.url")});
     }
+    Launch launch = {.on_stock_ami = recipe->config.pool.take_over_url != NULL,
+                     .may_add_cluster = merger != MERGED_BY_NOBODY};
     for (size_t i = 0; i < recipe->cloud_init_parts.count; i++) {
         const Part *part = &recipe->cloud_init_parts.items[i];
-        if (!recipe->config.pool.take_over_url || !strstr(part->text, TAKE_OVER_MARK))
+        bool takes_over = strstr(part->text, TAKE_OVER_MARK);
+        launch.on_stock_ami |= takes_over;
+        launch.script_sets_proxy |= !takes_over && (strcasestr(part->text, "https_proxy=") ||
+                                                    strcasestr(part->text, "http_proxy="));
+        if (!recipe->config.pool.take_over_url || !takes_over)
             add_cloud_init_part(recipe, &message, part);
     }
 
     AUTO_JSON cJSON *document = cJSON_Duplicate(recipe->document, true);
     if (merger == MERGED_BY_NODE_GROUP || merger == MERGED_BY_ANYBODY)
         hold_max_pods(document);
-    AUTO_FREE char *text = yaml_format(document);
-    if (json_member(document, "spec")->child)
-        add_part(&message, "application/vnd.gpuboot", text);
+    AUTO_JSON cJSON *node_config = node_config_split_off(recipe, &launch, document);
+    add_document(&message, NODEADM_TYPE, node_config);
+    add_document(&message, GPUBOOT_TYPE, document);
     buffer_add(&message, DELIMITER "--\n");
     check_size(recipe, message.size, merger);
     return buffer_take(&message);

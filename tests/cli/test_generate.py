@@ -86,7 +86,7 @@ def test_scripts_are_kept_in_order_behind_the_take_over(generate):
     first = generate("userdata", mime(script, node_config(), config), *TAKE_OVER).stdout
     parts = parts_of(first)
     assert parts[1:3] == [("text/x-shellscript", script), ("text/cloud-config", config)]
-    assert SHA256 in parts[0][1] and parts[3][0] == "application/vnd.gpuboot"
+    assert SHA256 in parts[0][1] and parts[3][0] == "application/node.eks.aws"
     second = generate("userdata", first, *TAKE_OVER[:3], "cd" * 32).stdout
     assert second == first.replace(SHA256, "cd" * 32)
 
@@ -226,7 +226,8 @@ def test_what_karpenter_gave_another_node_is_left_out(generate, kind, options):
     flags = ("--node-labels=karpenter.sh/nodepool=old,a=b "
              "--register-with-taints=karpenter.sh/unregistered:NoExecute")
     result = generate(kind, node_config(kubelet={"flags": [flags]}), *options)
-    assert "nodepool" not in result.stdout and "unregistered" not in result.stdout and "a: b" in result.stdout
+    assert "nodepool" not in result.stdout and "unregistered" not in result.stdout
+    assert "--node-labels=a=b\n" in result.stdout
     assert result.stderr.count("so it is left out") == 2
     script = f"#!/bin/sh\n/etc/eks/bootstrap.sh demo --kubelet-extra-args '{flags}'\n"
     assert generate(kind, script, *options).stderr.count("remove it from the script") == 2

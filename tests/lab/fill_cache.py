@@ -4,4 +4,5 @@ from harness import aws_judges, cache
 if __name__ == "__main__":
     cache.fill()
     cache.debian_layer(["awscli"])
+    cache.debian_layer(["python3-grpcio"])
     aws_judges.python()

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from gpusim import READY_DRIVER
-from harness import cache, gpu_node, imds, point_at
+from harness import ami, gpu_node, point_at
 from harness.launchers import as_karpenter, generate
 
 TENSORFLOW = "docker.io/tensorflow/tensorflow:2.12.0-gpu"
@@ -106,10 +106,7 @@ def test_a_stock_image_fetches_the_tarball_from_s3(lab, new_node, repository, pa
                          repository / "cloud-init/stock-ami.yaml")
     node = new_node(launched(lab, manifests, 58), instance_type="g6.xlarge", gpuboot="never",
                     nodeadm_units=True, gpus={**READY_DRIVER, "ami": True})
-    node.add_layer(cache.debian_layer(["awscli"]))
-    # The AWS CLI wants a slash at the end.
-    node.write("/etc/systemd/system/cloud-final.service.d/imds.conf",
-               f"[Service]\nEnvironment=AWS_EC2_METADATA_SERVICE_ENDPOINT={imds.ENDPOINT}/\n")
+    ami.add_aws_cli(node)
     assert node.boot().wait_cloud_init() == []
     node.wait_status()
     assert lab.aws.actions_of(node) == ["DescribeInstances", "GetObject"]

@@ -131,3 +131,33 @@ def add_pause_image(node):
         ctr --namespace k8s.io images label {PAUSE_IMAGE} io.cri-containerd.pinned=pinned
         kill $!; wait"""])
     cache.run("cp", "--archive", store, baked)
+
+
+def add_aws_cli(node):
+    """Debian's. As AWS's own build does, it trusts a list of CAs that scripts do not add to."""
+    node.add_layer(cache.debian_layer(["awscli"]))
+    node.write("/usr/local/share/aws/cacert.pem", node.lab.web.authority.pem)
+    node.write("/usr/local/bin/aws", """#!/bin/sh
+export AWS_CA_BUNDLE="${AWS_CA_BUNDLE:-/usr/local/share/aws/cacert.pem}"
+# This version wants a slash at the end.
+export AWS_EC2_METADATA_SERVICE_ENDPOINT="${AWS_EC2_METADATA_SERVICE_ENDPOINT:?}/"
+exec /usr/bin/aws "$@"
+""", 0o755)
+
+
+def add_soci(node):
+    """A stand-in for the snapshotter, and the 4 vCPUs and 8 GiB without which it is not used."""
+    node.add_layer(cache.debian_layer(["python3-grpcio"]))
+    node.copy(FILES / "soci", "/")
+    machine = node.scratch / "soci-machine"
+    for name, text in {"cpu/online": "0-3", **{f"cpu/cpu{number}/online": 1 for number in range(4)},
+                       "memory/block_size_bytes": f"{8 << 30:x}", "memory/memory0/online": 1}.items():
+        (machine / name).parent.mkdir(parents=True, exist_ok=True)
+        (machine / name).write_text(f"{text}\n")
+    node.add_mount(machine / "cpu/online", "/sys/devices/system/cpu/online")
+    node.add_mount(machine / "memory", "/sys/devices/system/memory")
+    # The kubelet needs the true topology, so nodeadm alone is shown the other.
+    node.add_mount(machine / "cpu", "/var/lib/lab-cpus")
+    for unit in ("nodeadm-config", "nodeadm-run"):
+        node.write(f"{UNITS}/{unit}.service.d/cpus.conf",
+                   "[Service]\nEnvironment=CPU_DIR=/var/lib/lab-cpus NODE_DIR=/var/lib/lab-cpus\n")

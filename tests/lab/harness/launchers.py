@@ -6,6 +6,7 @@ import subprocess
 import tarfile
 
 from .userdata import node_config
+from .web import file_below
 
 
 def generate(lab, *arguments, input=None):
@@ -21,6 +22,23 @@ def tarball_of_the_build(lab):
     with tarfile.open(fileobj=data, mode="w:gz", compresslevel=1) as archive:
         archive.add(lab.programs / "usr/bin/gpuboot", "gpuboot/bin/gpuboot")
     return data.getvalue(), hashlib.sha256(data.getvalue()).hexdigest()
+
+
+def for_a_stock_ami(lab, user_data, url="https://artifacts.example/gpuboot.tar.gz", kind="userdata"):
+    """What `generate` makes of it, with the build served at url."""
+    tarball, checksum = tarball_of_the_build(lab)
+    serve_tarball(lab, url, tarball)
+    return generate(lab, kind, "--url", url, "--sha256", checksum, "-", input=user_data)
+
+
+def serve_tarball(lab, url, tarball):
+    if not url.startswith("s3://"):
+        return lab.web.serve_file(url, tarball)
+    bucket, _, key = url.removeprefix("s3://").partition("/")
+    folder = file_below(lab.folder / "buckets", bucket)
+    file_below(folder, key).parent.mkdir(parents=True, exist_ok=True)
+    file_below(folder, key).write_bytes(tarball)
+    lab.aws.add_bucket(bucket, folder)
 
 
 def merged(user_data, own_part):

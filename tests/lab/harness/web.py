@@ -189,12 +189,13 @@ class Web:
 
     def serve_file(self, url, content):
         parts = urlsplit(url)
+        path = unquote(parts.path) or "/"
 
         def answer(request):
-            if request.path != parts.path:
+            if request.path != path:
                 return request.reply(404, "not found\n")
             request.reply_file(content)
-        self.route(parts.hostname, answer, parts.path)
+        self.route(parts.hostname, answer, path)
 
 
 def file_below(folder, path):

@@ -2,6 +2,7 @@
 import base64
 import ipaddress
 import json
+import os
 import subprocess
 import tomllib
 from pathlib import Path
@@ -36,7 +37,7 @@ def uses_soci(spec):
         return False
     system = Path("/sys/devices/system")
     blocks = sum(path.read_text() == "1\n" for path in system.glob("memory/memory*/online"))
-    return (len(list(system.glob("cpu/cpu[0-9]*"))) >= 4
+    return (len(list(Path(os.environ.get("CPU_DIR", system / "cpu")).glob("cpu*[0-9]"))) >= 4
             and blocks * int((system / "memory/block_size_bytes").read_text(), 16) >= 7 << 30)
 
 
