@@ -17,8 +17,7 @@ static int step_environment(Boot *boot, int64_t deadline_ms, Error *err)
     environment_export(&boot->config);
     if (boot->options->preparing)
         return 0;
-    return environment_apply(&boot->config, boot->facts.instance_id, boot->options->files_only,
-                             deadline_ms, err);
+    return environment_apply(&boot->config, boot->options->files_only, deadline_ms, err);
 }
 
 static int step_disks(Boot *boot, int64_t deadline_ms, Error *err)

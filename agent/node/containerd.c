@@ -16,7 +16,6 @@
 #define UNIT "containerd.service"
 #define SCRIPT_TEMPLATE_PATH "/etc/eks/containerd/containerd-config.toml"
 #define SOCI_CONFIG_PATH "/etc/soci-snapshotter-grpc/config.toml"
-#define WRITTEN_RECORD "containerd-written"
 #define SANDBOX_PLACEHOLDER "SANDBOX_IMAGE"
 #define SANDBOX_ATTEMPT_MS (45 * SECOND_MS)
 
@@ -61,27 +60,25 @@ static int write_script_layout(const Config *config, const Facts *facts, NodeFil
     if ((path && read_base(path, sandbox, &base, err) < 0) ||
         render_on(config, facts, path ? buffer_text(&base) : NULL, path, files, err) < 0)
         return error_code(err);
-    EditScope scope = {WRITTEN_RECORD, facts->instance_id};
-    return edits_write_if_wanted_anew(scope, "containerd-files", files, err);
+    return edits_write_if_wanted_anew(files, "containerd-files", facts->instance_id, err);
 }
 
 static int write_nodeadm_layout(const Config *config, const Facts *facts, NodeFiles *files,
                                 Error *err)
 {
-    EditScope scope = {WRITTEN_RECORD, facts->instance_id};
     /* Where nodeadm has not run, a script has edited the package's files, which no node can use. */
     bool follows_nodeadm = edits_follow_nodeadm();
-    AUTO_FREE char *base = follows_nodeadm ? edits_find(scope, CONTAINERD_CONFIG_PATH) : NULL;
+    AUTO_FREE char *base = follows_nodeadm ? edits_find(CONTAINERD_CONFIG_PATH) : NULL;
     if (render_on(config, facts, base, CONTAINERD_CONFIG_PATH, files, err) < 0)
         return error_code(err);
     if (follows_nodeadm) {
         NodeFile *settings = node_files_find(files, CONTAINERD_CONFIG_PATH);
         settings->has_edits = base != NULL;
-        edits_carry_over(scope, settings);
-        edits_carry_over(scope, node_files_find(files, CONTAINERD_BASE_SPEC_PATH));
+        edits_carry_over(settings);
+        edits_carry_over(node_files_find(files, CONTAINERD_BASE_SPEC_PATH));
     }
-    edits_carry_over(scope, node_files_find(files, SOCI_CONFIG_PATH));
-    return edits_write(scope, files, err);
+    edits_carry_over(node_files_find(files, SOCI_CONFIG_PATH));
+    return edits_write(files, err);
 }
 
 /* containerd may be restarting, or too busy to answer. */

@@ -13,7 +13,8 @@
 #define SIZE_LIMIT ((size_t)1 << 20)
 /* The take-over script copies nodeadm's files here before other scripts run. */
 #define ORIGINALS_DIRECTORY RUN_DIRECTORY "/originals"
-/* The script's version of each file that gpuboot has written in this boot; empty if none. */
+/* Each file as gpuboot has left it, and the script's version that went into it. */
+#define WRITTEN_DIRECTORY RUN_DIRECTORY "/written"
 #define EDITED_DIRECTORY RUN_DIRECTORY "/edited"
 #define LOST_LIST_PATH RUN_DIRECTORY "/lost-edits"
 
@@ -62,28 +63,13 @@ static bool has_changed_in_this_boot(const char *path, const char *text)
     return cached_usec > 0 && node_file_changed_usec(path) > cached_usec;
 }
 
-static bool is_recorded(const cJSON *record, const char *path, const char *text)
+char *edits_find(const char *path)
 {
-    char digest[SHA256_HEX_SIZE];
-    sha256_hex(text, strlen(text), digest);
-    return text_equal(cJSON_GetStringValue(json_member(record, path)), digest);
-}
-
-static void set_digest(cJSON *record, const char *path, const char *text)
-{
-    char digest[SHA256_HEX_SIZE];
-    sha256_hex(text, strlen(text), digest);
-    json_set_string(record, path, digest);
-}
-
-char *edits_find(EditScope scope, const char *path)
-{
-    AUTO_JSON cJSON *record = state_load(scope.record_name, scope.instance_id);
     AUTO_FREE char *present = read_under(NULL, path);
-    AUTO_FREE char *saved = read_under(EDITED_DIRECTORY, path);
-    if (!present || (saved && is_recorded(record, path, present)))
-        return text_is_empty(saved) ? NULL : TAKE(saved);
-    return has_changed_in_this_boot(path, present) ? TAKE(present) : NULL;
+    AUTO_FREE char *written = read_under(WRITTEN_DIRECTORY, path);
+    if (!present || text_equal(present, written))
+        return read_under(EDITED_DIRECTORY, path);
+    return written || has_changed_in_this_boot(path, present) ? TAKE(present) : NULL;
 }
 
 /* NULL for other text. */
@@ -125,9 +111,9 @@ static void repeat_changes(cJSON *target, const cJSON *before, const cJSON *afte
     }
 }
 
-void edits_carry_over(EditScope scope, NodeFile *file)
+void edits_carry_over(NodeFile *file)
 {
-    AUTO_FREE char *edited = file ? edits_find(scope, file->path) : NULL;
+    AUTO_FREE char *edited = file ? edits_find(file->path) : NULL;
     AUTO_JSON cJSON *after = edited ? parse(file, edited) : NULL;
     if (!cJSON_IsObject(after))
         return;
@@ -148,17 +134,23 @@ void edits_carry_over(EditScope scope, NodeFile *file)
     file->has_edits = true;
 }
 
-static bool loses_an_edit(EditScope scope, const cJSON *record, const NodeFile *file,
-                          const char *present)
+static bool is_as_wanted(const NodeFile *file, const char *text)
 {
-    AUTO_JSON cJSON *has = parse(file, present);
+    AUTO_JSON cJSON *has = parse(file, text);
     AUTO_JSON cJSON *gets = parse(file, file->content);
-    if (file->has_edits || text_equal(present, file->content) || (has && json_equal(has, gets)))
+    return text_equal(text, file->content) || (has && json_equal(has, gets));
+}
+
+static bool loses_an_edit(const NodeFile *file)
+{
+    AUTO_FREE char *present = read_under(NULL, file->path);
+    AUTO_FREE char *written = read_under(WRITTEN_DIRECTORY, file->path);
+    if (!present || file->has_edits || is_as_wanted(file, present))
         return false;
-    if (json_member(record, file->path) && !edits_follow_nodeadm())
-        return true;
-    /* A node that 0.1.0 has joined has no record, and files that are that release's own. */
-    return (record || !state_is_marked(STATE_JOINED, scope.instance_id)) &&
+    if (written)
+        return !text_equal(present, written);
+    /* If the node has joined in this boot and left no copy, the file is an earlier release's. */
+    return !was_written_in_this_boot(STATE_DIRECTORY "/" STATE_JOINED ".json") &&
            has_changed_in_this_boot(file->path, present);
 }
 
@@ -178,19 +170,22 @@ static int name_lost_edit(const char *path, Error *err)
     return file_write_text(LOST_LIST_PATH, all, 0644, err);
 }
 
-static int account_for(EditScope scope, const cJSON *record, NodeFile *file, Error *err)
+/* A NULL text removes the copy. */
+static int keep_copy(const char *root, const char *path, const char *text, Error *err)
+{
+    AUTO_FREE char *copy = path_under(root, path);
+    return text ? file_write_text(copy, text, 0600, err) : file_remove(copy, err);
+}
+
+static int account_for(NodeFile *file, Error *err)
 {
     struct stat status;
     if (stat(file->path, &status) == 0)
         file->mode &= status.st_mode | 0600;
-    AUTO_FREE char *present = read_under(NULL, file->path);
-    if (present && !is_recorded(record, file->path, present) &&
-        loses_an_edit(scope, record, file, present) && name_lost_edit(file->path, err) < 0)
+    if (loses_an_edit(file) && name_lost_edit(file->path, err) < 0)
         return error_code(err);
-
-    AUTO_FREE char *edited = file->has_edits ? edits_find(scope, file->path) : NULL;
-    AUTO_FREE char *copy = path_under(EDITED_DIRECTORY, file->path);
-    return file_write_text(copy, edited ? edited : "", 0600, err);
+    AUTO_FREE char *edited = file->has_edits ? edits_find(file->path) : NULL;
+    return keep_copy(EDITED_DIRECTORY, file->path, edited, err);
 }
 
 static bool is_replaced(const NodeFile *file)
@@ -198,41 +193,50 @@ static bool is_replaced(const NodeFile *file)
     return !file->kept && file->kind != NODE_FILE_LINK && file->kind != NODE_FILE_ABSENT_IF_OURS;
 }
 
-int edits_write(EditScope scope, NodeFiles *files, Error *err)
+int edits_write(NodeFiles *files, Error *err)
 {
-    AUTO_JSON cJSON *record = state_load(scope.record_name, scope.instance_id);
     for (NodeFile *file = files->items; file < files->items + files->count; file++) {
-        if (is_replaced(file) && account_for(scope, record, file, err) < 0)
+        if (is_replaced(file) && account_for(file, err) < 0)
             return error_code(err);
     }
     int changed = node_files_write(files, NULL, err);
-    if (changed < 0 || files->count == 0)
-        return changed;
-
-    if (!record)
-        record = cJSON_CreateObject();
-    for (const NodeFile *file = files->items; file < files->items + files->count; file++) {
-        AUTO_FREE char *text = is_replaced(file) ? read_under(NULL, file->path) : NULL;
-        if (text)
-            set_digest(record, file->path, text);
+    for (size_t i = 0; i < files->count && changed >= 0; i++) {
+        const NodeFile *file = &files->items[i];
+        AUTO_FREE char *written = read_under(NULL, file->path);
+        if (is_replaced(file) && keep_copy(WRITTEN_DIRECTORY, file->path, written, err) < 0)
+            return error_code(err);
     }
-    return state_save(scope.record_name, scope.instance_id, record, err) < 0 ? error_code(err)
-                                                                             : changed;
+    return changed;
 }
 
-int edits_write_if_wanted_anew(EditScope scope, const char *wanted_record_name, NodeFiles *files,
+/* A kept edit outlasts the boot here, so only the record can tell it from gpuboot's own text. */
+static bool loses_a_kept_edit(const NodeFile *file, const char *last_digest)
+{
+    char digest[SHA256_HEX_SIZE];
+    AUTO_FREE char *present = read_under(NULL, file->path);
+    if (!last_digest || !present || !is_replaced(file) || file->has_edits)
+        return false;
+    sha256_hex(present, strlen(present), digest);
+    return !text_equal(digest, last_digest) && !is_as_wanted(file, present);
+}
+
+int edits_write_if_wanted_anew(NodeFiles *files, const char *record_name, const char *instance_id,
                                Error *err)
 {
-    AUTO_JSON cJSON *last = state_load(wanted_record_name, scope.instance_id);
+    AUTO_JSON cJSON *last = state_load(record_name, instance_id);
     AUTO_JSON cJSON *wanted = cJSON_CreateObject();
     for (NodeFile *file = files->items; file < files->items + files->count; file++) {
+        const char *last_digest = cJSON_GetStringValue(json_member(last, file->path));
+        char digest[SHA256_HEX_SIZE];
         if (!file->content)
             continue;
-        set_digest(wanted, file->path, file->content);
-        file->kept |= is_recorded(last, file->path, file->content) && file_exists(file->path);
+        sha256_hex(file->content, strlen(file->content), digest);
+        json_set_string(wanted, file->path, digest);
+        file->kept |= text_equal(last_digest, digest) && file_exists(file->path);
+        if (loses_a_kept_edit(file, last_digest) && name_lost_edit(file->path, err) < 0)
+            return error_code(err);
     }
-    int changed = edits_write(scope, files, err);
-    return changed < 0 || state_save(wanted_record_name, scope.instance_id, wanted, err) < 0
-               ? error_code(err)
-               : changed;
+    int changed = edits_write(files, err);
+    return changed < 0 || state_save(record_name, instance_id, wanted, err) < 0 ? error_code(err)
+                                                                                : changed;
 }

@@ -135,16 +135,14 @@ void environment_take_anew(const char *unit)
     proxies_export(&proxies);
 }
 
-int environment_apply(const Config *config, const char *instance_id, bool files_only,
-                      int64_t deadline_ms, Error *err)
+int environment_apply(const Config *config, bool files_only, int64_t deadline_ms, Error *err)
 {
-    EditScope scope = {"environment-written", instance_id};
     AUTO_NODE_FILES NodeFiles variables = {0};
     AUTO_NODE_FILES NodeFiles resolved = {0};
     render_services(config, &variables);
     render_resolved(&config->instance, &resolved);
-    int changed = edits_write(scope, &variables, err);
-    if (changed < 0 || edits_write(scope, &resolved, err) < 0)
+    int changed = edits_write(&variables, err);
+    if (changed < 0 || edits_write(&resolved, err) < 0)
         return error_code(err);
     if (files_only)
         return 0;

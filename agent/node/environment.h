@@ -14,5 +14,4 @@ void environment_list_files(const Config *config, const char *service, NodeFiles
 void environment_export(const Config *config);
 /* Takes the variables that this process would have if its unit had started only now. */
 void environment_take_anew(const char *unit);
-int environment_apply(const Config *config, const char *instance_id, bool files_only,
-                      int64_t deadline_ms, Error *err);
+int environment_apply(const Config *config, bool files_only, int64_t deadline_ms, Error *err);

@@ -14,7 +14,6 @@
 #include "node/service.h"
 
 #define UNIT "kubelet.service"
-#define WRITTEN_RECORD "kubelet-written"
 #define SETTINGS_RECORD "kubelet-settings"
 /* A kubelet that refuses a flag prints its whole usage after the reason. */
 #define JOURNAL_LINES_SEARCHED 400
@@ -32,8 +31,7 @@ static int write_script_layout(const Config *config, const Facts *facts, NodeFil
     AUTO_JSON cJSON *wanted = kubelet_script_settings(config, facts);
     kubelet_render(config, facts, (ScriptConfig){present, last_set}, files);
     node_files_find(files, LEGACY_KUBELET_CONFIG_PATH)->has_edits = true;
-    EditScope scope = {WRITTEN_RECORD, facts->instance_id};
-    if (edits_write_if_wanted_anew(scope, "kubelet-files", files, err) < 0)
+    if (edits_write_if_wanted_anew(files, "kubelet-files", facts->instance_id, err) < 0)
         return error_code(err);
     return state_save(SETTINGS_RECORD, facts->instance_id, wanted, err);
 }
@@ -41,15 +39,13 @@ static int write_script_layout(const Config *config, const Facts *facts, NodeFil
 static int write_nodeadm_layout(const Config *config, const Facts *facts, NodeFiles *files,
                                 Error *err)
 {
-    EditScope scope = {WRITTEN_RECORD, facts->instance_id};
     kubelet_render(config, facts, (ScriptConfig){0}, files);
     /* The other files hold the labels, the taints and the token, so a script's cannot stand. */
     if (edits_follow_nodeadm()) {
-        edits_carry_over(scope, node_files_find(files, KUBELET_CONFIG_PATH));
-        edits_carry_over(scope,
-                         node_files_find(files, CREDENTIAL_PROVIDER_DIRECTORY "/config.json"));
+        edits_carry_over(node_files_find(files, KUBELET_CONFIG_PATH));
+        edits_carry_over(node_files_find(files, CREDENTIAL_PROVIDER_DIRECTORY "/config.json"));
     }
-    return edits_write(scope, files, err);
+    return edits_write(files, err);
 }
 
 int kubelet_apply(const Config *config, const Facts *facts, bool files_only, int64_t deadline_ms,
