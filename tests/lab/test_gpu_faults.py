@@ -28,7 +28,7 @@ CASES = {
                          "no module was built", "make.log"),
     "secure boot": ("g4dn.xlarge", {}, fault("secure-boot"), "driver", "Secure Boot", "signed"),
     "driver in use": ("g4dn.xlarge", {"driver": {"version": "595"}},
-                      {**fault("driver-in-use"), "ami": True}, "driver", "in use", "prepare"),
+                      {**fault("driver-in-use"), "ami": "archive"}, "driver", "in use", "prepare"),
     "too old for cuda": ("g4dn.xlarge", {"driver": {"source": "none"}, "cuda": {"version": "13.2"}},
                          READY_DRIVER, "driver", "too old for CUDA 13.2", "driver 595"),
     "missing from the bus": ("g4dn.12xlarge", {}, fault("gpu-missing"), "driver",

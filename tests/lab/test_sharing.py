@@ -32,17 +32,9 @@ def boot(make_node, gpu, instance_type="g4dn.xlarge", faults=(), **options):
     return node
 
 
-def gpu_nodes_in(pod):
-    return pod.exec("ls /dev | grep 'nvidia[0-9]' || true").split()
-
-
 def labels(node):
     return {name.removeprefix("nvidia.com/"): value
             for name, value in node.object()["metadata"]["labels"].items()}
-
-
-def container_of(pod):
-    return pod.object()["status"]["containerStatuses"][0]["containerID"]
 
 
 @pytest.mark.parametrize("containerd", ["1.7", "2"])
@@ -71,7 +63,7 @@ def test_replicas_spread_and_a_fatal_fault_withdraws_all_of_one_gpus(new_node):
     node = boot(new_node, sliced(5), "g4dn.12xlarge")
     assert node.allocatable() == 20
     pods = [node.pod(gpus=1) for _ in range(4)]
-    assert sorted(gpu_nodes_in(pod.wait_running()) for pod in pods) == [
+    assert sorted(pod.wait_running().gpu_nodes() for pod in pods) == [
         [f"nvidia{minor}"] for minor in range(4)]
 
     for xid in (13, 31, 43, 45, 68, 109):
@@ -88,7 +80,7 @@ def test_replicas_spread_and_a_fatal_fault_withdraws_all_of_one_gpus(new_node):
     node.wait_allocatable(5)
     wait_until(lambda: all(f"GPU {position}:" in node.condition("GpuNodeReady")["message"]
                            for position in (1, 2, 3)), "all three faults in the condition")
-    assert gpu_nodes_in(node.pod(gpus=1).wait_running()) == ["nvidia3"]
+    assert node.pod(gpus=1).wait_running().gpu_nodes() == ["nvidia3"]
 
 
 def test_one_mig_profile_fills_every_gpu(new_node):
@@ -98,7 +90,7 @@ def test_one_mig_profile_fills_every_gpu(new_node):
     assert labels(node).items() >= {"gpu.product": "NVIDIA-A100-SXM4-40GB-MIG-1g.5gb",
                                     "gpu.count": "56", "mig.strategy": "single"}.items()
     pod = node.pod(gpus=1).wait_running()
-    assert len(gpu_nodes_in(pod)) == 1 and len(pod.exec("ls /dev/nvidia-caps").split()) == 2
+    assert len(pod.gpu_nodes()) == 1 and len(pod.exec("ls /dev/nvidia-caps").split()) == 2
 
 
 def test_mixed_mig_profiles_are_resources_of_their_own_and_can_be_sliced(new_node):
@@ -144,7 +136,7 @@ def test_an_mps_pod_gets_its_pipe_directory_and_limits(new_node):
 
 def test_nvidias_config_map_is_taken_from_the_user_data(new_node):
     node = new_node(mime(gpu_node(), CONFIG_MAP), instance_type="g6f.large",
-                    gpus={**READY_DRIVER, "modules": "grid", "ami": True}).boot()
+                    gpus={**READY_DRIVER, "modules": "grid", "ami": "archive"}).boot()
     node.wait_status()
     assert node.allocatable("nvidia.com/gpu.shared") == 4
     assert labels(node)["vgpu.present"] == "true"
@@ -157,14 +149,14 @@ def test_running_pods_keep_their_gpus_through_restarts(new_node):
     # One is spare: just after its start the kubelet still counts the devices of deleted pods.
     node = boot(new_node, sliced(3))
     pod = node.pod(gpus=1).wait_running()
-    container = container_of(pod)
+    container = pod.container()
     for command in (f"restart {SERVE}", "restart kubelet", "daemon-reload"):
         node.run(f"systemctl {command}")
         later = node.pod(gpus=1).wait_running()
         later.delete()
         # With no driver in the kernel, an open that the cgroup allows ends in ENXIO.
         assert "No such device or address" in pod.exec("cat /dev/nvidia0 2>&1 || true")
-        assert container_of(pod) == container
+        assert pod.container() == container
         assert node.allocatable() == 3
 
 
@@ -180,13 +172,10 @@ ExecStartPre=systemd-run --on-active=2 --timer-property=AccuracySec=1ms \\
 """)
     node.run("sync")
     for _ in range(reboots):
-        before = container_of(pod)
+        before = pod.container()
         node.reboot().wait_status()
-        wait_until(lambda: pod.phase() == "Failed" or (
-            "running" in pod.object()["status"]["containerStatuses"][0]["state"]
-            and container_of(pod) != before), "the pod's new container")
-        assert pod.phase() == "Running", pod.object()["status"]
-    assert gpu_nodes_in(pod) == ["nvidia0"]
+        pod.wait_restarted(before)
+    assert pod.gpu_nodes() == ["nvidia0"]
 
 
 def test_a_required_image_that_is_missing_keeps_the_gate_shut_until_it_comes(lab, new_node):
@@ -221,7 +210,7 @@ def test_external_registers_nothing_and_invites_nvidias_plugin(new_node):
     assert labels(node)["gpu.present"] == "true" and node.allocatable() == 0
     assert "gpuboot" not in node.output("ls /var/lib/kubelet/device-plugins")
     pod = node.pod(env={"NVIDIA_VISIBLE_DEVICES": "all"}).wait_running()
-    assert gpu_nodes_in(pod) == ["nvidia0"]
+    assert pod.gpu_nodes() == ["nvidia0"]
 
 
 @pytest.mark.parametrize("socket_name", ["nvidia-gpu.sock", "other.sock"])
@@ -233,6 +222,7 @@ def test_a_second_plugin_is_yielded_to_for_good(new_node, socket_name):
     node.run(f"systemd-run --property=Restart=on-failure python3 /opt/rival_plugin.py {socket_name} 2")
     assert "time-slicing, 3 replicas" in node.wait_event("DevicePluginYielded")
     wait_until(lambda: not node.exists("/run/gpuboot/yielding"), "the hand-over")
+    assert node.pod(env={"NVIDIA_VISIBLE_DEVICES": "all"}).wait_running().gpu_nodes() == ["nvidia0"]
     for unit in (None, SERVE, "kubelet"):
         if unit:
             node.run(f"systemctl restart {unit}")

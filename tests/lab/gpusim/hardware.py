@@ -4,21 +4,14 @@ import shutil
 import uuid
 from pathlib import Path
 
-from harness import cache
+from harness import cache, upstream
 
-from . import models, native, repositories, software
+from . import elf, models, native, repositories, software, toolkit
+from .ami import add_upper_folders, ami_files
+from .software import MODULE_FOLDER
 
 STATE = "/var/lib/gpusim"
-MODULE_FOLDER = f"usr/lib/modules/{software.KERNEL}"
 XID_EVENT, DOUBLE_BIT_ECC_EVENT = 8, 2
-AMI_BUILDS = {"nvidia": "proprietary", "nvidia-open": "open", "nvidia-open-grid": "grid"}
-AMI_LOADER = b"""[Unit]
-Before=nvidia-fabricmanager.service nvidia-persistenced.service
-[Service]
-Type=oneshot
-RemainAfterExit=yes
-ExecStart=/opt/gpusim/run nvidia-kmod-load ""
-"""
 
 
 def layer(name, recipe, files):
@@ -42,47 +35,60 @@ def kernel_files():
     return {
         **guest, "opt/gpusim/run": guest["opt/gpusim/run.py"],
         "opt/gpusim/module-syscalls.so": (native.libraries() / "module-syscalls.so").read_bytes(),
+        "opt/gpusim/libcjson.so.1":
+            Path(cache.run("cc", "-print-file-name=libcjson.so.1").strip()).read_bytes(),
         "usr/sbin/modprobe": wrapper, "usr/sbin/rmmod": wrapper,
-        **{f"{MODULE_FOLDER}/kernel/{name}.ko": native.kernel_module(name=name, license="GPL")
+        **{f"{MODULE_FOLDER}/kernel/{name}.ko": elf.kernel_module(name=name, license="GPL")
            for name in ("nouveau", "mlx5_core", "ib_umad")}}
 
 
-def installed_driver(version, flavour, ami):
-    files = {**kernel_files(), **software.user_space(version), **software.build_tools(),
-             **software.daemon("nvidia-persistenced", version), **software.fabric_manager(version)}
-    if not ami:
-        return {**files, **{f"{MODULE_FOLDER}/updates/dkms/{name}": data
-                            for name, data in software.modules(version, flavour).items()}}
-    for name, build in AMI_BUILDS.items():
-        files[f"var/lib/dkms-archive/{name}/{name}-{version}-kernel{software.KERNEL}.dkms.tar.gz"] = (
-            repositories.tar(software.modules(version, build), "w:gz"))
-    # The image's build runs the GRID installer, and leaves these two behind.
-    files |= {**software.daemon("nvidia-gridd", version),
-              "usr/bin/nvidia-uninstall": software.program("nvidia-uninstall")}
-    return {**files, **software.kernel_headers(), "usr/bin/kmod-util": software.program("kmod-util"),
-            "etc/systemd/system/nvidia-kmod-load.service": AMI_LOADER,
-            "etc/systemd/system/multi-user.target.wants/nvidia-kmod-load.service":
-                software.Link("../nvidia-kmod-load.service")}
+def installed_driver(version, flavour):
+    return {**software.user_space(version), **software.build_tools(),
+            **software.persistenced(version), **software.fabric_manager(version),
+            **{f"{MODULE_FOLDER}/updates/dkms/{name}": data
+               for name, data in software.modules(version, flavour).items()}}
+
+
+def system_layer(driver, modules, layout, loader, has_extra_modules):
+    def files():
+        return {**kernel_files(), **(software.extra_modules() if has_extra_modules else {}),
+                **(ami_files(layout, driver, loader) if layout
+                   else installed_driver(driver, modules) if driver else {})}
+    return layer("system", [driver, modules, layout, loader, has_extra_modules], files)
+
+
+def add_toolkit(node, version):
+    node.add_layer(upstream.layer(upstream.TOOLKIT) if version == "upstream"
+                   else layer("toolkit", version, lambda: toolkit.programs(version)))
+    node.write(f"/{toolkit.CONFIG}", toolkit.SETTINGS)
 
 
 class GpuSim:
-    """driver and toolkit are versions on the image, or None. See docs/lab.md for the faults."""
+    """driver and toolkit are versions on the image, or None; the toolkit may be "upstream".
 
-    def __init__(self, node, driver=None, modules="open", toolkit=None, ami=False, faults=(),
-                 package_manager="apt", instance_type=None):
+    ami is a layout of ami.py, whose loader's unit has the name `loader` if that is given.
+    See docs/lab.md for the faults.
+    """
+
+    def __init__(self, node, driver=None, modules="open", toolkit=None, ami=None, loader=None,
+                 faults=(), package_manager="apt", instance_type=None):
         self.node = node
         self.folder = node.folder / "gpusim"
         self.instance_type = instance_type or node.instance_type
+        self.replace_hardware()
         for name in ("faults", "inforom"):
             (self.folder / name).mkdir(parents=True)
         (self.folder / "dev").symlink_to("/dev")
         for fault in faults:
             self.switch_on(fault)
-        node.add_layer(layer("driver", [driver, modules, ami],
-                             lambda: installed_driver(driver, modules, ami)) if driver
-                       else layer("kernel", None, kernel_files))
+        layout = "archive" if ami is True else ami
+        # Amazon Linux has drm only where something has asked for the extra modules.
+        node.add_layer(system_layer(driver, modules, layout, loader,
+                                    bool(driver) or package_manager != "dnf"))
+        if layout == "trees":
+            add_upper_folders(node)
         if toolkit:
-            node.add_layer(layer("toolkit", toolkit, lambda: software.toolkit(toolkit)))
+            add_toolkit(node, toolkit)
         (self.use_dnf if package_manager == "dnf" else self.use_apt)()
         node.add_mount(self.folder, STATE, writable=True)
         for name in ("sys/module", "sys/bus/pci/devices", "proc/driver", "proc/devices"):
@@ -90,6 +96,15 @@ class GpuSim:
         node.before_boot.append(lambda _: self.power_on())
         node.gpus = self
         self.power_on()
+
+    def replace_hardware(self):
+        """From the next boot on, as after a stop and start. The UUIDs are by position."""
+        self.uuids = [f"GPU-{uuid.uuid4()}" for _ in range(8)]
+
+    def add_repository(self, name):
+        """"debian" or "ubuntu": that distribution's own driver packages."""
+        self.node.write(f"/etc/apt/sources.list.d/{name}.list",
+                        f"deb http://{repositories.SYSTEM_HOST}/{name}/ ./\n")
 
     def use_apt(self):
         key = repositories.sites("apt") / repositories.SYSTEM_HOST / "key.asc"
@@ -109,7 +124,7 @@ class GpuSim:
                    f"[system]\nname=system\nbaseurl={site}\ngpgcheck=1\ngpgkey={site}/key.asc\n")
 
     def power_on(self):
-        """A new boot: no module is loaded, and a stopped instance comes back on other GPUs."""
+        """A new boot: no module is loaded."""
         boot = self.folder / "boot"
         shutil.rmtree(boot, ignore_errors=True)
         for name in ("sys/module", "sys/bus/pci/devices", "proc/driver", "daemons"):
@@ -120,7 +135,7 @@ class GpuSim:
         model, count, switches = (models.describe(self.instance_type)
                                   if models.has_gpus(self.instance_type) else ({}, 0, 0))
         # The driver does not number the device nodes in the order of the bus.
-        gpus = [{"uuid": f"GPU-{uuid.uuid4()}", "position": position, "bus": 0x10 + 0x10 * position,
+        gpus = [{"uuid": self.uuids[position], "position": position, "bus": 0x10 + 0x10 * position,
                  "slot": 0x1e} for position in range(count - self.has("gpu-missing"))]
         for gpu in gpus:
             gpu["minor"] = len(gpus) - 1 - gpu["position"]

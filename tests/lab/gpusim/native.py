@@ -6,7 +6,6 @@ import json
 import os
 import shutil
 import tarfile
-import tempfile
 from pathlib import Path
 
 from harness import cache
@@ -65,16 +64,5 @@ def libraries():
             cache.run("cc", "-shared", "-fPIC", "-O1", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror",
                       "-Wno-deprecated-declarations", "-isystem", headers(), f"-Wl,-soname,{name}.so.1",
                       "-o", folder / f"{name}.so", *(HERE / "native" / each for each in sources),
-                      "-Wl,--as-needed", "-lcjson")
+                      "-Wl,--as-needed,-rpath,/opt/gpusim", "-lcjson")
     return cache.entry("gpusim-libraries", source_digest(), build)
-
-
-@functools.cache
-def kernel_module(**info):
-    """An object file with only a .modinfo section, which is all that kmod reads."""
-    text = "".join(f"{key}={value}\\0" for key, value in info.items())
-    with tempfile.TemporaryDirectory() as work:
-        Path(work, "module.s").write_text(
-            f'.section .modinfo,"a"\n.ascii "{text}"\n.text\n.globl init_module\ninit_module:\n')
-        cache.run("as", "-o", f"{work}/module.ko", f"{work}/module.s")
-        return Path(work, "module.ko").read_bytes()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness import cache
 
-from . import native, software
+from . import native, software, toolkit
 
 MACHINE = os.uname().machine
 CUDA_HOST = "developer.download.nvidia.com"
@@ -72,7 +72,8 @@ def build_apt(packages, folder, gpg):
 
 def build_rpm(package, folder):
     # With no version, since the host's kernel release need not be one that rpm accepts.
-    provides = {"kernel-devel": "kernel-devel-uname-r", "dkms": "/bin/sh"}
+    provides = {"kernel-devel": "kernel-devel-uname-r", "dkms": "/bin/sh",
+                "kernel6.12-modules-extra": f"kernel6.12-modules-extra-{software.KERNEL}"}
     with tempfile.TemporaryDirectory() as work:
         software.write_tree(f"{work}/tree", package.files)
         Path(work, "spec").write_text("\n".join([
@@ -147,13 +148,15 @@ def add_wrong_key(folder):
 def build_for_apt(folder):
     cuda = folder / CUDA_HOST / "compute/cuda"
     drivers = cuda / "repos/debian12" / {"aarch64": "sbsa"}.get(MACHINE, MACHINE)
-    toolkit = folder / TOOLKIT_HOST / "libnvidia-container"
+    toolkits = folder / TOOLKIT_HOST / "libnvidia-container"
     with signing_key("gpuboot lab") as gpg:
         build_apt(software.cuda_packages("deb"), drivers, gpg)
-        build_apt(software.toolkit_packages(), toolkit / "stable/deb" / cache.architecture(), gpg)
+        build_apt(toolkit.packages(), toolkits / "stable/deb" / cache.architecture(), gpg)
         build_apt(software.system_packages("deb"), folder / SYSTEM_HOST, gpg)
+        build_apt(software.debian_packages(), folder / SYSTEM_HOST / "debian", gpg)
+        build_apt(software.ubuntu_packages(), folder / SYSTEM_HOST / "ubuntu", gpg)
         export_key(gpg, drivers / "cuda-archive-keyring.gpg", armor=False)
-        export_key(gpg, toolkit / "gpgkey")
+        export_key(gpg, toolkits / "gpgkey")
         export_key(gpg, folder / SYSTEM_HOST / "key.asc")
     add_wrong_key(folder)
     build_archives(cuda / "redist")
@@ -164,13 +167,13 @@ def build_for_apt(folder):
 
 def build_for_dnf(folder):
     drivers = folder / CUDA_HOST / "compute/cuda/repos/amzn2023" / MACHINE
-    toolkit = folder / TOOLKIT_HOST / "libnvidia-container"
+    toolkits = folder / TOOLKIT_HOST / "libnvidia-container"
     with signing_key("gpuboot lab") as gpg:
         build_dnf([package for package in software.cuda_packages("rpm")
                    if not package.version.startswith(("535", "550", "580.65"))], drivers, gpg)
-        build_dnf(software.toolkit_packages(), toolkit / "stable/rpm" / MACHINE, gpg,
+        build_dnf(toolkit.packages(), toolkits / "stable/rpm" / MACHINE, gpg,
                   sign_packages=False)
-        for path in (drivers / "D42D0685.pub", toolkit / "gpgkey"):
+        for path in (drivers / "D42D0685.pub", toolkits / "gpgkey"):
             export_key(gpg, path)
     # rpm trusts a key for every repository, so the system's must be another.
     with signing_key("gpuboot lab system") as gpg:

@@ -9,7 +9,7 @@ PODS = "/api/v1/namespaces/default/pods"
 
 class Pod:
     def __init__(self, node, name=None, gpus=0, image=BUSYBOX, command=None, env=None,
-                 resource="nvidia.com/gpu", **spec):
+                 resource="nvidia.com/gpu", security=None, host_paths=(), **spec):
         self.lab = node.lab
         self.node = node
         self.name = name or f"pod-{secrets.token_hex(4)}"
@@ -17,9 +17,14 @@ class Pod:
         container = {
             "name": "main", "image": image, "imagePullPolicy": "IfNotPresent", "command": command,
             "env": [{"name": key, "value": value} for key, value in (env or {}).items()],
+            "securityContext": security,
+            "volumeMounts": [{"name": f"v{number}", "mountPath": path}
+                             for number, path in enumerate(host_paths)],
             "resources": {"limits": {resource: gpus} if gpus else {}}}
         self.lab.api.post(PODS, {"metadata": {"name": self.name}, "spec": {
             "containers": [container], "nodeSelector": {"kubernetes.io/hostname": node.name},
+            "volumes": [{"name": f"v{number}", "hostPath": {"path": path}}
+                        for number, path in enumerate(host_paths)],
             "tolerations": [{"operator": "Exists"}], "terminationGracePeriodSeconds": 1,
             "automountServiceAccountToken": False, "dnsPolicy": "Default", **spec}})
 
@@ -36,6 +41,20 @@ class Pod:
             return status["phase"] == "Running"
         wait_until(is_running, f"pod {self.name} to run", timeout)
         return self
+
+    def container(self):
+        """The ID of the one that runs, or None."""
+        status = self.object()["status"].get("containerStatuses", [{"state": {}}])[0]
+        return status["containerID"] if "running" in status["state"] else None
+
+    def wait_restarted(self, container):
+        """After a reboot, until it runs in another container than that one."""
+        wait_until(lambda: self.phase() == "Failed" or self.container() not in (None, container),
+                   f"the new container of pod {self.name}")
+        return self.wait_running()
+
+    def gpu_nodes(self):
+        return self.exec("ls /dev | grep 'nvidia[0-9]' || true").split()
 
     def wait_unschedulable(self):
         """Gives the scheduler's reason."""

@@ -2,6 +2,8 @@
 import fcntl
 import os
 import signal
+import socket
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -12,6 +14,9 @@ TRAINING_S = 1
 
 
 def mismatch(version):
+    """Run as root, each of NVIDIA's programs loads whichever module is on the disk."""
+    if not read("driver"):
+        subprocess.run(["modprobe", "nvidia"], stderr=subprocess.DEVNULL)
     driver = read("driver")
     if not driver:
         return "couldn't communicate with the NVIDIA driver"
@@ -22,6 +27,9 @@ def stay(name, work=None):
     """Forks, and keeps the driver open until SIGTERM."""
     clients = open(BOOT / "clients")
     fcntl.flock(clients, fcntl.LOCK_SH)
+    subprocess.run(["mknod", "-m666", "/dev/nvidiactl", "c", "195", "255"], stderr=subprocess.DEVNULL)
+    # With no driver in the host's kernel, this is the only way to have the device open.
+    os.open("/dev/nvidiactl", os.O_PATH)
     mark = BOOT / "daemons" / name
     mark.touch()
     if os.fork():
@@ -42,7 +50,18 @@ def nvidia_smi(version, *arguments):
 
 
 def nvidia_persistenced(version):
-    return mismatch(version) or stay("nvidia-persistenced")
+    if failure := mismatch(version):
+        return failure
+    os.makedirs("/run/nvidia-persistenced", exist_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind("/run/nvidia-persistenced/socket")
+    return stay("nvidia-persistenced")
+
+
+def nv_hostengine(_):
+    """DCGM's daemon, which works with any driver."""
+    subprocess.run(["modprobe", "nvidia"], check=True)
+    return stay("nv-hostengine")
 
 
 def nvidia_gridd(version):

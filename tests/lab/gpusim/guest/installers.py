@@ -1,4 +1,4 @@
-"""dkms, the EKS image's loader, and the .run installer. A string is a failure's message."""
+"""dkms and the .run installer. A string is a failure's message."""
 import argparse
 import io
 import os
@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
-import time
 from pathlib import Path
 
 from state import fault, read, wait_out
@@ -36,36 +35,18 @@ def dkms(_, action, module, *options):
     return install_modules(f"/usr/src/{name}-{version}")
 
 
-def kmod_util(_, action, name):
-    assert action == "load"
-    path = next(Path("/var/lib/dkms-archive", name).iterdir())
-    version = path.name.removeprefix(f"{name}-").partition("-")[0]
-    Path("/var/lib/dkms", name, version).mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as work:
-        with tarfile.open(path) as archive:
-            archive.extractall(work)
-        install_modules(work)
-
-
-def nvidia_kmod_load(_):
-    time.sleep(1.5)
-    model = read("hardware")["model"]
-    # The real one also takes the proprietary modules for a GPU that is not on its list.
-    name = ("nvidia-open-grid" if model["vgpu"]
-            else "nvidia" if model["capability"] in (70, 75, 86, 130) else "nvidia-open")
-    kmod_util(None, "load", name)
-    return subprocess.run(["modprobe", "nvidia"]).returncode
-
-
 def installer_options(version, arguments):
     """Those of nvidia-installer's option_table.h that a script has reason to use."""
     parser = argparse.ArgumentParser("nvidia-installer", allow_abbrev=False)
+    branch = int(version.partition(".")[0])
     for flag in """silent dkms no-drm no-peermem no-x-check no-nouveau-check no-backup no-questions
-                   no-opengl-files skip-module-load no-cc-version-check""".split():
+                   no-opengl-files no-cc-version-check""".split():
         parser.add_argument(f"--{flag}", action="store_true")
     parser.add_argument("--tmpdir")
     parser.add_argument("-m", choices=["kernel", "kernel-open"])
-    if int(version.partition(".")[0]) >= 560:
+    if branch >= 550:
+        parser.add_argument("--skip-module-load", action="store_true")
+    if branch >= 555:
         parser.add_argument("--kernel-module-type", choices=["open", "proprietary"])
     return parser.parse_args(arguments)
 
@@ -80,6 +61,9 @@ def nvidia_installer(version, path, *arguments):
         return "ERROR: The installation was canceled due to the presence of an alternate driver."
     if not (KERNEL / "build").is_dir():
         return "ERROR: Unable to find the kernel source tree for the currently running kernel."
+    tests_modules = read("hardware")["gpus"] and not getattr(options, "skip_module_load", False)
+    if tests_modules and Path("/sys/module/nouveau").exists():
+        return "ERROR: Unable to load the kernel module 'nvidia.ko'."
     nvidia_uninstall(None)
     wait_out("slow-build")
     payload = Path(path).read_bytes().split(b"\n", 3)[3]

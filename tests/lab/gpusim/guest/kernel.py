@@ -66,11 +66,15 @@ def load(path, parameters=""):
     name = info["name"]
     if (MODULES / name).exists():
         return errno.EEXIST
+    if info["gpusim_needs"] and not (MODULES / "drm").exists():
+        return errno.ENOENT
     if name == "nvidia" and (failure := probe(info, parameters.strip())):
         return failure
     (MODULES / name / "holders").mkdir(parents=True)
     for file, text in {"initstate": "live", "refcnt": "0", "version": info.get("version")}.items():
         (MODULES / name / file).write_text(f"{text}\n")
+    if info.get("depends") and (MODULES / info["depends"]).exists():
+        (MODULES / info["depends"] / "holders" / name).symlink_to(f"../../{name}")
     edit_devices("\nBlock", f"{MAJORS.get(name, '')}\nBlock")
     return 0
 
@@ -81,7 +85,7 @@ def is_in_use():
             fcntl.flock(clients, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
-    return fault("driver-in-use") or (MODULES / "nvidia_uvm").exists()
+    return fault("driver-in-use") or any((MODULES / "nvidia/holders").iterdir())
 
 
 def unload(name):
@@ -95,6 +99,8 @@ def unload(name):
             path.unlink(missing_ok=True)
         for path in (BOOT / "proc/driver").iterdir():
             shutil.rmtree(path)
+    for link in MODULES.glob(f"*/holders/{name}"):
+        link.unlink()
     shutil.rmtree(MODULES / name)
     edit_devices(MAJORS.get(name, ""), "")
     return 0

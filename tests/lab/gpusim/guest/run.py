@@ -5,9 +5,10 @@ import sys
 
 MODULES = {
     "kernel": ["kernel"],
-    "installers": ["dkms", "kmod-util", "nvidia-kmod-load", "nvidia-installer", "nvidia-uninstall"],
+    "installers": ["dkms", "nvidia-installer", "nvidia-uninstall"],
+    "loaders": ["kmod-util", "nvidia-kmod-load", "nvidia-driver-resolve", "nvidia-setup"],
     "daemons": ["nvidia-smi", "nvidia-persistenced", "nvidia-gridd", "nv-fabricmanager",
-                "nvidia-cuda-mps-control"],
+                "nvidia-cuda-mps-control", "nv-hostengine"],
     "toolkit": ["nvidia-ctk", "nvidia-cdi-hook", "nvidia-container-runtime"]}
 
 if __name__ == "__main__":

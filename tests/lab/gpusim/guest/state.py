@@ -7,6 +7,7 @@ boot/driver.json        the loaded module, and the GPUs that it drives
 boot/clients            locked by each process that has the driver open
 boot/settings           what NVML has been told
 boot/events             XIDs and ECC errors
+boot/hook-variables     the names in the environment of each CDI hook that has run
 boot/fabric-ready, boot/daemons/NAME
 boot/sys, boot/proc     mounted over the kernel's own
 """

@@ -338,3 +338,20 @@ nvmlReturn_t nvmlDeviceSetAutoBoostedClocksEnabled(nvmlDevice_t device, nvmlEnab
     REQUIRE_GPU(device, enabled <= NVML_FEATURE_ENABLED);
     return NVML_ERROR_NOT_SUPPORTED;
 }
+
+/* NVIDIA's device plugin asks these two, to hand out GPUs that are close to each other. */
+nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t device, nvmlDevice_t other,
+                                                 nvmlGpuTopologyLevel_t *level)
+{
+    REQUIRE_GPU(device, other && level);
+    *level = NVML_TOPOLOGY_HOSTBRIDGE;
+    return NVML_SUCCESS;
+}
+
+/* No link is modelled, as on a T4. */
+nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEnableState_t *active)
+{
+    REQUIRE_GPU(device, link < NVML_NVLINK_MAX_LINKS && active);
+    *active = NVML_FEATURE_DISABLED;
+    return NVML_ERROR_NOT_SUPPORTED;
+}
