@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -174,6 +175,19 @@ int file_remove(const char *path, Error *err)
     if (unlink(path) == 0)
         return 1;
     return errno == ENOENT || errno == ENOTDIR ? 0 : write_failure(err, -errno, "remove", path);
+}
+
+void file_find(StringList *ret, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *pattern = xvasprintf(format, args);
+    va_end(args);
+    glob_t found = {0};
+    (void)glob(pattern, GLOB_BRACE, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        list_add(ret, found.gl_pathv[i]);
+    globfree(&found);
 }
 
 bool file_exists(const char *path)

@@ -36,6 +36,8 @@ bool file_is_directory(const char *path);
 int file_make_directory(const char *path, Error *err);
 /* Appends the names in a folder, sorted, without "." and "..". */
 int file_list_directory(const char *path, StringList *ret, Error *err);
+/* Appends the paths that match a glob, which may have braces. */
+void file_find(StringList *ret, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Removes a file or a whole tree, following no link. An absent path is no error. */
 int file_remove_tree(const char *path, Error *err);
 
