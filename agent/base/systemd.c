@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <systemd/sd-bus.h>
+#include <systemd/sd-login.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -211,7 +212,10 @@ static int on_any_job_removed(sd_bus_message *message, void *context, sd_bus_err
     return 0;
 }
 
-int systemd_wait_settled(const char *unit, int64_t deadline_ms, UnitState *ret, Error *err)
+/* Sets *ret_busy to a unit that is still to be waited for, if there is one. */
+typedef int BusyFinder(sd_bus *bus, void *context, char **ret_busy, Error *err);
+
+static int wait_while_busy(BusyFinder *find, void *context, int64_t deadline_ms, Error *err)
 {
     bool changed = false;
     AUTO_BUS sd_bus *bus = NULL;
@@ -221,16 +225,130 @@ int systemd_wait_settled(const char *unit, int64_t deadline_ms, UnitState *ret, 
         return error_code(err);
 
     for (;;) {
+        AUTO_FREE char *busy = NULL;
+        /* One look answers all the signals that have come meanwhile. */
+        while (sd_bus_process(bus, NULL) > 0)
+            continue;
         changed = false;
-        if (read_state(bus, unit, ret, err) < 0)
+        if (find(bus, context, &busy, err) < 0)
             return error_code(err);
-        if (!ret->busy)
+        if (!busy)
             return 0;
         /* A unit that stops by itself has no job, and a reload can swallow a signal. */
         int r = wait_until(bus, &changed, clock_within(SECOND_MS, deadline_ms));
         if (r < 0 && (r != -ETIMEDOUT || clock_left_ms(deadline_ms) == 0)) {
-            (void)error_errno(err, r, "wait for %s to end", unit);
+            (void)error_errno(err, r, "wait for %s to end", busy);
             return error_fix(err, "see what it waits for with 'systemctl list-jobs'");
         }
     }
+}
+
+typedef struct OneUnit {
+    const char *name;
+    UnitState *state;
+} OneUnit;
+
+static int find_one_busy(sd_bus *bus, void *context, char **ret_busy, Error *err)
+{
+    const OneUnit *unit = context;
+    if (read_state(bus, unit->name, unit->state, err) < 0)
+        return error_code(err);
+    *ret_busy = unit->state->busy ? xstrdup(unit->name) : NULL;
+    return 0;
+}
+
+int systemd_wait_settled(const char *unit, int64_t deadline_ms, UnitState *ret, Error *err)
+{
+    return wait_while_busy(find_one_busy, &(OneUnit){unit, ret}, deadline_ms, err);
+}
+
+/* Appends each unit whose job waits for that of one in the list, however indirectly. */
+static void add_blocked(sd_bus *bus, StringList *units)
+{
+    for (size_t i = 0; i < units->count; i++) {
+        AUTO_REPLY sd_bus_message *job = NULL;
+        AUTO_REPLY sd_bus_message *waiting = NULL;
+        AUTO_FREE char *path = NULL;
+        const char *name;
+        uint32_t id = 0;
+        if (sd_bus_path_encode(MANAGER_PATH "/unit", units->items[i], &path) < 0 ||
+            sd_bus_get_property(bus, SYSTEMD, path, UNIT, "Job", NULL, &job, "(uo)") < 0 ||
+            sd_bus_message_read(job, "(uo)", &id, NULL) < 0 || id == 0 ||
+            sd_bus_call_method(bus, SYSTEMD, MANAGER_PATH, MANAGER, "GetJobAfter", NULL, &waiting,
+                               "u", id) < 0 ||
+            sd_bus_message_enter_container(waiting, 'a', "(usssoo)") < 0)
+            continue;
+        while (sd_bus_message_read(waiting, "(usssoo)", NULL, &name, NULL, NULL, NULL, NULL) > 0) {
+            if (!list_contains(units, name))
+                list_add(units, name);
+        }
+    }
+}
+
+typedef struct Search {
+    UnitFilter *filter;
+    void *context;
+    bool wants_failed;          /* else busy ones */
+    const char *const *callers; /* NULL with wants_failed */
+} Search;
+
+static bool passes_filter(sd_bus *bus, const Search *search, const char *name, const char *path,
+                          const char *detail)
+{
+    AUTO_FREE char *file_path = NULL;
+    uint32_t restarts = 0;
+    (void)sd_bus_get_property_string(bus, SYSTEMD, path, UNIT, "FragmentPath", NULL, &file_path);
+    (void)sd_bus_get_property_trivial(bus, SYSTEMD, path, SYSTEMD ".Service", "NRestarts", NULL,
+                                      'u', &restarts);
+    UnitActivity unit = {name, file_path ? file_path : "",
+                         restarts + text_equal(detail, "auto-restart")};
+    return search->filter(&unit, search->context);
+}
+
+static int find_unit(sd_bus *bus, void *context, char **ret, Error *err)
+{
+    const Search *search = context;
+    AUTO_BUS_ERROR sd_bus_error error = SD_BUS_ERROR_NULL;
+    AUTO_REPLY sd_bus_message *reply = NULL;
+    AUTO_LIST StringList blocked = {0};
+    char *own_unit = NULL;
+    if (search->callers && sd_pid_get_unit(0, &own_unit) >= 0)
+        list_adopt(&blocked, own_unit);
+    for (const char *const *caller = search->callers; caller && *caller; caller++)
+        list_add(&blocked, *caller);
+    add_blocked(bus, &blocked);
+
+    const char *name, *state, *detail, *path;
+    uint32_t job_id;
+    int r =
+        sd_bus_call_method(bus, SYSTEMD, MANAGER_PATH, MANAGER, "ListUnits", &error, &reply, "");
+    if (r >= 0)
+        r = sd_bus_message_enter_container(reply, 'a', "(ssssssouso)");
+    while (r >= 0 && !*ret &&
+           (r = sd_bus_message_read(reply, "(ssssssouso)", &name, NULL, NULL, &state, &detail, NULL,
+                                    &path, &job_id, NULL, NULL)) > 0) {
+        bool is_in_state = search->wants_failed ? text_equal(state, "failed")
+                                                : job_id != 0 || text_equal(state, "activating");
+        if (is_in_state && !list_contains(&blocked, name) &&
+            passes_filter(bus, search, name, path, detail))
+            *ret = xstrdup(name);
+    }
+    return r < 0 ? bus_failure(err, r, &error, "list the units") : 0;
+}
+
+int systemd_wait_for_units(UnitFilter *filter, void *context, const char *const *callers,
+                           int64_t deadline_ms, Error *err)
+{
+    return wait_while_busy(find_unit, &(Search){filter, context, .callers = callers}, deadline_ms,
+                           err);
+}
+
+char *systemd_find_failed(UnitFilter *filter, void *context)
+{
+    AUTO_BUS sd_bus *bus = NULL;
+    Error no_systemd = {0};
+    char *name = NULL;
+    if (connect_bus(&bus, &no_systemd) == 0)
+        (void)find_unit(bus, &(Search){filter, context, .wants_failed = true}, &name, &no_systemd);
+    return name;
 }

@@ -25,3 +25,20 @@ typedef struct UnitState {
 int systemd_unit_state(const char *unit, UnitState *ret, Error *err);
 /* Waits until the unit is not busy. One that is absent or has no job is not waited for. */
 int systemd_wait_settled(const char *unit, int64_t deadline_ms, UnitState *ret, Error *err);
+
+typedef struct UnitActivity {
+    const char *name;
+    const char *file_path; /* "" if it has none */
+    unsigned restarts;     /* after a failure, counting one that it is pausing for */
+} UnitActivity;
+
+typedef bool UnitFilter(const UnitActivity *unit, void *context);
+
+/*
+ * Waits until no unit that the filter takes is starting, or has a job. Jobs that are queued behind
+ * this process's unit, or behind one of callers, could never run and are left out.
+ */
+int systemd_wait_for_units(UnitFilter *filter, void *context, const char *const *callers,
+                           int64_t deadline_ms, Error *err);
+/* The name of a failed unit that the filter takes, or NULL. The caller frees it. */
+char *systemd_find_failed(UnitFilter *filter, void *context);

@@ -4,6 +4,7 @@
 #include "base/systemd.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "model/paths.h"
 #include "node/units.h"
 
 static int install(const char *root, bool start, Error *err)

@@ -41,6 +41,7 @@ const Field config_fields[] = {
     {"gpu.driver.source", FIELD_CHOICE, "How to install it; none only checks.",
      .choices = INSTALL_SOURCE_NAMES},
     {"gpu.driver.modules", FIELD_CHOICE, "The kernel modules.", .choices = MODULE_FLAVOUR_NAMES},
+    {"gpu.driver.graphics", FIELD_BOOL, .help = "Also install the EGL, Vulkan and OptiX libraries."},
     DOWNLOAD_FIELDS("gpu.driver"),
     {"gpu.toolkit", FIELD_SECTION, .help = "The NVIDIA container toolkit."},
     {"gpu.toolkit.version", FIELD_TEXT, "A prefix or a bound. Default: any.",
@@ -66,7 +67,7 @@ const Field config_fields[] = {
     {"gpu.mig.strategy", FIELD_CHOICE, "With mixed, each profile is a resource of its own.",
      .choices = "single mixed"},
     {"gpu.devicePlugin", FIELD_CHOICE, "Who offers the GPUs.", .choices = "builtin external"},
-    {"gpu.defaultRuntime", FIELD_CHOICE, "Default: runc with builtin, nvidia with external.",
+    {"gpu.defaultRuntime", FIELD_CHOICE, "Default: nvidia, where that is safe.",
      .choices = "runc nvidia"},
     {"gpu.blockJoin", FIELD_BOOL, .help = "Join only once the GPUs have passed. Default: true."},
 

@@ -1,13 +1,41 @@
-/* The EKS GPU image carries three builds of one driver, and a unit that loads one at each boot. */
+/* The drivers that an EKS NVIDIA AMI carries, ready built, in whichever layout it has. */
 #pragma once
 
 #include "gpu/node.h"
 
-/* Waits for that unit, if the image has it and it is still at work. */
-int ami_driver_wait(const GpuNode *node, Error *err);
-/* The version that the image carries with these modules, or NULL. The caller frees it. */
-char *ami_driver_version(ModuleFlavour modules);
-bool ami_driver_is_installed(ModuleFlavour modules);
-/* Takes the image's modules off the disk, and keeps its unit from putting them back. */
-int ami_driver_retire(const GpuNode *node, Error *err);
-int ami_driver_install(const GpuNode *node, ModuleFlavour modules, Error *err);
+typedef struct AmiDriver AmiDriver;
+
+typedef struct AmiDrivers {
+    AmiDriver *items; /* the AMI's own choice first, then the oldest */
+    size_t count;
+} AmiDrivers;
+
+typedef struct AmiLayout {
+    void (*list)(AmiDrivers *ret);
+    /* Fails if no driver from elsewhere could last on it. May be NULL. */
+    int (*check_replaceable)(Error *err);
+    /* Keeps the AMI from putting a driver of its own over the successor, which may be NULL. */
+    int (*retire)(const GpuNode *node, const AmiDriver *successor, Error *err);
+    int (*install)(const GpuNode *node, const AmiDriver *driver, Error *err);
+} AmiLayout;
+
+struct AmiDriver {
+    const AmiLayout *layout;
+    char *version;
+    ModuleFlavour modules;
+    char *place;   /* where the layout keeps it */
+    bool in_place; /* the AMI, or gpuboot, has recorded that these are the installed modules */
+};
+
+extern const AmiLayout ami_archives;
+extern const AmiLayout ami_trees;
+
+void ami_drivers_find(AmiDrivers *ret);
+void ami_drivers_clear(AmiDrivers *drivers);
+#define AUTO_AMI_DRIVERS AUTO(ami_drivers_clear)
+bool ami_driver_is_carried(void);
+/* These ask the layout that the machine has. */
+int ami_driver_check_replaceable(const AmiDriver *successor, Error *err);
+int ami_driver_retire(const GpuNode *node, const AmiDriver *successor, Error *err);
+/* For the layouts: a drop-in that makes systemd skip one of the AMI's units from now on. */
+int ami_unit_switch_off(const char *unit, Error *err);

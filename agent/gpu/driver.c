@@ -3,38 +3,63 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/process.h"
-#include "gpu/ami_driver.h"
+#include "gpu/ami_setup.h"
 #include "gpu/daemons.h"
 #include "gpu/device_nodes.h"
 #include "gpu/driver_choice.h"
 #include "gpu/driver_install.h"
+#include "gpu/holders.h"
 #include "gpu/modules.h"
 #include "model/paths.h"
 #include "model/warnings.h"
 
 #define CHANGING_PATH STATE_DIRECTORY "/changing-driver"
 
+typedef enum Outcome {
+    DRIVER_KEPT,
+    DRIVER_CHANGED,
+    DRIVER_LEFT_TO_AMI, /* which puts it in place once there is a GPU */
+} Outcome;
+
 bool driver_change_was_cut_off(void)
 {
     return file_exists(CHANGING_PATH);
 }
 
-int driver_begin_change(const GpuNode *node, Error *err)
+int driver_begin_change(const GpuNode *node, const AmiDriver *successor, Error *err)
 {
-    AUTO_KERNEL_DRIVER KernelDriver loaded = {0};
-    modules_find_loaded(&loaded);
-    if (loaded.version &&
-        (daemons_stop(node->deadline_ms, err) < 0 || modules_unload(node, err) < 0))
+    if (ami_driver_check_replaceable(successor, err) < 0 || holders_release(node, err) < 0 ||
+        file_write_text(CHANGING_PATH, "", 0644, err) < 0)
         return error_code(err);
-    if (file_write_text(CHANGING_PATH, "", 0644, err) < 0)
-        return error_code(err);
-    return ami_driver_retire(node, err);
+    return ami_driver_retire(node, successor, err);
 }
 
 static bool drives_the_gpus(const GpuNode *node)
 {
     return !node->preparing && node->hardware->count > 0 &&
            text_equal(node->hardware->gpus[0].driver, "nvidia");
+}
+
+/*
+ * GRID's modules carry no mark, but only they drive a vGPU. Its daemon proves nothing, since an
+ * EKS AMI has that beside any modules, so it is only ever a reason to keep a driver.
+ */
+static ModuleFlavour flavour_of(const GpuNode *node, const AmiDrivers *carried,
+                                const KernelDriver *driver)
+{
+    if (drives_the_gpus(node) && node->model && node->model->vgpu_subsystem)
+        return MODULES_GRID;
+    bool is_carried = false;
+    for (const AmiDriver *each = carried->items; each < carried->items + carried->count; each++) {
+        if (!text_equal(each->version, driver->version))
+            continue;
+        if (each->in_place && each->modules == MODULES_GRID && driver->modules == MODULES_OPEN)
+            return MODULES_GRID;
+        is_carried = true;
+    }
+    AUTO_FREE char *daemon = is_carried ? NULL : process_find("nvidia-gridd");
+    bool wants_grid = driver_modules_for(node, driver->version) == MODULES_GRID;
+    return daemon && wants_grid ? MODULES_GRID : driver->modules;
 }
 
 static int check_fit(const GpuNode *node, const KernelDriver *driver, Error *err)
@@ -46,10 +71,9 @@ static int check_fit(const GpuNode *node, const KernelDriver *driver, Error *err
     }
     if (driver_check_version(node, driver->version, err) < 0)
         return error_code(err);
-    /* GRID is a build of the open modules, and what drives a vGPU can only be that. */
-    bool is_grid = driver->modules == MODULES_GRID ||
-                   (drives_the_gpus(node) && node->model && node->model->vgpu_subsystem);
-    ModuleFlavour present = is_grid ? MODULES_GRID : driver->modules;
+    AUTO_AMI_DRIVERS AmiDrivers carried = {0};
+    ami_drivers_find(&carried);
+    ModuleFlavour present = flavour_of(node, &carried, driver);
     bool can_drive = drives_the_gpus(node) || (node->model ? gpu_model_runs_on(node->model, present)
                                                            : present != MODULES_PROPRIETARY);
     if (wanted == MODULES_AUTO ? can_drive : wanted == present)
@@ -60,33 +84,27 @@ static int check_fit(const GpuNode *node, const KernelDriver *driver, Error *err
     return error_fix(err, "put those on the image, or let gpuboot install them");
 }
 
-/* The version that the image carries, if it will do with the modules that this node needs. */
-static char *fitting_ami_version(const GpuNode *node)
+static int install(const GpuNode *node, const AmiDriver *carried, Error *err)
 {
-    AUTO_FREE char *any = ami_driver_version(MODULES_OPEN);
-    AUTO_FREE char *version = ami_driver_version(driver_modules_for(node, any));
-    Error ignored = {0};
-    return version && driver_check_version(node, version, &ignored) == 0 ? TAKE(version) : NULL;
-}
-
-static int install(const GpuNode *node, Error *err)
-{
-    const InstallConfig *config = &node->config->driver;
-    AUTO_FREE char *carried = fitting_ami_version(node);
-    if (carried)
-        return driver_begin_change(node, err) < 0
+    if (carried) {
+        log_info("using the AMI's own driver %s, with the %s modules", carried->version,
+                 module_flavour_name(carried->modules));
+        return driver_begin_change(node, carried, err) < 0
                    ? error_code(err)
-                   : ami_driver_install(node, driver_modules_for(node, carried), err);
-    if (install_is_runfile(config) || driver_modules_for(node, NULL) == MODULES_GRID)
+                   : carried->layout->install(node, carried, err);
+    }
+    if (install_is_runfile(&node->config->driver) || driver_modules_for(node, NULL) == MODULES_GRID)
         return driver_install_runfile(node, err);
     return driver_install_packages(node, err);
 }
 
-static int install_and_confirm(const GpuNode *node, KernelDriver *ret, Error *err)
+static int install_and_confirm(const GpuNode *node, const AmiDriver *carried, KernelDriver *ret,
+                               Error *err)
 {
     kernel_driver_clear(ret);
     /* A downgrade can leave the libraries' links pointing at the files that it has removed. */
-    if (install(node, err) < 0 || process_run_argv(ARGV("ldconfig"), node->deadline_ms, err) < 0)
+    if (install(node, carried, err) < 0 ||
+        process_run_argv(ARGV("ldconfig"), node->deadline_ms, err) < 0)
         return error_code(err);
     modules_find_on_disk(node->deadline_ms, ret);
     if (!ret->version) {
@@ -99,21 +117,25 @@ static int install_and_confirm(const GpuNode *node, KernelDriver *ret, Error *er
     return file_remove(CHANGING_PATH, err);
 }
 
-/* ret becomes the driver that the node is left with. */
+/* ret becomes the driver that the node is left with. Returns an Outcome. */
 static int settle(const GpuNode *node, KernelDriver *ret, Error *err)
 {
+    AUTO_AMI_DRIVERS AmiDrivers carried = {0};
+    ami_drivers_find(&carried);
+    const AmiDriver *fitting = driver_pick_carried(node, &carried);
     modules_find_loaded(ret);
     if (!ret->version || node->preparing) {
         kernel_driver_clear(ret);
         modules_find_on_disk(node->deadline_ms, ret);
     }
     bool cut_off = driver_change_was_cut_off();
-    /* The image's own loader will pick these when there is a GPU. */
-    if (node->preparing && !ret->version && !cut_off && node->config->modules == MODULES_AUTO &&
-        (ret->version = fitting_ami_version(node)))
-        return 0;
+    if (node->preparing && !ret->version && !cut_off && fitting &&
+        driver_is_amis_choice(node, &carried)) {
+        *ret = (KernelDriver){xstrdup(fitting->version), fitting->modules};
+        return DRIVER_LEFT_TO_AMI;
+    }
     if (check_fit(node, ret, err) == 0 && !cut_off)
-        return 0;
+        return DRIVER_KEPT;
     if (node->config->driver.source == SOURCE_NONE && !cut_off)
         return error_wrap(err, "gpu.driver.source is none");
     if (!node->unproven && !node->preparing && ret->version && !cut_off) {
@@ -121,10 +143,56 @@ static int settle(const GpuNode *node, KernelDriver *ret, Error *err)
                         "%s, but a node that has joined keeps its driver; "
                         "replace the node to change it",
                         err->message);
-        return 0;
+        return DRIVER_KEPT;
     }
     log_info("%s", cut_off ? "finishing an install that was cut off" : err->message);
-    return install_and_confirm(node, ret, err);
+    return install_and_confirm(node, fitting, ret, err) < 0 ? error_code(err) : DRIVER_CHANGED;
+}
+
+/* Any of NVIDIA's programs may have loaded the old modules again before the new were in place. */
+static int load_changed(const GpuNode *node, Error *err)
+{
+    AUTO_KERNEL_DRIVER KernelDriver loaded = {0};
+    if (holders_release(node, err) < 0 || modules_load(node, err) < 0)
+        return error_code(err);
+    modules_find_loaded(&loaded);
+    if (check_fit(node, &loaded, err) == 0)
+        return 0;
+    (void)error_wrap(err, "the kernel has loaded another driver than the one just installed");
+    return error_fix(err, "remove the other nvidia.ko from /lib/modules on the AMI");
+}
+
+static void check_graphics(const char *version)
+{
+    AUTO_LIST StringList libraries = {0};
+    file_find(&libraries, "/usr/lib{64,/*,/*/nvidia/*}/libEGL_nvidia.so.%s", version);
+    if (libraries.count == 0)
+        warning_publish("GraphicsMissing",
+                        "gpu.driver.graphics is set, but driver %s is installed without EGL and "
+                        "Vulkan; add its graphics packages to the AMI",
+                        version);
+}
+
+static int bring_up(const GpuNode *node, Error *err)
+{
+    AUTO_KERNEL_DRIVER KernelDriver driver = {0};
+    int outcome = settle(node, &driver, err);
+    if (outcome < 0)
+        return error_code(err);
+    if (outcome == DRIVER_LEFT_TO_AMI)
+        return modules_configure(node, driver.modules, err) < 0 ? error_code(err) : 0;
+    if ((gpu_node_needs_fabric_manager(node) &&
+         fabric_manager_ensure(node, driver.version, err) < 0) ||
+        modules_configure(node, driver.modules, err) < 0)
+        return error_code(err);
+    if (node->config->graphics)
+        check_graphics(driver.version);
+    if (node->preparing)
+        return modules_check_symbols(node, err);
+    if ((outcome == DRIVER_CHANGED ? load_changed(node, err) : modules_load(node, err)) < 0 ||
+        device_nodes_make(node->hardware->count, err) < 0)
+        return error_code(err);
+    return daemons_start(node, err);
 }
 
 int driver_bring_up(const GpuNode *given, Error *err)
@@ -133,21 +201,24 @@ int driver_bring_up(const GpuNode *given, Error *err)
     if (!given->preparing && (given->first_join || given->hardware->count == 0) &&
         gpu_node_check_count(given, err) < 0)
         return error_code(err);
-    if (ami_driver_wait(given, err) < 0)
+    if (ami_setup_wait(given, err) < 0)
         return error_code(err);
 
     GpuNode node = *given;
     AUTO_HARDWARE GpuHardware hardware = {0};
-    AUTO_KERNEL_DRIVER KernelDriver driver = {0};
+    DriverHolders holders = {0};
     gpu_node_look(&node, &hardware);
-    if (settle(&node, &driver, err) < 0 ||
-        (gpu_node_needs_fabric_manager(&node) &&
-         fabric_manager_ensure(&node, driver.version, err) < 0) ||
-        modules_configure(&node, driver.modules, err) < 0)
-        return error_code(err);
-    if (node.preparing)
-        return 0;
-    if (modules_load(&node, err) < 0 || device_nodes_make(hardware.count, err) < 0)
-        return error_code(err);
-    return daemons_start(&node, err);
+    node.holders = &holders;
+    AUTO_FREE char *failure =
+        node.preparing || modules_is_loaded("nvidia") ? NULL : ami_setup_failure();
+    int r = bring_up(&node, err);
+    holders_resume(&node);
+    if (failure && r < 0)
+        return error_wrap(err, "the AMI's %s. Then", failure);
+    if (failure) {
+        warning_publish("AmiSetupFailed", "the AMI's %s; gpuboot has set the driver up itself",
+                        failure);
+        log_console("WARNING the AMI's %s; gpuboot has set the driver up itself", failure);
+    }
+    return r;
 }

@@ -48,6 +48,25 @@ const char *driver_pick_version(const GpuNode *node, const StringList *versions)
     return best;
 }
 
+const AmiDriver *driver_pick_carried(const GpuNode *node, const AmiDrivers *carried)
+{
+    Error ignored = {0};
+    for (const AmiDriver *each = carried->items; each < carried->items + carried->count; each++) {
+        if (each->modules == driver_modules_for(node, each->version) &&
+            driver_check_version(node, each->version, &ignored) == 0)
+            return each;
+    }
+    return NULL;
+}
+
+bool driver_is_amis_choice(const GpuNode *node, const AmiDrivers *carried)
+{
+    /* The AMI takes its first version unless the GPU needs a later one. */
+    GpuNode asking_nothing = *node;
+    asking_nothing.config = &(GpuConfig){0};
+    return driver_pick_carried(node, carried) == driver_pick_carried(&asking_nothing, carried);
+}
+
 int driver_explain_none(const GpuNode *node, const StringList *versions, const char *place,
                         Error *err)
 {

@@ -3,19 +3,32 @@
 #include "gpu/driver_choice.h"
 #include "gpu/driver_install.h"
 
-/* As NVIDIA names them for Amazon Linux, Debian and Ubuntu, and as Debian itself does. */
+/* As NVIDIA names them for Amazon Linux, Debian and Ubuntu, and as Debian and Ubuntu do. */
 #define OPEN_MODULES                                                                               \
     "kmod-nvidia-open-dkms nvidia-kernel-open-dkms nvidia-open-kernel-dkms nvidia-dkms-@-open "    \
-    "nvidia-dkms-open"
-#define PROPRIETARY_MODULES "kmod-nvidia-latest-dkms nvidia-kernel-dkms nvidia-dkms-@ nvidia-dkms"
+    "nvidia-dkms-@-server-open nvidia-dkms-open"
+#define PROPRIETARY_MODULES                                                                        \
+    "kmod-nvidia-latest-dkms nvidia-kernel-dkms nvidia-dkms-@ nvidia-dkms-@-server nvidia-dkms"
 #define FABRIC_MANAGERS "nvidia-fabricmanager nvidia-fabricmanager-@ nvidia-fabric-manager"
+#define DEBIAN_VIDEO "libnvcuvid1 libnvidia-encode1 libnvidia-opticalflow1"
+#define DEBIAN_GRAPHICS "nvidia-driver-libs nvidia-vulkan-icd libnvoptix1"
 
-/* The first set whose first package is on offer is taken. */
-static const char *const user_space[] = {
-    "nvidia-driver-cuda nvidia-persistenced",
-    "libnvidia-compute-@ nvidia-compute-utils-@ nvidia-utils-@",
-    "libnvidia-compute nvidia-compute-utils nvidia-persistenced",
-    "libcuda1 libnvidia-ml1 nvidia-smi nvidia-persistenced",
+/* The first row whose first package is on offer is taken, with those of the rest that are. */
+static const struct {
+    const char *compute; /* with MPS and the video libraries */
+    const char *graphics;
+} user_space[] = {
+    {"nvidia-driver-cuda nvidia-persistenced " DEBIAN_VIDEO, DEBIAN_GRAPHICS},
+    {"libnvidia-compute-@ nvidia-compute-utils-@ nvidia-utils-@ libnvidia-decode-@ "
+     "libnvidia-encode-@",
+     "libnvidia-gl-@"},
+    {"libnvidia-compute-@-server nvidia-compute-utils-@-server nvidia-utils-@-server "
+     "libnvidia-decode-@-server libnvidia-encode-@-server",
+     "libnvidia-gl-@-server"},
+    {"libnvidia-compute nvidia-compute-utils nvidia-persistenced libnvidia-decode libnvidia-encode",
+     "libnvidia-gl"},
+    {"libcuda1 libnvidia-ml1 nvidia-smi nvidia-persistenced nvidia-cuda-mps " DEBIAN_VIDEO,
+     DEBIAN_GRAPHICS},
 };
 
 static const Offer *find_any(const Packages *packages, const char *names, const char *version)
@@ -55,15 +68,20 @@ static const Offer *pick_module(const Packages *packages, const void *unused)
     return version ? find_module(packages, version) : NULL;
 }
 
-static void add_user_space(const Packages *packages, const char *version, StringList *specs)
+/* Ubuntu's -server packages conflict with the others of the same version. */
+static void add_user_space(const Packages *packages, const Offer *module, StringList *specs)
 {
     for (size_t i = 0; i < ARRAY_SIZE(user_space); i++) {
         AUTO_LIST StringList names = {0};
-        list_split(&names, user_space[i], " ");
-        if (!packages_find(packages, names.items[0], version))
+        list_split(&names, user_space[i].compute, " ");
+        if (!strstr(names.items[0], "-server") != !strstr(module->name, "-server") ||
+            !packages_find(packages, names.items[0], module->version))
             continue;
+        if (packages->node->config->graphics)
+            list_split(&names, user_space[i].graphics, " ");
         for (size_t j = 0; j < names.count; j++)
-            packages_add_spec(packages, packages_find(packages, names.items[j], version), specs);
+            packages_add_spec(packages, packages_find(packages, names.items[j], module->version),
+                              specs);
         return;
     }
 }
@@ -82,7 +100,8 @@ static int clear_the_way(Packages *packages, Error *err)
     AUTO_FREE char *uninstaller = process_find("nvidia-uninstall");
     /* dnf would take packages whose scripts never ran for installed. */
     bool redo = driver_change_was_cut_off() && packages->manager == &dnf_manager;
-    if (driver_begin_change(node, err) < 0 || (redo && packages_remove_driver(packages, err) < 0))
+    if (driver_begin_change(node, NULL, err) < 0 ||
+        (redo && packages_remove_driver(packages, err) < 0))
         return error_code(err);
     if (uninstaller && process_run_argv(ARGV(uninstaller, "--silent"), node->deadline_ms, err) < 0)
         return error_fix(err, "see /var/log/nvidia-uninstall.log");
@@ -103,7 +122,7 @@ int driver_install_packages(const GpuNode *node, Error *err)
         return driver_explain_none(node, &specs, "the package repositories", err);
     }
     packages_add_spec(&packages, module, &specs);
-    add_user_space(&packages, module->version, &specs);
+    add_user_space(&packages, module, &specs);
 
     if (packages_ensure_build_tools(&packages, err) < 0 || clear_the_way(&packages, err) < 0 ||
         (packages.manager->pin_driver && packages.manager->pin_driver(module->version, err) < 0))

@@ -10,9 +10,12 @@
 #include "gpu/download.h"
 #include "gpu/driver_choice.h"
 #include "gpu/driver_install.h"
+#include "gpu/modules.h"
 
 #define GRID_BUCKET "ec2-linux-nvidia-drivers"
 #define INSTALLER_PATH DOWNLOAD_DIRECTORY "/driver.run"
+/* From option_table.h of NVIDIA/nvidia-installer. */
+#define FIRST_BRANCH_WITH_SKIP_LOAD 550
 #define FIRST_BRANCH_WITH_MODULE_TYPE 560
 
 /* AWS publishes no checksums for these; the signed request to its own bucket vouches for them. */
@@ -79,10 +82,16 @@ static int run_installer(const GpuNode *node, const char *version, Error *err)
     AUTO_LIST StringList argv = {0};
     list_split(&argv,
                INSTALLER_PATH " --tmpdir " DOWNLOAD_DIRECTORY " --silent --no-drm --no-x-check "
-                              "--no-nouveau-check --skip-module-load --no-cc-version-check",
+                              "--no-nouveau-check --no-cc-version-check",
                " ");
     if (dkms)
         list_add(&argv, "--dkms");
+    /* An older one loads its modules once as a test, if there is a GPU. */
+    if (version_part(version, 0) >= FIRST_BRANCH_WITH_SKIP_LOAD)
+        list_add(&argv, "--skip-module-load");
+    else if (modules_configure(node, driver_modules_for(node, version), err) < 0 ||
+             modules_unload_rivals(node, err) < 0)
+        return error_code(err);
     if (version_part(version, 0) >= FIRST_BRANCH_WITH_MODULE_TYPE)
         list_printf(&argv, "--kernel-module-type=%s", open ? "open" : "proprietary");
     else if (open)
@@ -112,7 +121,7 @@ static int install(const GpuNode *node, Error *err)
 
     int r = packages_open(node, &packages, err);
     if ((r < 0 && r != -ENOTSUP) || (r == 0 && packages_ensure_build_tools(&packages, err) < 0) ||
-        driver_begin_change(node, err) < 0)
+        driver_begin_change(node, NULL, err) < 0)
         return error_code(err);
     /* The installer refuses to run beside a driver from packages. */
     if (r == 0 && has_driver && packages_remove_driver(&packages, err) < 0)

@@ -1,31 +1,24 @@
 #include "gpu/modules.h"
 
-#include <glob.h>
+#include <fnmatch.h>
+#include <sys/utsname.h>
 
 #include "base/file.h"
 #include "base/process.h"
 #include "base/version.h"
-#include "gpu/ami_driver.h"
 
 #define OPTIONS_PATH "/etc/modprobe.d/gpuboot-nvidia.conf"
+#define EXTRA_MODULES_FIX "install the kernel's extra modules package on the AMI"
 
-static bool is_loaded(const char *module)
+bool modules_is_loaded(const char *module)
 {
     AUTO_FREE char *path = xasprintf("/sys/module/%s", module);
     return file_is_directory(path);
 }
 
-/*
- * The GRID modules carry no mark of their own, but only that driver brings this daemon. An EKS
- * image has the daemon whichever of its builds is installed, and there DKMS tells.
- */
 static KernelDriver identify(char *version, bool open)
 {
-    AUTO_FREE char *daemon = process_find("nvidia-gridd");
-    AUTO_FREE char *carried = ami_driver_version(MODULES_GRID);
-    bool grid = version && text_equal(carried, version) ? ami_driver_is_installed(MODULES_GRID)
-                                                        : daemon != NULL;
-    return (KernelDriver){version, grid ? MODULES_GRID : open ? MODULES_OPEN : MODULES_PROPRIETARY};
+    return (KernelDriver){version, open ? MODULES_OPEN : MODULES_PROPRIETARY};
 }
 
 void modules_find_loaded(KernelDriver *ret)
@@ -76,61 +69,59 @@ static int explain_load_failure(Error *err)
                          "ask for a newer gpu.driver.version, and leave gpu.driver.modules out");
     }
     if (strstr(err->message, "Unknown symbol"))
-        return error_fix(err, "install the kernel's extra modules package on the image");
+        return error_fix(err, EXTRA_MODULES_FIX);
     return error_default_fix(err, "see the NVRM lines in dmesg");
 }
 
-int modules_load(const GpuNode *node, Error *err)
+int modules_unload_rivals(const GpuNode *node, Error *err)
 {
     static const char *const rivals[] = {"nouveau", "nova_core"};
-    static const char *const needed[] = {"nvidia", "nvidia_uvm"};
-    for (size_t i = 0; i < ARRAY_SIZE(rivals) && !is_loaded("nvidia"); i++) {
-        if (is_loaded(rivals[i]) &&
+    for (size_t i = 0; i < ARRAY_SIZE(rivals) && !modules_is_loaded("nvidia"); i++) {
+        if (modules_is_loaded(rivals[i]) &&
             process_run_argv(ARGV("modprobe", "-r", rivals[i]), node->deadline_ms, err) < 0) {
             (void)error_wrap(err, "%s holds the GPU", rivals[i]);
             return error_fix(err, "reboot, now that it is blacklisted, or keep it off the image");
         }
     }
+    return 0;
+}
+
+int modules_load(const GpuNode *node, Error *err)
+{
+    static const char *const needed[] = {"nvidia", "nvidia_uvm"};
+    if (modules_unload_rivals(node, err) < 0)
+        return error_code(err);
     for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
-        if (!is_loaded(needed[i]) &&
+        if (!modules_is_loaded(needed[i]) &&
             process_run_argv(ARGV("modprobe", needed[i]), node->deadline_ms, err) < 0)
             return explain_load_failure(err);
     }
     return 0;
 }
 
-static char *list_users(void)
+int modules_check_symbols(const GpuNode *node, Error *err)
 {
-    AUTO_LIST StringList names = {0};
-    glob_t found = {0};
-    (void)glob("/proc/[0-9]*/fd/*", GLOB_NOSORT, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        AUTO_FREE char *target = file_link_target(found.gl_pathv[i]);
-        if (!target || !text_after(target, "/dev/nvidia"))
+    struct utsname machine;
+    uname(&machine);
+    /* The headers list the kernel's own symbols. With none, no module was built here. */
+    AUTO_FREE char *symbols = xasprintf("/lib/modules/%s/build/Module.symvers", machine.release);
+    AUTO_BUFFER Buffer warnings = {0};
+    AUTO_LIST StringList lines = {0};
+    if (!file_exists(symbols))
+        return 0;
+    Command command = {ARGV("depmod", "--dry-run", "--errsyms", "--symvers", symbols),
+                       .errors = &warnings, .deadline_ms = node->deadline_ms};
+    if (process_run(&command, err) < 0)
+        return error_code(err);
+    list_split(&lines, buffer_text(&warnings), "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        /* CUDA does without the others, and nvidia-peermem wants an InfiniBand stack. */
+        if (fnmatch("*/nvidia@(|-current|-current-open)?(-uvm).ko* needs unknown symbol *",
+                    lines.items[i], FNM_EXTMATCH) != 0)
             continue;
-        AUTO_FREE char *path = xasprintf("/proc/%ld/comm", strtol(found.gl_pathv[i] + 6, NULL, 10));
-        AUTO_FREE char *name = file_read_text(path);
-        if (name && !list_contains(&names, name))
-            list_add(&names, name);
-    }
-    globfree(&found);
-    return names.count > 0 ? list_join(&names, ", ") : xstrdup("another program");
-}
-
-int modules_unload(const GpuNode *node, Error *err)
-{
-    static const char *const modules[] = {"gdrdrv",     "nvidia_fs",      "nvidia_peermem",
-                                          "nvidia_drm", "nvidia_modeset", "nvidia_uvm",
-                                          "nvidia"};
-    for (size_t i = 0; i < ARRAY_SIZE(modules); i++) {
-        if (!is_loaded(modules[i]) ||
-            process_run_argv(ARGV("rmmod", modules[i]), node->deadline_ms, err) == 0)
-            continue;
-        AUTO_FREE char *users = list_users();
-        (void)error_set(err, -EBUSY, "the loaded driver is in use by %s, so it cannot be replaced",
-                        users);
-        return error_fix(err, "keep that program from starting before gpuboot, or bake the driver "
-                              "with 'gpuboot prepare'");
+        (void)error_set(err, -ENOEXEC, "the driver could not be loaded: %s",
+                        strrchr(lines.items[i], '/') + 1);
+        return error_fix(err, EXTRA_MODULES_FIX);
     }
     return 0;
 }

@@ -1,13 +1,14 @@
-/* NVIDIA's kernel modules: what is on the disk, loading and unloading. */
+/* NVIDIA's kernel modules: what is on the disk, and loading them. */
 #pragma once
 
 #include "gpu/node.h"
 
 typedef struct KernelDriver {
-    char *version; /* NULL if there is none */
-    ModuleFlavour modules;
+    char *version;         /* NULL if there is none */
+    ModuleFlavour modules; /* open or proprietary: GRID is a build of one of them */
 } KernelDriver;
 
+bool modules_is_loaded(const char *module);
 void modules_find_loaded(KernelDriver *ret);
 /* The one that modprobe would load for the running kernel. */
 void modules_find_on_disk(int64_t deadline_ms, KernelDriver *ret);
@@ -16,6 +17,7 @@ void kernel_driver_clear(KernelDriver *driver);
 
 /* Keeps nouveau away, and sets the options that this GPU wants. */
 int modules_configure(const GpuNode *node, ModuleFlavour modules, Error *err);
+int modules_unload_rivals(const GpuNode *node, Error *err);
 int modules_load(const GpuNode *node, Error *err);
-/* Fails with -EBUSY, naming the programs that have a GPU open. */
-int modules_unload(const GpuNode *node, Error *err);
+/* For a machine with no GPU: fails if the modules need a symbol that nothing here has. */
+int modules_check_symbols(const GpuNode *node, Error *err);

@@ -5,6 +5,8 @@
 #include "model/facts.h"
 #include "model/gpu_types.h"
 
+typedef struct DriverHolders DriverHolders;
+
 typedef struct GpuNode {
     const GpuConfig *config;
     const Facts *facts;
@@ -14,8 +16,9 @@ typedef struct GpuNode {
     int64_t deadline_ms;
     /* Set by gpu_node_look. */
     const GpuHardware *hardware;
-    const GpuType *type;   /* NULL for one newer than the table */
-    const GpuModel *model; /* likewise */
+    const GpuType *type;    /* NULL for one newer than the table */
+    const GpuModel *model;  /* likewise */
+    DriverHolders *holders; /* set by the driver step */
 } GpuNode;
 
 #define GPU_NOTHING_TO_DO 1

@@ -221,6 +221,18 @@ static int install_from_system(Packages *packages, const StringList *names, Erro
                                                          : packages_install(packages, names, err);
 }
 
+/* nvidia.ko needs drm, which a cloud kernel keeps apart. If no package has it, the load says so. */
+static int ensure_extra_modules(Packages *packages, const char *release, Error *err)
+{
+    AUTO_FREE char *name = packages->manager->extra_modules(release);
+    if (process_run_argv(ARGV("modinfo", "drm"), packages->node->deadline_ms, err) == 0)
+        return 0;
+    int r = install_from_system(packages, &(StringList){&name, 1}, err);
+    if (r == -ENOENT)
+        log_warning("no repository has %s, which the driver may need", name);
+    return r == -ENOENT ? 0 : r;
+}
+
 int packages_ensure_build_tools(Packages *packages, Error *err)
 {
     struct utsname machine;
@@ -238,6 +250,8 @@ int packages_ensure_build_tools(Packages *packages, Error *err)
                         machine.release);
         return error_fix(err, "use an image with a current kernel, or put its headers on it");
     }
+    if (ensure_extra_modules(packages, machine.release, err) < 0)
+        return error_code(err);
     return dkms ? 0 : install_from_system(packages, &(StringList){(char *[]){"dkms"}, 1}, err);
 }
 
@@ -266,7 +280,8 @@ static int explain(const char *text, Error *err)
         err->code = -ENOSPC;
         return error_fix(err, "give the node a larger root volume");
     }
-    if (mentions(text, "Unable to locate package|has no installation candidate|No match for")) {
+    if (mentions(text, "Unable to locate package|has no installation candidate|No match for|"
+                       "Unable to find a match")) {
         err->code = -ENOENT;
         return error_fix(err, "add the repository that has it to the image");
     }

@@ -32,6 +32,7 @@ typedef struct PackageManager {
     /* Keeps the driver's packages, and those that they pull in, at this version. May be NULL. */
     int (*pin_driver)(const char *version, Error *err);
     char *(*kernel_headers)(const char *release);
+    char *(*extra_modules)(const char *release);
 } PackageManager;
 
 extern const PackageManager apt_manager;
@@ -71,7 +72,7 @@ void packages_add_spec(const Packages *packages, const Offer *offer, StringList 
 int packages_install(Packages *packages, const StringList *specs, Error *err);
 int packages_remove_driver(Packages *packages, Error *err);
 int packages_remove_fabric_manager(Packages *packages, Error *err);
-/* Installs what a build of kernel modules needs, unless the machine has it. */
+/* Installs what the kernel modules need to be built and loaded, unless the machine has it. */
 int packages_ensure_build_tools(Packages *packages, Error *err);
 
 /*

@@ -1,7 +1,6 @@
-#include <glob.h>
-
 #include "base/file.h"
 #include "base/log.h"
+#include "base/spelling.h"
 #include "gpu/download.h"
 #include "gpu/packages.h"
 
@@ -24,17 +23,16 @@ static int refresh(Packages *packages, Error *err)
 /* apt refuses to work at all if one repository is listed twice with different keys. */
 static bool is_listed_elsewhere(const char *url, const char *own_path)
 {
-    glob_t found = {0};
+    AUTO_LIST StringList paths = {0};
     bool listed = false;
-    (void)glob("/etc/apt/sources.list{,.d/*.list,.d/*.sources}", GLOB_BRACE, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        AUTO_FREE char *text = file_read_text(found.gl_pathv[i]);
+    file_find(&paths, "/etc/apt/sources.list{,.d/*.list,.d/*.sources}");
+    for (size_t i = 0; i < paths.count; i++) {
+        AUTO_FREE char *text = file_read_text(paths.items[i]);
         const char *at = text ? strstr(text, url) : NULL;
         const char *rest = at ? at + strlen(url) : NULL;
         listed |=
-            rest && strchr(" \n", rest[*rest == '/']) && !text_equal(found.gl_pathv[i], own_path);
+            rest && strchr(" \n", rest[*rest == '/']) && !text_equal(paths.items[i], own_path);
     }
-    globfree(&found);
     return listed;
 }
 
@@ -85,6 +83,45 @@ static int add_repository(Packages *packages, const Repository *repository, Erro
     return error_code(err);
 }
 
+/* One of a paragraph's fields, which is not its first; or "". The caller frees it. */
+static char *field_of(const char *paragraph, const char *name)
+{
+    AUTO_FREE char *heading = xasprintf("\n%s: ", name);
+    const char *found = strstr(paragraph, heading);
+    const char *value = found ? found + strlen(heading) : "";
+    return xstrndup(value, strcspn(value, "\n"));
+}
+
+/* Ubuntu retires a branch by emptying nvidia-dkms-570, say, and making it need nvidia-dkms-580. */
+static bool is_transitional(const char *name, const char *depends)
+{
+    AUTO_LIST StringList needed = {0};
+    size_t stem = strcspn(name, "0123456789");
+    list_split(&needed, depends, " ,|");
+    for (size_t i = 0; i < needed.count && name[stem]; i++) {
+        if (strncmp(needed.items[i], name, stem) != 0)
+            continue;
+        long branch = strtol(needed.items[i] + stem, NULL, 10);
+        if (branch > 0 && branch != strtol(name + stem, NULL, 10))
+            return true;
+    }
+    return false;
+}
+
+/* A release that is only installed has no file to fetch. */
+static void list_releases(char *paragraphs, StringList *ret)
+{
+    for (char *end; paragraphs && (end = strstr(paragraphs, "\n\n")); paragraphs = end + 2) {
+        *end = '\0';
+        AUTO_FREE char *paragraph = xasprintf("\n%s", paragraphs);
+        AUTO_FREE char *name = field_of(paragraph, "Package");
+        AUTO_FREE char *release = field_of(paragraph, "Version");
+        AUTO_FREE char *depends = field_of(paragraph, "Depends");
+        if (strstr(paragraph, "\nFilename: ") && !is_transitional(name, depends))
+            list_printf(ret, "%s %s", name, release);
+    }
+}
+
 static int list(Packages *packages, StringList *ret, Error *err)
 {
     AUTO_BUFFER Buffer all = {0};
@@ -94,14 +131,15 @@ static int list(Packages *packages, StringList *ret, Error *err)
         return error_code(err);
     list_split(&every, buffer_text(&all), "\n");
     for (size_t i = 0; i < every.count; i++) {
-        if (strstr(every.items[i], "nvidia") || text_equal(every.items[i], "libcuda1") ||
+        if (strstr(every.items[i], "nvidia") ||
+            spelling_is_listed("libcuda1 libnvcuvid1 libnvoptix1", every.items[i]) ||
             text_after(every.items[i], "cuda-toolkit-"))
             list_add(&names, every.items[i]);
     }
     AUTO_BUFFER Buffer table = {0};
-    if (names.count > 0 && packages_run(packages, "apt-cache madison", &names, &table, err) < 0)
+    if (names.count > 0 && packages_run(packages, "apt-cache show", &names, &table, err) < 0)
         return error_code(err);
-    list_split(ret, buffer_text(&table), "\n");
+    list_releases(table.data, ret);
     return 0;
 }
 
@@ -137,6 +175,11 @@ static char *kernel_headers(const char *release)
     return xasprintf("linux-headers-%s", release);
 }
 
+static char *extra_modules(const char *release)
+{
+    return xasprintf("linux-modules-extra-%s", release);
+}
+
 const PackageManager apt_manager = {
     .program = "apt-get",
     .release_separator = "=",
@@ -149,4 +192,5 @@ const PackageManager apt_manager = {
     .remove = remove_packages,
     .pin_driver = pin_driver,
     .kernel_headers = kernel_headers,
+    .extra_modules = extra_modules,
 };

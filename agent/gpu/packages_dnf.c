@@ -68,6 +68,12 @@ static char *kernel_headers(const char *release)
     return xasprintf("kernel-devel-uname-r = %s", release);
 }
 
+/* The series is in the name: kernel, kernel6.12 or kernel6.18. */
+static char *extra_modules(const char *release)
+{
+    return xasprintf("kernel*-modules-extra-%s", release);
+}
+
 const PackageManager dnf_manager = {
     .program = "dnf",
     .release_separator = "-",
@@ -79,4 +85,5 @@ const PackageManager dnf_manager = {
     .install = install,
     .remove = remove_packages,
     .kernel_headers = kernel_headers,
+    .extra_modules = extra_modules,
 };

@@ -1,8 +1,11 @@
 #include "gpu/toolkit.h"
 
+#include <pthread.h>
+
 #include "base/file.h"
 #include "base/process.h"
 #include "base/version.h"
+#include "gpu/ami_setup.h"
 #include "gpu/packages.h"
 #include "model/paths.h"
 #include "model/warnings.h"
@@ -21,9 +24,32 @@ static const struct {
     {"1.19.1", "CVE-2026-24260"},
 };
 
+/* Four steps ask, and a program of this size is slow to start from a new volume. */
+static pthread_mutex_t version_lock = PTHREAD_MUTEX_INITIALIZER;
+static char *known_version;
+
 char *toolkit_version(int64_t deadline_ms)
 {
-    return version_of_program("nvidia-ctk", deadline_ms);
+    pthread_mutex_lock(&version_lock);
+    if (!known_version)
+        known_version = version_of_program("nvidia-ctk", deadline_ms);
+    char *version = xstrdup(known_version);
+    pthread_mutex_unlock(&version_lock);
+    return version;
+}
+
+static void forget_version(void)
+{
+    pthread_mutex_lock(&version_lock);
+    free(TAKE(known_version));
+    pthread_mutex_unlock(&version_lock);
+}
+
+char *toolkit_settled_version(const GpuConfig *config, int64_t deadline_ms)
+{
+    AUTO_FREE char *version = toolkit_version(deadline_ms);
+    bool fits = version && version_satisfies(version, config->toolkit.version);
+    return fits && !file_exists(CHANGING_PATH) ? TAKE(version) : NULL;
 }
 
 static const Offer *pick(const Packages *packages, const void *request)
@@ -65,6 +91,7 @@ static int install(const GpuNode *node, Error *err)
     if (file_write_text(CHANGING_PATH, "", 0644, err) < 0 ||
         packages_install(&packages, &specs, err) < 0)
         return error_code(err);
+    forget_version();
     return file_remove(CHANGING_PATH, err);
 }
 
@@ -81,17 +108,24 @@ static void warn_of_holes(const char *version)
     }
 }
 
+static bool is_settled(const GpuNode *node)
+{
+    AUTO_FREE char *version = toolkit_settled_version(node->config, node->deadline_ms);
+    return version != NULL;
+}
+
 int toolkit_bring_up(const GpuNode *node, Error *err)
 {
     const InstallConfig *config = &node->config->toolkit;
-    AUTO_FREE char *version = toolkit_version(node->deadline_ms);
-    bool fits = version && version_satisfies(version, config->version);
-    if ((!fits || file_exists(CHANGING_PATH)) && config->source != SOURCE_NONE) {
-        if (install(node, err) < 0)
+    /* The AMI may be about to bring one, or to lay other files over /usr. */
+    if (!is_settled(node)) {
+        if (ami_setup_wait(node, err) < 0)
             return error_code(err);
-        free(version);
-        version = toolkit_version(node->deadline_ms);
+        forget_version();
     }
+    if (!is_settled(node) && config->source != SOURCE_NONE && install(node, err) < 0)
+        return error_code(err);
+    AUTO_FREE char *version = toolkit_version(node->deadline_ms);
     if (!version || !version_satisfies(version, config->version)) {
         (void)error_set(err, -ENOENT, "the container toolkit is %s%s%s",
                         version ? version : "missing", version ? ", not " : "",

@@ -108,6 +108,7 @@ static GpuConfig open_gpu(const cJSON *gpu)
         .enabled = gpu != NULL,
         .driver = open_install(json_member(gpu, "driver")),
         .modules = choice_at(gpu, "driver.modules", MODULE_FLAVOUR_NAMES),
+        .graphics = json_bool(gpu, "driver.graphics", false),
         .toolkit = open_install(json_member(gpu, "toolkit")),
         .cuda = open_install(json_member(gpu, "cuda")),
         .cuda_install = json_bool(gpu, "cuda.install", false),
@@ -115,6 +116,7 @@ static GpuConfig open_gpu(const cJSON *gpu)
         .mig = open_mig(json_member(gpu, "mig")),
         .external_plugin = external,
         .nvidia_default_runtime = runtime ? text_equal(runtime, "nvidia") : external,
+        .chooses_runtime = gpu && !runtime && !external,
         .block_join = json_bool(gpu, "blockJoin", true),
     };
 }

@@ -98,6 +98,7 @@ typedef struct GpuConfig {
     bool enabled; /* the document has a gpu section */
     InstallConfig driver;
     ModuleFlavour modules;
+    bool graphics;
     InstallConfig toolkit;
     InstallConfig cuda;
     bool cuda_install;
@@ -105,6 +106,7 @@ typedef struct GpuConfig {
     MigConfig mig;
     bool external_plugin;
     bool nvidia_default_runtime;
+    bool chooses_runtime; /* the boot may make nvidia the default, restricted to privileged pods */
     bool block_join;
 } GpuConfig;
 

@@ -5,6 +5,7 @@
 #define RUN_DIRECTORY "/run/gpuboot"
 #define PLAN_PATH RUN_DIRECTORY "/plan.json"
 #define TIMELINE_PATH RUN_DIRECTORY "/status.json"
+#define SCRIPTS_RELEASED_PATH RUN_DIRECTORY "/scripts-ended"
 
 /* Lasts across boots. */
 #define STATE_DIRECTORY "/var/lib/gpuboot"
@@ -23,5 +24,6 @@
 #define LEGACY_SCRIPT_PATH "/etc/eks/bootstrap.sh"
 #define LEGACY_KUBELET_CONFIG_PATH "/etc/kubernetes/kubelet/kubelet-config.json"
 #define UNIT_DIRECTORY "/etc/systemd/system"
+#define BOOT_UNIT "gpuboot.service"
 #define GPUBOOT_PATH "/usr/bin/gpuboot"
 #define PLUGIN_NEEDED_PATH STATE_DIRECTORY "/plugin-needed"

@@ -3,7 +3,6 @@
 
 #include "node/files.h"
 
-#define BOOT_UNIT "gpuboot.service"
 #define SERVE_UNIT "gpuboot-serve.service"
 
 /* root is NULL for this machine. */

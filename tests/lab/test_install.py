@@ -6,6 +6,7 @@ import pytest
 
 from gpusim import READY_DRIVER, repositories
 from harness import cache, gpu_node, wait_until
+from installs import boot_ready, installs_nothing, launch_baked
 
 RUN_URL = "https://mirror.example/NVIDIA-Linux-x86_64-{}.run"
 KEY_URL = "https://keys.example/late.asc"
@@ -15,17 +16,6 @@ def runfile(lab, version):
     data = repositories.run_file(version)
     lab.web.serve_file(RUN_URL.format(version), data)
     return {"url": RUN_URL.format(version), "sha256": hashlib.sha256(data).hexdigest()}
-
-
-def boot_ready(node):
-    node.boot().wait_status()
-    assert node.wait_condition("GpuNodeReady")["reason"] == "Ready"
-    return node
-
-
-def installs_nothing(lab, node):
-    hosts = {request.host for request in lab.web.requests if request.client == node.ip}
-    return "installing" not in node.journal("gpuboot") and repositories.CUDA_HOST not in hosts
 
 
 def test_dnf_installs_driver_toolkit_fabric_manager_and_cuda(new_node):
@@ -39,10 +29,12 @@ def test_dnf_installs_driver_toolkit_fabric_manager_and_cuda(new_node):
     assert node.allocatable() == 8
 
 
-def test_a_run_file_installs_the_driver(lab, new_node):
-    node = boot_ready(new_node(gpu_node(gpu={"driver": runfile(lab, "550.163.01")}),
-                               instance_type="g6.xlarge", gpus={}))
-    assert node.gpus.loaded()[:2] == ("550.163.01", "proprietary")
+@pytest.mark.parametrize("version", ["535.183.01", "550.163.01"])
+def test_a_run_file_installs_the_driver(lab, new_node, version):
+    """The older installer has fewer options, and tries its modules out."""
+    node = boot_ready(new_node(gpu_node(gpu={"driver": runfile(lab, version)}),
+                               instance_type="g6.xlarge", gpus={"faults": ["nouveau"]}))
+    assert node.gpus.loaded()[:2] == (version, "proprietary")
     assert node.output("ls /var/lib/gpuboot/downloads") == ""
 
 
@@ -66,9 +58,9 @@ def test_a_type_with_no_gpu_skips_the_gpu_steps(new_node):
     assert {states[name] for name in ("driver", "toolkit", "cuda", "gpus")} == {"skipped"}
 
 
-def test_a_node_with_no_gpu_section_is_left_alone(lab, new_node):
+def test_a_node_with_no_gpu_section_is_left_alone(new_node):
     node = boot_ready(new_node(gpu_node(), gpus=READY_DRIVER))
-    assert installs_nothing(lab, node) and node.gpus.loaded() is None
+    assert installs_nothing(node) and node.gpus.loaded() is None
     assert not [name for name in node.object()["metadata"]["labels"] if "nvidia" in name]
     assert node.allocatable() == 0
     assert 'default_runtime_name = "nvidia"' in node.read("/etc/containerd/config.toml")
@@ -79,30 +71,12 @@ def test_a_driver_that_fits_is_kept_and_an_old_toolkit_is_warned_of(lab, new_nod
     lab.registry.add(image, env=["NVIDIA_REQUIRE_CUDA=cuda>=13.0 brand=tesla,driver>=470"])
     node = boot_ready(new_node(gpu_node(gpu={"driver": {"version": ">=535"}}, images=[image]),
                                gpus={"driver": "550.163.01", "toolkit": "1.15.0"}))
-    assert installs_nothing(lab, node)
+    assert installs_nothing(node)
     assert "CVE-2024-0132" in node.wait_event("ToolkitVulnerable")
+    assert "runtimeClassName: nvidia" in node.wait_event("DcgmNeedsRuntimeClass")
+    assert 'default_runtime_name = "runc"' in node.read("/etc/containerd/config.toml")
     assert "CUDA 13.0" in node.wait_event("ImageNeedsNewerCuda")
     assert node.pod(gpus=1).wait_running().exec("ls /dev/nvidia0") == "/dev/nvidia0"
-
-
-@pytest.mark.parametrize("instance_type, modules", [("g6f.large", "grid"), ("g99.xlarge", "open")])
-def test_the_eks_images_own_modules_are_used(lab, new_node, instance_type, modules):
-    """Its loader is late, and picks the wrong ones for a GPU that it does not know."""
-    node = boot_ready(new_node(gpu_node(gpu={}), instance_type=instance_type,
-                               gpus={**READY_DRIVER, "ami": True}))
-    assert installs_nothing(lab, node) and node.gpus.loaded()[:2] == ("580.95.05", modules)
-
-
-@pytest.mark.parametrize("driver, expected", [
-    ({"version": "595"}, ("595.45.04", "proprietary")), ({"modules": "open"}, ("580.95.05", "open"))])
-def test_the_eks_images_loader_does_not_put_its_driver_back(new_node, driver, expected):
-    node = boot_ready(new_node(gpu_node(gpu={"driver": driver}), gpus={**READY_DRIVER, "ami": True}))
-    assert node.gpus.loaded()[:2] == expected
-    node.reboot().wait_status()
-    assert node.gpus.loaded()[:2] == expected and "installing" not in node.journal("gpuboot")
-    assert "keeps its driver" not in node.journal("gpuboot")
-    assert node.output("systemctl show --value -p ConditionResult nvidia-kmod-load") == "no"
-    assert f"libcuda.so.{expected[0]}" in node.read("/run/cdi/gpuboot.json")
 
 
 @pytest.mark.parametrize("package_manager", ["apt", "dnf"])
@@ -123,13 +97,8 @@ def test_prepare_needs_no_gpu_and_leaves_init_nothing_to_do(lab, new_node, packa
                     check=False).stdout == ""
     assert node.output("find /var/lib/gpuboot -type f") == ""
 
-    node.stop()
-    node.instance_id = "i-0aaaaaaaaaaaaaaaa"
-    node.instance_type = node.gpus.instance_type = "p4d.24xlarge"
-    node.user_data = gpu_node(gpu={"driver": {"version": "570"}}, images=[image])
-    lab.web.requests.clear()
-    boot_ready(node)
-    assert installs_nothing(lab, node) and node.allocatable() == 8
+    launch_baked(node, "p4d.24xlarge", gpu_node(gpu={"driver": {"version": "570"}}, images=[image]))
+    assert installs_nothing(node) and node.allocatable() == 8
     assert not [request for request in lab.web.requests if request.host == "registry.example"]
 
 

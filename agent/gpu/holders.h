@@ -1,0 +1,16 @@
+/* The services and modules that keep a loaded driver from being replaced. */
+#pragma once
+
+#include "gpu/node.h"
+
+struct DriverHolders {
+    StringList units;   /* that have been stopped */
+    StringList modules; /* that have been unloaded */
+};
+
+/* Stops each and unloads the driver. Fails with -EBUSY, naming the programs that remain. */
+int holders_release(const GpuNode *node, Error *err);
+/* Brings back what the driver was released from. What no longer fits is only logged. */
+void holders_resume(const GpuNode *node);
+/* Whether this is one of the units that come with NVIDIA's software and use the driver. */
+bool holders_include(const char *unit);
