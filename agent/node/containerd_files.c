@@ -6,6 +6,7 @@
 #include "model/containerd_schema.h"
 #include "model/paths.h"
 #include "node/pause_image.h"
+#include "node/registry_hosts.h"
 
 #define NVIDIA_RUNTIME_PATH "/usr/bin/nvidia-container-runtime"
 #define DROP_IN_DIRECTORY UNIT_DIRECTORY "/containerd.service.d"
@@ -99,7 +100,7 @@ static void set_image_defaults(const Config *config, const Facts *facts, int sch
     else
         json_set_string(images, "sandbox_image", sandbox);
     json_set_string(json_ensure_object(images, "registry"), "config_path",
-                    "/etc/containerd/certs.d:/etc/docker/certs.d");
+                    REGISTRY_HOSTS_DIRECTORIES);
     set_flag(unpacking, "discard_unpacked_layers", true);
     if (!containerd_uses_soci(config, facts))
         return;
@@ -141,6 +142,7 @@ static int make_settings(const Config *config, const Facts *facts, const char *b
         set_gpu_runtimes(config, facts,
                          plugin(settings, schema == 3 ? CRI_RUNTIME_PLUGIN : CRI_OLD_PLUGIN));
     json_merge(settings, given);
+    registry_hosts_keep_readable(settings, schema, facts->containerd_version);
     json_set(settings, "version", cJSON_CreateRaw(schema == 3 ? "3" : "2"));
     *ret = TAKE(settings);
     return 0;
