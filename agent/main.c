@@ -32,6 +32,7 @@ static const CommandRow commands[] = {
     {"gpu-probe", command_gpu_probe, NULL},
     {"gpu-watch", command_gpu_watch, NULL},
     {"gpu-partition", command_gpu_partition, NULL},
+    {"restore-toolkit", command_restore_toolkit, NULL},
     {"pull-background", command_pull_background, NULL},
 };
 

@@ -13,7 +13,8 @@
 
 #define STEPS_NOT_PREPARED                                                                         \
     (STEP_BIT(STEP_CLUSTER) | STEP_BIT(STEP_IDENTITY) | STEP_BIT(STEP_DISKS) |                     \
-     STEP_BIT(STEP_GPUS) | STEP_BIT(STEP_SERVE) | STEP_BIT(STEP_KUBELET) | STEP_BIT(STEP_READY))
+     STEP_BIT(STEP_GPUS) | STEP_BIT(STEP_RUNTIME) | STEP_BIT(STEP_SERVE) |                         \
+     STEP_BIT(STEP_KUBELET) | STEP_BIT(STEP_READY))
 
 typedef struct BootOptions {
     const Error *scripts_error; /* why the wait for scripts failed; the config step fails with it */
@@ -29,11 +30,12 @@ typedef struct BootOptions {
 
 typedef struct Boot {
     const BootOptions *options;
-    Config config;   /* set by the config step, constant after it */
-    Facts facts;     /* see model/facts.h for who writes what */
-    bool first_join; /* this instance has never started its kubelet */
-    bool bad_input;  /* the config step refused the input */
-    bool warm;       /* the instance waits in a warm pool, so no step but config runs */
+    Config config;     /* set by the config step, constant after it */
+    Facts facts;       /* see model/facts.h for who writes what */
+    bool first_join;   /* this instance has never started its kubelet */
+    bool bad_input;    /* the config step refused the input */
+    bool warm;         /* the instance waits in a warm pool, so no step but config runs */
+    bool chose_nvidia; /* as the default runtime; set by the containerd step */
 } Boot;
 
 /*

@@ -1,24 +1,19 @@
 #include "boot/changes.h"
 
-#include "base/file.h"
 #include "model/state.h"
 #include "model/warnings.h"
-#include "serve/offer.h"
-#include "serve/plugin.h"
+#include "serve/device_ids.h"
 
 #define RECORD "in-force"
-#define CHECKPOINT_PATH PLUGIN_DIRECTORY "/kubelet_internal_checkpoint"
 
 static const char *const sharing_keys[] = {"sharing", "mig"};
 
-static bool pods_hold_gpus(void)
+static bool pods_hold_gpus(const char *instance_id)
 {
-    AUTO_JSON cJSON *checkpoint = NULL;
-    Error none = {0};
-    (void)json_read_file(CHECKPOINT_PATH, &checkpoint, &none);
-    const cJSON *entries = json_at(checkpoint, "Data.PodDeviceEntries");
-    AUTO_FREE char *text = entries ? json_compact(entries) : NULL;
-    return text && strstr(text, OFFER_ID_PREFIX);
+    AUTO_JSON cJSON *positions = device_ids_load(instance_id);
+    AUTO_LIST StringList held = {0};
+    device_ids_read_held(positions, &held);
+    return held.count > 0;
 }
 
 static void copy_sharing(const cJSON *from, cJSON *to)
@@ -31,14 +26,14 @@ static void copy_sharing(const cJSON *from, cJSON *to)
     }
 }
 
-static void keep_sharing(Config *config, const cJSON *in_force)
+static void keep_sharing(Config *config, const char *instance_id, const cJSON *in_force)
 {
     const cJSON *gpu = json_at(config->document, "spec.gpu");
     bool differs = false;
     for (size_t i = 0; i < ARRAY_SIZE(sharing_keys); i++)
         differs |=
             !json_equal(json_member(gpu, sharing_keys[i]), json_member(in_force, sharing_keys[i]));
-    if (!gpu || !differs || !pods_hold_gpus())
+    if (!gpu || !differs || !pods_hold_gpus(instance_id))
         return;
 
     warning_publish("SharingNotChanged", "pods hold this node's GPUs, so gpu.sharing and gpu.mig "
@@ -78,7 +73,7 @@ int changes_reconcile(Boot *boot, Error *err)
     AUTO_JSON cJSON *in_force = boot->first_join ? NULL : state_load(RECORD, instance_id);
     if (in_force) {
         compare_taints(&boot->config.kubelet.taints, in_force);
-        keep_sharing(&boot->config, in_force);
+        keep_sharing(&boot->config, instance_id, in_force);
     } else {
         in_force = cJSON_CreateObject();
         json_set(in_force, "taints", json_from_list(&boot->config.kubelet.taints));

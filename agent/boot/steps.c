@@ -7,7 +7,6 @@
 #include "gpu/toolkit.h"
 #include "image/prepull.h"
 #include "model/state.h"
-#include "node/containerd.h"
 #include "node/disks.h"
 #include "node/environment.h"
 #include "node/units.h"
@@ -63,16 +62,6 @@ static int step_gpus(Boot *boot, int64_t deadline_ms, Error *err)
     return run_gpu_step(gpus_bring_up, boot, deadline_ms, err);
 }
 
-static int step_containerd(Boot *boot, int64_t deadline_ms, Error *err)
-{
-    if (!boot->options->preparing)
-        return containerd_apply(&boot->config, &boot->facts, boot->options->files_only, deadline_ms,
-                                err);
-    if (boot->config.image_count == 0)
-        return STEP_NOT_NEEDED;
-    return containerd_start_as_it_is(&boot->facts, deadline_ms, err);
-}
-
 static int step_serve(Boot *boot, int64_t deadline_ms, Error *err)
 {
     return units_start_serve(boot->facts.gpuboot_path, deadline_ms, err);
@@ -101,13 +90,16 @@ const Step boot_steps[STEP_COUNT] = {
     [STEP_CUDA] = {step_cuda, NEEDS(DRIVER), 45 * MINUTE_MS},
     [STEP_GPUS] = {step_gpus, NEEDS(DRIVER) | NEEDS(TOOLKIT) | NEEDS(CUDA), 10 * MINUTE_MS},
     [STEP_CONTAINERD] = {step_containerd, NEEDS(DISKS), 3 * MINUTE_MS},
+    /* It has work only where the toolkit came after containerd had started. */
+    [STEP_RUNTIME] = {step_runtime, NEEDS(TOOLKIT) | NEEDS(CONTAINERD), 3 * MINUTE_MS},
     [STEP_SERVE] = {step_serve, NEEDS(DISKS), 2 * MINUTE_MS},
     [STEP_IMAGES] = {step_images, NEEDS(CONTAINERD), 0},
     [STEP_KUBELET] = {step_kubelet,
                       NEEDS(CLUSTER) | NEEDS(IDENTITY) | NEEDS(CONTAINERD) | NEEDS(SERVE) |
-                          NEEDS(GPUS),
+                          NEEDS(GPUS) | NEEDS(RUNTIME),
                       6 * MINUTE_MS},
-    [STEP_READY] = {step_ready, NEEDS(KUBELET) | NEEDS(GPUS) | NEEDS(IMAGES), 5 * MINUTE_MS},
+    [STEP_READY] = {step_ready, NEEDS(KUBELET) | NEEDS(GPUS) | NEEDS(RUNTIME) | NEEDS(IMAGES),
+                    5 * MINUTE_MS},
 };
 
 unsigned step_needs(const Boot *boot, StepId id)
@@ -115,5 +107,6 @@ unsigned step_needs(const Boot *boot, StepId id)
     /* Turning MIG on can take a reboot, which a node that has joined must be spared. */
     const GpuConfig *gpu = &boot->config.gpu;
     bool gpus_block = (gpu->block_join || gpu->mig.profiles.count > 0) && boot->first_join;
-    return boot_steps[id].needs & ~(id == STEP_KUBELET && !gpus_block ? NEEDS(GPUS) : 0);
+    return boot_steps[id].needs &
+           ~(id == STEP_KUBELET && !gpus_block ? NEEDS(GPUS) | NEEDS(RUNTIME) : 0);
 }

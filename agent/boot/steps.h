@@ -22,5 +22,7 @@ unsigned step_needs(const Boot *boot, StepId id);
 StepFunction step_config;
 StepFunction step_cluster;
 StepFunction step_identity;
+StepFunction step_containerd;
+StepFunction step_runtime;
 StepFunction step_kubelet;
 StepFunction step_ready;

@@ -23,6 +23,7 @@ CommandFunction command_credential_provider;
 CommandFunction command_gpu_probe;
 CommandFunction command_gpu_watch;
 CommandFunction command_gpu_partition;
+CommandFunction command_restore_toolkit;
 CommandFunction command_pull_background;
 
 /* gpuboot called by another program's name. */

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "gpu/toolkit_config.h"
 #include "model/gpu_types.h"
 #include "node/containerd_files.h"
 #include "node/environment.h"
@@ -40,15 +41,21 @@ static int render(Config *config, Facts *facts, const char *root, Error *err)
         config->cluster.name = "example";
     complete_facts(config, facts);
     environment_render(config, &files);
+    /* As with the toolkit that an EKS AMI has. */
+    bool restricts = config->gpu.chooses_runtime && facts->gpu_count > 0;
+    config->gpu.nvidia_default_runtime |= restricts;
     if (containerd_render(config, facts, NULL, &files, err) < 0)
         return error_code(err);
     kubelet_render(config, facts, (ScriptConfig){0}, &files);
-    if (node_files_write(&files, root, err) < 0)
+    if (node_files_write(&files, root, err) < 0 ||
+        (restricts && toolkit_config_restrict(root, err) < 0))
         return error_fix(err, "give --root a folder that you may write to");
     for (size_t i = 0; i < files.count; i++) {
         if (files.items[i].content)
             puts(files.items[i].path);
     }
+    if (restricts)
+        puts(TOOLKIT_CONFIG_PATH "\n" TOOLKIT_ORIGINAL_PATH);
     return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "gpu/mps.h"
+#include "gpu/toolkit_config.h"
 #include "model/paths.h"
 #include "node/units.h"
 
@@ -26,12 +27,12 @@ static int uninstall(const char *root, Error *err)
 {
     int64_t deadline_ms = clock_now_ms() + 3 * MINUTE_MS;
     if (root || !file_is_directory("/run/systemd/system"))
-        return units_uninstall(root, err);
+        return toolkit_config_restore(root, err) < 0 ? error_code(err) : units_uninstall(root, err);
 
     UnitState nodeadm;
-    if (stop_units(deadline_ms, err) < 0 || units_uninstall(NULL, err) < 0 ||
-        file_remove_tree(RUN_DIRECTORY, err) < 0 || systemd_reload(deadline_ms, err) < 0 ||
-        systemd_unit_state(NODEADM_UNIT, &nodeadm, err) < 0)
+    if (stop_units(deadline_ms, err) < 0 || toolkit_config_restore(NULL, err) < 0 ||
+        units_uninstall(NULL, err) < 0 || file_remove_tree(RUN_DIRECTORY, err) < 0 ||
+        systemd_reload(deadline_ms, err) < 0 || systemd_unit_state(NODEADM_UNIT, &nodeadm, err) < 0)
         return error_code(err);
     /* It needs nodeadm-config, which writes nodeadm's own files again. */
     return nodeadm.exists ? systemd_queue_start(NODEADM_UNIT, err) : 0;

@@ -1,6 +1,7 @@
 #include "base/toml.h"
 #include "base/version.h"
 #include "config/validate.h"
+#include "model/containerd_schema.h"
 #include "model/cuda_versions.h"
 #include "model/gpu_types.h"
 #include "model/mig_profiles.h"
@@ -123,7 +124,12 @@ static void check_default_runtime(Merge *merge, const Config *config)
         toml_parse(config->containerd_toml, &settings, NULL, &reported) == 0 &&
         has_setting(settings, "default_runtime_name", "nvidia"))
         field_warning(merge, "containerd.config", "gpu-leak", "leave default_runtime_name out",
-                      "under the nvidia runtime any CUDA image takes every GPU without asking");
+                      "this makes nvidia the default runtime even where gpuboot cannot keep a CUDA "
+                      "image from taking every GPU without asking");
+    if (config->gpu.chooses_runtime && containerd_passes_cdi_annotations(config->containerd_toml))
+        field_warning(merge, "containerd.config", "gpu-leak", "narrow that list",
+                      "the nvidia runtime's pod_annotations match cdi.k8s.io/, so any pod can take "
+                      "a GPU by an annotation");
 }
 
 void validate_gpu(Merge *merge, const Config *config)

@@ -13,3 +13,6 @@ static inline bool containerd_names_new_plugins(const char *toml)
 {
     return strstr(toml, CRI_IMAGES_PLUGIN) || strstr(toml, CRI_RUNTIME_PLUGIN);
 }
+
+/* Whether pod annotations under cdi.k8s.io/ reach the nvidia runtime. toml may be NULL. */
+bool containerd_passes_cdi_annotations(const char *toml);

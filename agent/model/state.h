@@ -18,6 +18,8 @@ int state_mark(const char *name, const char *instance_id, Error *err);
 /* Marked once the kubelet has been started: a failed GPU check holds back only the first join. */
 #define STATE_JOINED "joined"
 #define STATE_GPUS_PASSED "gpus-passed"
+/* Marked once another device plugin has taken the GPUs over. */
+#define STATE_YIELDED "yielded"
 
 /* The record's file is there, but cannot be read. Its caller may find the same on the machine. */
 bool state_is_damaged(const char *name);

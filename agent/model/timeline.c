@@ -8,8 +8,9 @@ static const char *const step_names[STEP_COUNT] = {
     [STEP_DISKS] = "disks",     [STEP_DRIVER] = "driver",
     [STEP_TOOLKIT] = "toolkit", [STEP_CUDA] = "cuda",
     [STEP_GPUS] = "gpus",       [STEP_CONTAINERD] = "containerd",
-    [STEP_SERVE] = "serve",     [STEP_IMAGES] = "images",
-    [STEP_KUBELET] = "kubelet", [STEP_READY] = "ready",
+    [STEP_RUNTIME] = "runtime", [STEP_SERVE] = "serve",
+    [STEP_IMAGES] = "images",   [STEP_KUBELET] = "kubelet",
+    [STEP_READY] = "ready",
 };
 static const char *const step_states[] = {"pending", "running", "done", "skipped", "failed"};
 static const char *const boot_states[] = {"booting", "ready", "failed"};

@@ -14,6 +14,7 @@ typedef enum StepId {
     STEP_CUDA,
     STEP_GPUS,
     STEP_CONTAINERD,
+    STEP_RUNTIME,
     STEP_SERVE,
     STEP_IMAGES,
     STEP_KUBELET,

@@ -1,4 +1,4 @@
-# Wraps a finished tree. agent/package/build defines tree, gpuboot_version and before_removal.
+# Wraps a finished tree. agent/package/build defines tree, gpuboot_version and the two scripts.
 %global __os_install_post %{nil}
 %global _build_id_links none
 %global _binary_payload w6.xzdio
@@ -28,6 +28,8 @@ cd "%{buildroot}"
 find usr/bin usr/share -name doc -prune -o -type f -printf '/%%p\n' >"%{_builddir}/shared.list"
 
 %preun -f %{before_removal}
+
+%postun -f %{after_replacement}
 
 %files -f shared.list
 /usr/lib/gpuboot

@@ -20,15 +20,35 @@ static void add_replicas(const GpuConfig *config, const GpuInventory *inventory,
     const GpuDevice *gpu = &inventory->gpus[position];
     const char *cdi_name = mig ? mig->cdi_name : gpu->cdi_name;
     Resource *resource = find_or_add(config, mig, resources);
-    for (int replica = 0; replica < config->sharing.replicas; replica++)
-        *ARRAY_APPEND(resource->devices, resource->count) = (OfferedDevice){
-            .id = xasprintf(OFFER_ID_PREFIX "%s::%d", strchr(cdi_name, '=') + 1, replica),
+    const char *uuid = mig ? mig->uuid : gpu->uuid;
+    for (int replica = 0; replica < config->sharing.replicas; replica++) {
+        OfferedDevice *device = ARRAY_APPEND(resource->devices, resource->count);
+        *device = (OfferedDevice){
+            .replica = replica,
             .cdi_name = xstrdup(cdi_name),
             .gpu = position,
             .numa_node = gpu->numa_node,
             .memory_limit_mib = mps_memory_mib(gpu, config->sharing.replicas),
             .healthy = gpu->fault.code == 0,
         };
+        /* As NVIDIA's plugin has them, which is how dcgm-exporter tells whose GPU it is. */
+        if (!uuid)
+            device->id = offered_id_by_position(device);
+        else if (config->sharing.replicas > 1)
+            device->id = xasprintf("%s::%d", uuid, replica);
+        else
+            device->id = xstrdup(uuid);
+    }
+}
+
+const char *offered_position(const OfferedDevice *device)
+{
+    return strchr(device->cdi_name, '=') + 1;
+}
+
+char *offered_id_by_position(const OfferedDevice *device)
+{
+    return xasprintf(OFFER_POSITION_PREFIX "%s::%d", offered_position(device), device->replica);
 }
 
 void offer_make(const GpuConfig *config, const GpuInventory *inventory, Resources *ret)
@@ -44,11 +64,23 @@ void offer_make(const GpuConfig *config, const GpuInventory *inventory, Resource
 
 const OfferedDevice *resource_find(const Resource *resource, const char *id)
 {
+    const OfferedDevice *renamed = NULL;
     for (size_t i = 0; i < resource->count; i++) {
         if (text_equal(resource->devices[i].id, id))
             return &resource->devices[i];
+        if (text_equal(resource->devices[i].former_id, id))
+            renamed = &resource->devices[i];
     }
-    return NULL;
+    return renamed;
+}
+
+void resource_succeed(Resource *next, const Resource *previous)
+{
+    for (size_t i = 0; i < next->count && next->count == previous->count; i++) {
+        const OfferedDevice *before = &previous->devices[i];
+        text_replace(&next->devices[i].former_id,
+                     text_equal(before->id, next->devices[i].id) ? before->former_id : before->id);
+    }
 }
 
 size_t resource_count_healthy(const Resource *resource)
@@ -72,6 +104,7 @@ void resource_clear(Resource *resource)
 {
     for (size_t i = 0; i < resource->count; i++) {
         free(resource->devices[i].id);
+        free(resource->devices[i].former_id);
         free(resource->devices[i].cdi_name);
     }
     free(resource->devices);

@@ -4,11 +4,13 @@
 #include "model/config.h"
 #include "model/gpu_inventory.h"
 
-/* Every device's ID starts so, which tells them from another plugin's. */
-#define OFFER_ID_PREFIX "gpuboot-"
+/* Before the position, in the ID of a device whose UUID is unknown or taken. */
+#define OFFER_POSITION_PREFIX "gpuboot-"
 
 typedef struct OfferedDevice {
-    char *id;       /* by position, so the same after any restart */
+    char *id;        /* "UUID", or "UUID::REPLICA" if it is shared; but see device_ids.h */
+    char *former_id; /* that the kubelet may still ask for, or NULL */
+    int replica;
     char *cdi_name; /* replicas of one GPU or MIG device share it */
     size_t gpu;     /* its GPU's position */
     int numa_node;
@@ -29,9 +31,16 @@ typedef struct Resources {
 } Resources;
 
 void offer_make(const GpuConfig *config, const GpuInventory *inventory, Resources *ret);
+/* "0", or "0:2" for a MIG device. It is the same on every boot. */
+const char *offered_position(const OfferedDevice *device);
+/* The caller frees it. */
+char *offered_id_by_position(const OfferedDevice *device);
+/* By its ID or its former one. */
 const OfferedDevice *resource_find(const Resource *resource, const char *id);
 size_t resource_count_healthy(const Resource *resource);
 bool resource_equal(const Resource *a, const Resource *b);
+/* Notes in next the IDs that its devices had before. */
+void resource_succeed(Resource *next, const Resource *previous);
 void resource_clear(Resource *resource);
 void resources_clear(Resources *resources);
 #define AUTO_RESOURCES AUTO(resources_clear)

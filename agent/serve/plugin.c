@@ -223,12 +223,19 @@ const Resource *plugin_resource(const Plugin *plugin)
 void plugin_update(Plugin *plugin, Resource *resource)
 {
     bool changed = !resource_equal(&plugin->resource, resource);
+    resource_succeed(resource, &plugin->resource);
     pthread_mutex_lock(&plugin->lock);
     resource_clear(&plugin->resource);
     plugin->resource = *resource;
     *resource = (Resource){0};
     pthread_mutex_unlock(&plugin->lock);
-    if (changed && plugin->server)
+    if (changed)
+        plugin_list_again(plugin);
+}
+
+void plugin_list_again(Plugin *plugin)
+{
+    if (plugin->server)
         grpc_server_refresh(plugin->server);
 }
 

@@ -16,6 +16,7 @@ void plugin_free(Plugin **plugin);
 const Resource *plugin_resource(const Plugin *plugin);
 /* Takes over the resource, and tells the kubelet if it differs. */
 void plugin_update(Plugin *plugin, Resource *resource);
+void plugin_list_again(Plugin *plugin);
 /* Whether its socket is still there. */
 bool plugin_is_listening(const Plugin *plugin);
 /* Whether the kubelet is following the list of devices. */

@@ -17,6 +17,8 @@
 #define RIVAL_WATCH_MS (15 * SECOND_MS)
 #define RIVAL_QUICK_LOOK_MS 250
 #define RIVAL_SLOW_LOOK_MS (30 * SECOND_MS)
+/* Nothing on the node announces the end of a pod. */
+#define RELEASE_LOOK_MS (3 * SECOND_MS)
 
 static void wake_by(int64_t *wake_ms, int64_t time_ms)
 {
@@ -49,6 +51,27 @@ static Resource *find_resource(Resources *resources, const char *name)
     return NULL;
 }
 
+static cJSON *positions_of(Plugins *plugins, const char *instance_id)
+{
+    if (!plugins->positions)
+        plugins->positions = device_ids_load(instance_id);
+    return plugins->positions;
+}
+
+void plugins_keep_held_ids(Plugins *plugins, const char *instance_id, Resources *resources)
+{
+    cJSON *positions = positions_of(plugins, instance_id);
+    AUTO_LIST StringList held = {0};
+    Error err = {0};
+    device_ids_read_held(positions, &held);
+    list_clear(&plugins->old_ids);
+    bool changed = device_ids_keep_held(resources, &held, positions, &plugins->old_ids);
+    if (changed || plugins->positions_unsaved)
+        plugins->positions_unsaved = device_ids_save(instance_id, positions, &err) < 0;
+    if (changed && plugins->positions_unsaved)
+        log_error(&err);
+}
+
 void plugins_offer(Plugins *plugins, Resources *resources)
 {
     for (size_t i = 0; i < plugins->count;) {
@@ -73,21 +96,60 @@ void plugins_offer(Plugins *plugins, Resources *resources)
     }
 }
 
-static Kubelet__Allocatable *read_allocatable(const Plugins *plugins)
+/* NULL if the kubelet does not answer. */
+static void *ask_pod_resources(const Plugins *plugins, const char *method,
+                               const ProtobufCMessageDescriptor *reply_type)
 {
     AUTO_FREE char *path =
         xasprintf("%s/pod-resources/kubelet.sock",
                   plugins->kubelet_root ? plugins->kubelet_root : "/var/lib/kubelet");
     AUTO_GRPC GrpcClient *client = NULL;
     Kubelet__Nothing nothing = KUBELET__NOTHING__INIT;
-    Kubelet__Allocatable *reply = NULL;
-    GrpcCall call = {"/v1.PodResourcesLister/GetAllocatableResources", .request = &nothing.base,
-                     .reply_type = &kubelet__allocatable__descriptor,
+    void *reply = NULL;
+    GrpcCall call = {method, .request = &nothing.base, .reply_type = reply_type,
                      .deadline_ms = clock_now_ms() + SECOND_MS};
     Error ignored = {0};
     if (grpc_connect(path, clock_now_ms(), &client, &ignored) == 0)
         (void)grpc_call(client, &call, &reply, &ignored);
     return reply;
+}
+
+static Kubelet__Allocatable *read_allocatable(const Plugins *plugins)
+{
+    return ask_pod_resources(plugins, "/v1.PodResourcesLister/GetAllocatableResources",
+                             &kubelet__allocatable__descriptor);
+}
+
+static bool pod_has(const Kubelet__PodResources *pod, const char *id)
+{
+    for (size_t i = 0; i < pod->n_containers; i++) {
+        for (size_t j = 0; j < pod->containers[i]->n_devices; j++) {
+            const Kubelet__ResourceDevices *devices = pod->containers[i]->devices[j];
+            if (list_contains(&(StringList){devices->ids, devices->n_ids}, id))
+                return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * A kubelet that has just started lists no pods, so its answer alone frees nothing. But once it
+ * knows them all, this call makes it forget the devices of those that have ended, and a new list of
+ * devices makes it save its checkpoint, which is what keeps an old ID.
+ */
+static void release_old_ids(Plugins *plugins)
+{
+    AUTO_MESSAGE Kubelet__Pods *pods =
+        ask_pod_resources(plugins, "/v1.PodResourcesLister/List", &kubelet__pods__descriptor);
+    bool all_held = true;
+    for (size_t i = 0; pods && i < plugins->old_ids.count && all_held; i++) {
+        all_held = false;
+        for (size_t j = 0; j < pods->n_pods && !all_held; j++)
+            all_held = pod_has(pods->pods[j], plugins->old_ids.items[i]);
+    }
+    for (size_t i = 0; i < plugins->count && !all_held; i++)
+        plugin_list_again(plugins->slots[i].plugin);
+    plugins->next_release_ms = clock_now_ms() + RELEASE_LOOK_MS;
 }
 
 static bool lists_exactly(const Kubelet__Allocatable *allocatable, const Resource *resource)
@@ -98,7 +160,7 @@ static bool lists_exactly(const Kubelet__Allocatable *allocatable, const Resourc
         for (size_t j = 0; j < devices->n_ids && text_equal(devices->resource, resource->name);
              j++) {
             const OfferedDevice *device = resource_find(resource, devices->ids[j]);
-            if (!device || !device->healthy)
+            if (!device || !device->healthy || !text_equal(device->id, devices->ids[j]))
                 return false;
             listed++;
         }
@@ -159,6 +221,11 @@ void plugins_tend(Plugins *plugins, int64_t *wake_ms)
     }
     if (followed && !plugins->confirmed)
         confirm(plugins, wake_ms);
+    if (!followed || plugins->old_ids.count == 0)
+        return;
+    if (clock_left_ms(plugins->next_release_ms) == 0)
+        release_old_ids(plugins);
+    wake_by(wake_ms, plugins->next_release_ms);
 }
 
 static bool is_gpu_resource(const char *name)
@@ -176,7 +243,7 @@ static bool is_nvidias_socket(const char *name)
            grpc_connect(path, clock_now_ms(), &client, &ignored) == 0;
 }
 
-bool plugins_find_rival(Plugins *plugins, int64_t *wake_ms)
+bool plugins_find_rival(Plugins *plugins, const char *instance_id, int64_t *wake_ms)
 {
     AUTO_LIST StringList names = {0};
     Error ignored = {0};
@@ -203,7 +270,7 @@ bool plugins_find_rival(Plugins *plugins, int64_t *wake_ms)
     for (size_t i = 0; allocatable && i < allocatable->n_devices; i++) {
         const Kubelet__ResourceDevices *devices = allocatable->devices[i];
         if (is_gpu_resource(devices->resource) && devices->n_ids > 0 &&
-            !text_after(devices->ids[0], OFFER_ID_PREFIX))
+            !device_id_is_ours(positions_of(plugins, instance_id), devices->ids[0]))
             return true;
     }
     return false;

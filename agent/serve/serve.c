@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/systemd.h"
 #include "base/watch.h"
+#include "gpu/toolkit_config.h"
 #include "model/plan.h"
 #include "model/state.h"
 #include "model/warnings.h"
@@ -23,7 +24,6 @@
 #include "serve/verdict.h"
 
 #define GATE_RECORD "gate-opened"
-#define YIELD_RECORD "yielded"
 #define METRICS_PATH RUN_DIRECTORY "/gpuboot.prom"
 /* In /run: left until the kubelet has been restarted for the other plugin's sake. */
 #define HANDOVER_PATH RUN_DIRECTORY "/yielding"
@@ -86,14 +86,14 @@ static void tend_puller(Server *server, const Situation *situation)
 
 static void say_what_is_lost(const GpuConfig *gpu)
 {
-    warning_publish(
-        "DevicePluginYielded",
-        "another device plugin offers this node's GPUs, so gpuboot has stopped for "
-        "good. Its sharing settings are lost (mode %s, %d replicas), and pods from "
-        "before may share a GPU with new ones. Unless that plugin uses CDI, new pods need "
-        "runtimeClassName: nvidia; keep that plugin off the node and "
-        "replace it, or set gpu.devicePlugin: external",
-        sharing_mode_name(gpu->sharing.mode), gpu->sharing.replicas);
+    warning_publish("DevicePluginYielded",
+                    "another device plugin offers this node's GPUs, so gpuboot has stopped for "
+                    "good. Its sharing settings are lost (mode %s, %d replicas), and pods from "
+                    "before may share a GPU with new ones. Any pod under the nvidia runtime now "
+                    "gets the GPUs that its "
+                    "environment names; keep that plugin off the node and "
+                    "replace it, or set gpu.devicePlugin: external",
+                    sharing_mode_name(gpu->sharing.mode), gpu->sharing.replicas);
 }
 
 /*
@@ -110,6 +110,18 @@ static void hand_over(Server *server)
         log_error(&err);
 }
 
+/* NVIDIA's plugin passes GPUs by a variable that the toolkit has been told to ignore. */
+static void restore_toolkit(const Situation *situation)
+{
+    Error err = {0};
+    /* In a unit of its own, since this one may not write to /etc. */
+    if (file_exists(TOOLKIT_ORIGINAL_PATH) &&
+        process_run_argv(ARGV("systemd-run", "--quiet", "--wait", "--collect",
+                              situation->facts.gpuboot_path, "restore-toolkit"),
+                         clock_now_ms() + 10 * SECOND_MS, &err) < 0)
+        log_error(&err);
+}
+
 /* Returns whether the built-in plugin is the one that offers this node's GPUs. */
 static bool keep_or_yield(Server *server, const Situation *situation, int64_t *wake_ms)
 {
@@ -118,13 +130,14 @@ static bool keep_or_yield(Server *server, const Situation *situation, int64_t *w
     if (!gpu->enabled || gpu->external_plugin ||
         situation->timeline.steps[STEP_GPUS].state == STEP_SKIPPED)
         return false;
-    if (!state_is_marked(YIELD_RECORD, situation->facts.instance_id)) {
-        if (!plugins_find_rival(&server->plugins, wake_ms))
+    if (!state_is_marked(STATE_YIELDED, situation->facts.instance_id)) {
+        if (!plugins_find_rival(&server->plugins, situation->facts.instance_id, wake_ms))
             return true;
         if (situation->gate_has_opened)
             (void)file_write_text(HANDOVER_PATH, "", 0644, &ignored);
-        mark(YIELD_RECORD, situation);
+        mark(STATE_YIELDED, situation);
     }
+    restore_toolkit(situation);
     say_what_is_lost(gpu);
     if (file_exists(HANDOVER_PATH))
         hand_over(server);
@@ -207,8 +220,10 @@ static int64_t tend(Server *server)
     bool builtin = keep_or_yield(server, &situation, &wake_ms);
     if (verdict.gate_open && !situation.gate_has_opened)
         mark(GATE_RECORD, &situation);
-    if (builtin && verdict.gate_open)
+    if (builtin && verdict.gate_open) {
         offer_make(&situation.config.gpu, &situation.inventory, &resources);
+        plugins_keep_held_ids(&server->plugins, situation.facts.instance_id, &resources);
+    }
     plugins_offer(&server->plugins, &resources);
     plugins_tend(&server->plugins, &wake_ms);
 
