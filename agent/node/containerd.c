@@ -6,7 +6,9 @@
 #include "base/retry.h"
 #include "base/toml.h"
 #include "image/sandbox.h"
+#include "model/containerd_schema.h"
 #include "model/paths.h"
+#include "model/warnings.h"
 #include "node/containerd_files.h"
 #include "node/edits.h"
 #include "node/environment.h"
@@ -63,6 +65,22 @@ static int write_script_layout(const Config *config, const Facts *facts, NodeFil
     return edits_write_if_wanted_anew(files, "containerd-files", facts->instance_id, err);
 }
 
+/* nodeadm migrates the settings that it is given. containerd migrates none in a schema 3 file. */
+static void warn_of_unmigrated_settings(const Config *config, const char *base)
+{
+    const char *toml = config->containerd_toml;
+    if (!toml || !strstr(toml, CRI_OLD_PLUGIN) || !containerd_names_new_plugins(base))
+        return;
+    AUTO_JSON cJSON *cache = NULL;
+    Error absent = {0};
+    (void)json_read_file(NODEADM_CACHE_PATH, &cache, &absent);
+    const char *given = json_string(cache, "spec.containerd.config");
+    if (!given || !strstr(given, CRI_OLD_PLUGIN))
+        warning_publish("SettingIgnored",
+                        "containerd ignores the settings under " CRI_OLD_PLUGIN
+                        " in a file that a script has edited; move that edit to containerd.config");
+}
+
 static int write_nodeadm_layout(const Config *config, const Facts *facts, NodeFiles *files,
                                 Error *err)
 {
@@ -71,6 +89,8 @@ static int write_nodeadm_layout(const Config *config, const Facts *facts, NodeFi
     AUTO_FREE char *base = follows_nodeadm ? edits_find(CONTAINERD_CONFIG_PATH) : NULL;
     if (render_on(config, facts, base, CONTAINERD_CONFIG_PATH, files, err) < 0)
         return error_code(err);
+    if (base)
+        warn_of_unmigrated_settings(config, base);
     if (follows_nodeadm) {
         NodeFile *settings = node_files_find(files, CONTAINERD_CONFIG_PATH);
         settings->has_edits = base != NULL;

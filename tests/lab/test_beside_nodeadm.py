@@ -72,6 +72,13 @@ def test_nodeadm_holds_cloud_init_while_ec2_denies_it(lab, new_node, nodeadm):
 
 
 @with_each_nodeadm
+def test_nodeadm_fails_at_once_with_no_node_config(lab, new_node, nodeadm):
+    node = stock_node(new_node, mime(gpu_node()), nodeadm).boot()
+    assert "no config in chain" in node.wait_console("fatal")
+    assert lab.aws.actions_of(node) == [] and not node.exists(KUBELET_CONFIG)
+
+
+@with_each_nodeadm
 def test_a_self_managed_node_keeps_its_edits_and_can_go_back_to_nodeadm(lab, new_node, nodeadm):
     script = f"""#!/bin/bash -e
 edit() {{ jq "$2" $1 >/tmp/edited; mv /tmp/edited $1; }}
@@ -119,6 +126,26 @@ def test_a_file_whose_content_is_the_same_has_not_been_edited(lab, new_node, nod
     assert json.loads(node.read(PROVIDERS))["providers"][0]["name"] == "gpuboot"
     assert node.output(f"stat -c %a {KUBELET_CONFIG} /var/lib/kubelet/kubeconfig").split() == ["600"] * 2
     assert lost_edits(node) == set()
+
+
+def test_a_take_over_script_that_keeps_no_copies_still_tells_an_edit_from_a_chmod(lab, new_node):
+    """As the script of 0.1.0, or one that a user has written."""
+    script = (f"#!/bin/sh -e\nrm -r /run/gpuboot/originals; chmod 600 {KUBELET_CONFIG}\n"
+              f"sed -i '1i oom_score = 5' {CONTAINERD_CONFIG}\n")
+    node = stock_node(new_node, for_a_stock_ami(
+        lab, mime(script, node_config(cluster=lab.cluster.details()))))
+    node.write("/etc/gpuboot/config.d/pods.yaml", gpu_node(kubelet={"maxPodsExpression": "max_pods - 4"}))
+    boot_past_nodeadm(node)
+    assert node.wait_ready()["status"]["capacity"]["pods"] == "25"
+    assert tomllib.loads(node.read(CONTAINERD_CONFIG))["oom_score"] == 5 and lost_edits(node) == set()
+
+
+def test_settings_that_an_edited_file_cannot_take_are_named(lab, new_node):
+    login = '[plugins."io.containerd.grpc.v1.cri".registry.configs."a.example".auth]\npassword = "b"\n'
+    node = stock_node(new_node, for_a_stock_ami(lab, mime(
+        f"#!/bin/sh\nsed -i '1i oom_score = 5' {CONTAINERD_CONFIG}\n",
+        gpu_node(cluster=lab.cluster.details(), containerd={"config": login}))))
+    assert "io.containerd.grpc.v1.cri" in node.boot().wait_event("SettingIgnored")
 
 
 def test_where_nodeadm_has_not_run_a_replaced_file_is_named(new_node):

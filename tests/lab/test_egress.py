@@ -72,6 +72,14 @@ def test_each_way_to_give_a_unit_a_proxy_is_followed(lab, new_node):
     assert ECR in ecr_login(node)["auth"]
 
 
+def test_a_proxy_that_cannot_be_used_is_not_quoted(new_node):
+    node = new_node(None, gpuboot="present").boot()
+    for proxy in ("http://me:s3cr t@proxy.example:x", "me:s3cr/t@proxy.example"):
+        result = node.run(["env", f"HTTPS_PROXY={proxy}", "timeout", "1", "gpuboot", "credential-provider"],
+                          input=json.dumps({"image": MODEL}), check=False)
+        assert "proxy" in result.stderr and "s3cr" not in result.stderr
+
+
 def test_the_api_server_is_reached_as_the_kubelet_reaches_it(lab, new_node):
     script = (f"#!/bin/sh -e\ncd {ami.UNITS}; mkdir -p nodeadm-run.service.d\n"
               f"echo '[Service]\nEnvironment=HTTPS_PROXY={Proxy.url}' >nodeadm-run.service.d/a.conf\n")
