@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from gpusim import READY_DRIVER, GpuSim, has_gpus, serve_nvidia
-from harness import Lab, cache, node_config, point_at, wait_until
+from harness import Lab, ami, cache, node_config, rehearsal, wait_until
 from harness.machine import ENVIRONMENT
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "cloud-init/example.yaml"
@@ -18,8 +18,8 @@ BOOT_TIMEOUT_S = 900
 WHAT_IS_REAL = """\
 Real:      etcd, the API server, the scheduler, the controller manager, the kubelet, containerd,
            runc, CNI, the registry, systemd, cloud-init and apt.
-Simulated: AWS, and the GPU with NVIDIA's driver, toolkit and repositories. Every image is a small
-           stand-in with busybox in it. Nothing in the lab has a route out."""
+Simulated: AWS, nodeadm, and the GPU with NVIDIA's driver, toolkit and repositories. Every image is a
+           small stand-in with busybox in it. Nothing in the lab has a route out."""
 
 
 def say(*lines):
@@ -33,17 +33,20 @@ def heading(text):
 def parse_arguments():
     parser = argparse.ArgumentParser("tests/lab/demo")
     parser.add_argument("--gpuboot", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--instance-type", default="g4dn.xlarge", metavar="T")
+    parser.add_argument("--instance-type", metavar="T")
+    parser.add_argument("--ami", choices=["archive", "trees", "none"])
     parser.add_argument("--run", metavar="COMMAND")
     parser.add_argument("user_data", nargs="?", default=EXAMPLE, metavar="USERDATA")
     arguments = parser.parse_args()
-    if not re.fullmatch(r"[a-z0-9-]+\.[a-z0-9-]+", arguments.instance_type):
-        parser.error(f"'{arguments.instance_type}' is not an instance type such as g4dn.xlarge")
     try:
         arguments.user_data = (sys.stdin.buffer.read() if arguments.user_data == "-"
                                else Path(arguments.user_data).read_bytes())
     except OSError as error:
         parser.error(f"cannot read {error.filename}: {error.strerror}")
+    if arguments.instance_type is None:
+        arguments.instance_type = rehearsal.first_instance_type(arguments.user_data) or "g4dn.xlarge"
+    if not re.fullmatch(r"[a-z0-9-]+\.[a-z0-9-]+", arguments.instance_type):
+        parser.error(f"'{arguments.instance_type}' is not an instance type such as g4dn.xlarge")
     return arguments
 
 
@@ -61,14 +64,24 @@ def invent_images(lab):
     lab.web.route("*", answer, "/v2/")
 
 
+def add_gpus(node, layout, spec, is_stock):
+    if not layout and not has_gpus(node.instance_type):
+        return
+    installs = "gpu" in spec and '"source": "none"' not in json.dumps(spec["gpu"])
+    layout = layout or ("trees" if is_stock else "none" if installs else "archive")
+    GpuSim(node, **({} if layout == "none" else {**READY_DRIVER, "ami": layout}))
+
+
 def make_node(lab, arguments):
-    # No stand-in can have the digest of the real image.
-    user_data = re.sub(r"@sha256:[0-9a-f]{64}", "", point_at(lab.cluster, arguments.user_data))
+    user_data, tarball_url = rehearsal.supply_tarball(lab, rehearsal.for_the_lab(lab, arguments.user_data))
     report = subprocess.run([lab.gpuboot, "check", "--json", "-"], input=user_data, text=True,
                             capture_output=True).stdout
     spec = json.loads(report)["config"]["spec"]
     cluster = spec.get("cluster", {})
-    node = lab.node(user_data, instance_type=arguments.instance_type)
+    stock = {"gpuboot": "absent", "nodeadm_units": True, "cloud_final": "before-multi-user"}
+    node = lab.node(user_data, instance_type=arguments.instance_type, **(stock if tarball_url else {}))
+    if tarball_url and tarball_url.startswith("s3://"):
+        ami.add_aws_cli(node)
     node.cluster_name = cluster.get("name")
     if spec.get("featureGates", {}).get("InstanceIdNodeName"):
         node.name = node.instance_id
@@ -79,9 +92,7 @@ def make_node(lab, arguments):
                                         & set(cluster)):
         node.write("/etc/gpuboot/config.d/01-lab-cluster.yaml",
                    node_config(cluster={key: lab.cluster.details()[key] for key in given}))
-    if has_gpus(arguments.instance_type):
-        installs = "gpu" in spec and '"source": "none"' not in json.dumps(spec["gpu"])
-        GpuSim(node, **({} if installs else {**READY_DRIVER, "ami": True}))
+    add_gpus(node, arguments.ami, spec, is_stock=bool(tarball_url))
     return node, spec
 
 
@@ -91,7 +102,7 @@ def follow_boot(node):
 
     def has_ended():
         nonlocal shown
-        state = node.timeline().get("state")
+        state = "failed" if "gpuboot: FAILED install" in node.console() else node.timeline().get("state")
         ended = state in ("ready", "failed") and (
             not node.has_cloud_init or node.cloud_init_has_ended())
         lines = node.output("journalctl -b -q -o short-monotonic --no-hostname "

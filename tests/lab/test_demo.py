@@ -8,6 +8,10 @@ import pytest
 
 from harness import gpu_node
 
+TAINTED = {"taints": ["nvidia.com/gpu=true:NoSchedule"]}
+SHOW_THE_AMI = ("on-node ls -d /opt/nvidia/current /var/lib/dkms-archive /opt/gpuboot; "
+                "on-node cat /run/nodeadm-phases")
+
 
 @pytest.fixture
 def command(gpuboot_path):
@@ -37,6 +41,34 @@ def test_it_rehearses_a_users_own_script_and_exits_as_the_command_did(command):
     assert result.returncode == 7, result.stdout + result.stderr
     assert {"node/ip-192-0-2-10.us-west-2.compute.internal", "quay.io/mine/model:3"} <= set(
         result.stdout.partition("== Your command")[2].split())
+
+
+def generated(gpuboot_path, kind, url, document):
+    result = run(gpuboot_path, "generate", kind, "--url", url, "--sha256", "0" * 64, "-", input=document)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_it_rehearses_a_pool_for_the_stock_ami(command, gpuboot_path):
+    pool = generated(gpuboot_path, "karpenter", "s3://my-bucket/tools/gpuboot.tar.gz",
+                     gpu_node(gpu={}, kubelet=TAINTED, pool={"instanceTypes": ["g5.xlarge"]}))
+    result = run(*command, "-", "--run", SHOW_THE_AMI, input=pool)
+    assert result.returncode == 0, result.stdout + result.stderr
+    for text in ("simulated g5.xlarge", "karpenter.sh/nodepool=gpu", "nvidia.com/gpu: 1", "pods: 58"):
+        assert text in result.stdout
+    assert result.stdout.partition("== Your command")[2].split() == [
+        "/opt/gpuboot", "/opt/nvidia/current", "boot-hook", "config"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout, folders", [("archive", ["/var/lib/dkms-archive"]), ("none", [])])
+def test_it_rehearses_a_take_over_on_the_layout_that_is_asked_for(command, gpuboot_path, layout, folders):
+    proxy = {"HTTPS_PROXY": "http://10.0.0.5:8080", "NO_PROXY": ".eks.example"}
+    user_data = generated(gpuboot_path, "userdata", "https://me:pw@files.example:8443/g.tar.gz?sig='a'",
+                          gpu_node(gpu={}, instance={"environment": {"default": proxy}}))
+    result = run(*command, "--ami", layout, "-", "--run", SHOW_THE_AMI, input=user_data)
+    assert result.returncode == 0 and "GpuNodeReady=True" in result.stdout, result.stdout + result.stderr
+    assert result.stdout.partition("== Your command")[2].split() == ["/opt/gpuboot", *folders, "boot-hook"]
 
 
 def test_a_failed_boot_prints_the_console_and_exits_1(command):

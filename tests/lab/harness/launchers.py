@@ -56,13 +56,15 @@ def labels_flag(labels):
     return '--node-labels="{}"'.format(",".join(f"{k}={v}" for k, v in sorted(labels.items())))
 
 
-def as_karpenter(lab, pool, node_class, default_max_pods):
+def as_karpenter(lab, pool, node_class, default_max_pods=None):
     template = pool["spec"]["template"]
     labels = {**template.get("metadata", {}).get("labels", {}),
               "karpenter.sh/nodepool": pool["metadata"]["name"]}
     taints = [*template["spec"].get("taints", []), *template["spec"].get("startupTaints", []),
               {"key": "karpenter.sh/unregistered", "effect": "NoExecute"}]
-    settings = {"maxPods": default_max_pods, **node_class["spec"].get("kubelet", {}),
+    # v1beta1 has these in the pool.
+    settings = {**({"maxPods": default_max_pods} if default_max_pods else {}),
+                **template["spec"].get("kubelet", {}), **node_class["spec"].get("kubelet", {}),
                 "registerWithTaints": taints}
     return merged(node_class["spec"]["userData"], node_config(
         cluster=lab.cluster.details(), kubelet={"config": settings, "flags": [labels_flag(labels)]}))

@@ -6,6 +6,7 @@ import socket
 import sys
 from base64 import b64encode
 from collections import namedtuple
+from contextlib import ExitStack
 from fnmatch import fnmatch
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -17,6 +18,8 @@ from .pki import Authority
 
 Logged = namedtuple("Logged", "client method host path")
 Proxied = namedtuple("Proxied", "client host port")
+# The node behind each open connection of a proxy's, so that its faults and logs still apply.
+ON_BEHALF_OF = {}
 
 
 class Request(BaseHTTPRequestHandler):
@@ -26,7 +29,7 @@ class Request(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def dispatch(self):
-        self.client = self.client_address[0]
+        self.client = ON_BEHALF_OF.get(self.client_address, self.client_address[0])
         self.method = self.command
         self.host = self.headers.get("Host", "").partition(":")[0]
         self.target = self.path
@@ -133,7 +136,9 @@ class Proxy:
             return request.reply(407, "who are you?\n", {"Proxy-Authenticate": 'Basic realm="lab"'})
         if port in self.unreachable_ports:
             return request.reply(503, "no route to host\n")
-        with socket.create_connection((LAB_ADDRESS, port)) as site:
+        with socket.create_connection((LAB_ADDRESS, port)) as site, ExitStack() as cleanup:
+            ON_BEHALF_OF[site.getsockname()] = request.client
+            cleanup.callback(ON_BEHALF_OF.pop, site.getsockname(), None)
             if is_tunnel:
                 request.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
             else:
