@@ -115,7 +115,7 @@ void edits_carry_over(NodeFile *file)
 {
     AUTO_FREE char *edited = file ? edits_find(file->path) : NULL;
     AUTO_JSON cJSON *after = edited ? parse(file, edited) : NULL;
-    if (!cJSON_IsObject(after))
+    if (!after || !cJSON_IsObject(after))
         return;
     AUTO_FREE char *original = read_under(ORIGINALS_DIRECTORY, file->path);
     AUTO_JSON cJSON *before = parse(file, original);

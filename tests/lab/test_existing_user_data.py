@@ -110,7 +110,10 @@ def test_a_script_takes_a_stock_image_over(lab, new_node, containerd, cloud_fina
 
     node.reboot().wait_status()
     node.wait_ready()
-    assert node.output("systemctl is-system-running --wait") == "running"
+    node.run("systemctl is-system-running --wait", check=False)
+    # The AMI starts it on every GPU instance, and it fails on one with no NVSwitch.
+    assert node.output("systemctl --failed --plain --no-legend | cut -d' ' -f1").split() == [
+        "nvidia-fabricmanager.service"]
     assert node.read("/run/nodeadm-phases").split() == ["boot-hook"]
 
     node.run("gpuboot uninstall")
