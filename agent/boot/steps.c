@@ -29,8 +29,12 @@ static int step_disks(Boot *boot, int64_t deadline_ms, Error *err)
 
 static int run_gpu_step(GpuStep *step, const Boot *boot, int64_t deadline_ms, Error *err)
 {
-    GpuNode node = {&boot->config.gpu, &boot->facts, .first_join = boot->first_join,
-                    .preparing = boot->options->preparing, .deadline_ms = deadline_ms};
+    GpuNode node = {&boot->config.gpu,
+                    &boot->facts,
+                    .first_join = boot->first_join,
+                    .preparing = boot->options->preparing,
+                    .start_ms = clock_now_ms(),
+                    .deadline_ms = deadline_ms};
     if (!gpu_node_has_work(&node))
         return STEP_NOT_NEEDED;
     node.unproven =

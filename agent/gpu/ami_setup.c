@@ -12,8 +12,8 @@
 #include "model/paths.h"
 
 #define SCRIPTS_UNIT "cloud-final.service"
-/* For a unit that may have nothing to do with the driver, or that is busy after it has loaded. */
-#define PATIENCE_MS (3 * MINUTE_MS)
+/* For a unit that may have nothing to do with the driver, or may itself be waiting for one. */
+#define PATIENCE_MS (5 * MINUTE_MS)
 /* The AMI's units give up after five starts. Some of NVIDIA's never do. */
 #define MOST_RESTARTS 5
 
@@ -42,7 +42,8 @@ static bool is_awaited(const UnitActivity *unit, void *context)
     bool loaded = modules_is_loaded("nvidia"), patient = clock_left_ms(wait->patience_ends_ms) > 0;
     if (!can_set_up(unit) || (unit->restarts > 0 && (loaded || unit->restarts > MOST_RESTARTS)))
         return false;
-    if (!(concerns_nvidia(unit) ? !loaded || patient : wait->expects_driver && !loaded && patient))
+    bool is_due = wait->expects_driver && !loaded;
+    if (!(concerns_nvidia(unit) ? is_due || patient : is_due && patient))
         return false;
     if (!list_contains(&wait->announced, unit->name)) {
         log_info("waiting for the AMI's %s", unit->name);
@@ -64,7 +65,7 @@ int ami_setup_wait(const GpuNode *node, Error *err)
 {
     if (!file_is_directory("/run/systemd/system"))
         return 0;
-    Wait wait = {expects_driver(node), .patience_ends_ms = clock_now_ms() + PATIENCE_MS};
+    Wait wait = {expects_driver(node), .patience_ends_ms = node->start_ms + PATIENCE_MS};
     /* A script that has let gpuboot go on before cloud-init's end is waiting for the node. */
     const char *const *callers =
         ARGV(BOOT_UNIT, file_exists(SCRIPTS_RELEASED_PATH) ? SCRIPTS_UNIT : NULL);

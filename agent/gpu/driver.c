@@ -26,14 +26,6 @@ bool driver_change_was_cut_off(void)
     return file_exists(CHANGING_PATH);
 }
 
-int driver_begin_change(const GpuNode *node, const AmiDriver *successor, Error *err)
-{
-    if (ami_driver_check_replaceable(successor, err) < 0 || holders_release(node, err) < 0 ||
-        file_write_text(CHANGING_PATH, "", 0644, err) < 0)
-        return error_code(err);
-    return ami_driver_retire(node, successor, err);
-}
-
 static bool drives_the_gpus(const GpuNode *node)
 {
     return !node->preparing && node->hardware->count > 0 &&
@@ -84,6 +76,32 @@ static int check_fit(const GpuNode *node, const KernelDriver *driver, Error *err
     return error_fix(err, "put those on the image, or let gpuboot install them");
 }
 
+/* The one that is loaded; else, and in `prepare`, the one on the disk. */
+static void find_driver(const GpuNode *node, KernelDriver *ret)
+{
+    kernel_driver_clear(ret);
+    if (!node->preparing)
+        modules_find_loaded(ret);
+    if (!ret->version)
+        modules_find_on_disk(node->deadline_ms, ret);
+}
+
+int driver_begin_change(const GpuNode *node, const AmiDriver *successor, Error *err)
+{
+    /* Finding and fetching another driver can take minutes. */
+    AUTO_KERNEL_DRIVER KernelDriver present = {0};
+    if (ami_setup_wait(node, err) < 0)
+        return error_code(err);
+    find_driver(node, &present);
+    if (!driver_change_was_cut_off() && check_fit(node, &present, err) == 0)
+        return err->code = -EALREADY;
+
+    if (ami_driver_check_replaceable(successor, err) < 0 || holders_release(node, err) < 0 ||
+        file_write_text(CHANGING_PATH, "", 0644, err) < 0)
+        return error_code(err);
+    return ami_driver_retire(node, successor, err);
+}
+
 static int install(const GpuNode *node, const AmiDriver *carried, Error *err)
 {
     if (carried) {
@@ -123,11 +141,7 @@ static int settle(const GpuNode *node, KernelDriver *ret, Error *err)
     AUTO_AMI_DRIVERS AmiDrivers carried = {0};
     ami_drivers_find(&carried);
     const AmiDriver *fitting = driver_pick_carried(node, &carried);
-    modules_find_loaded(ret);
-    if (!ret->version || node->preparing) {
-        kernel_driver_clear(ret);
-        modules_find_on_disk(node->deadline_ms, ret);
-    }
+    find_driver(node, ret);
     bool cut_off = driver_change_was_cut_off();
     if (node->preparing && !ret->version && !cut_off && fitting &&
         driver_is_amis_choice(node, &carried)) {
@@ -146,7 +160,12 @@ static int settle(const GpuNode *node, KernelDriver *ret, Error *err)
         return DRIVER_KEPT;
     }
     log_info("%s", cut_off ? "finishing an install that was cut off" : err->message);
-    return install_and_confirm(node, fitting, ret, err) < 0 ? error_code(err) : DRIVER_CHANGED;
+    int r = install_and_confirm(node, fitting, ret, err);
+    if (r != -EALREADY)
+        return r < 0 ? r : DRIVER_CHANGED;
+    find_driver(node, ret);
+    log_info("keeping driver %s, which has come meanwhile", ret->version);
+    return DRIVER_KEPT;
 }
 
 /* Any of NVIDIA's programs may have loaded the old modules again before the new were in place. */
@@ -214,7 +233,7 @@ int driver_bring_up(const GpuNode *given, Error *err)
     int r = bring_up(&node, err);
     holders_resume(&node);
     if (failure && r < 0)
-        return error_wrap(err, "the AMI's %s. Then", failure);
+        return error_wrap(err, "the AMI's %s, and so has gpuboot's own try", failure);
     if (failure) {
         warning_publish("AmiSetupFailed", "the AMI's %s; gpuboot has set the driver up itself",
                         failure);

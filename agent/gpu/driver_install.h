@@ -11,7 +11,8 @@ int fabric_manager_ensure(const GpuNode *node, const char *version, Error *err);
 
 /*
  * In driver.c. Unloads the old driver, and leaves a mark until the install is whole. successor is
- * NULL unless the new one is the AMI's too.
+ * NULL unless the new one is the AMI's too. Fails with -EALREADY if a driver that fits has come
+ * meanwhile.
  */
 int driver_begin_change(const GpuNode *node, const AmiDriver *successor, Error *err);
 bool driver_change_was_cut_off(void);

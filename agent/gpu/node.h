@@ -11,8 +11,9 @@ typedef struct GpuNode {
     const GpuConfig *config;
     const Facts *facts;
     bool first_join;
-    bool unproven;  /* no GPU has been offered yet, so the driver may still be changed */
-    bool preparing; /* nothing is loaded or started, and there may be no GPU */
+    bool unproven;    /* no GPU has been offered yet, so the driver may still be changed */
+    bool preparing;   /* nothing is loaded or started, and there may be no GPU */
+    int64_t start_ms; /* of the step */
     int64_t deadline_ms;
     /* Set by gpu_node_look. */
     const GpuHardware *hardware;

@@ -41,6 +41,16 @@ def test_a_late_driver_is_waited_for_and_kept(new_node, layout, loader):
     assert not node.exists(f"/{software.MODULE_FOLDER}/updates/gpuboot-proprietary")
 
 
+def test_a_driver_that_comes_while_another_is_looked_for_is_kept(new_node):
+    node = new_node(gpu_node(gpu={}), gpus=READY_DRIVER)
+    module = f"/{software.MODULE_FOLDER}/updates/dkms/nvidia.ko"
+    node.write("/opt/late.ko", node.path(module).read_bytes())
+    node.remove(module)
+    node.write("/etc/apt/apt.conf.d/late", f'APT::Update::Pre-Invoke {{"cp /opt/late.ko {module}";}};')
+    assert boot_ready(node).gpus.loaded()[0] == AMIS
+    assert "installing nvidia" not in node.journal("gpuboot")
+
+
 def test_a_unit_that_waits_for_the_script_that_runs_gpuboot_is_not_waited_for(new_node):
     node = new_node(mime("#!/bin/sh\ngpuboot init\n", gpu_node(gpu={})), gpuboot="present",
                     cloud_final="before-multi-user", gpus=READY_DRIVER)
