@@ -243,6 +243,16 @@ static bool is_nvidias_socket(const char *name)
            grpc_connect(path, clock_now_ms(), &client, &ignored) == 0;
 }
 
+/* Another plugin may use the UUIDs too. Once the kubelet has taken our list, any other is its. */
+static bool is_ours(Plugins *plugins, const char *instance_id, const char *id)
+{
+    for (size_t i = 0; i < plugins->count; i++) {
+        if (resource_find(plugin_resource(plugins->slots[i].plugin), id))
+            return true;
+    }
+    return !plugins->confirmed && device_id_is_ours(positions_of(plugins, instance_id), id);
+}
+
 bool plugins_find_rival(Plugins *plugins, const char *instance_id, int64_t *wake_ms)
 {
     AUTO_LIST StringList names = {0};
@@ -270,7 +280,7 @@ bool plugins_find_rival(Plugins *plugins, const char *instance_id, int64_t *wake
     for (size_t i = 0; allocatable && i < allocatable->n_devices; i++) {
         const Kubelet__ResourceDevices *devices = allocatable->devices[i];
         if (is_gpu_resource(devices->resource) && devices->n_ids > 0 &&
-            !device_id_is_ours(positions_of(plugins, instance_id), devices->ids[0]))
+            !is_ours(plugins, instance_id, devices->ids[0]))
             return true;
     }
     return false;

@@ -53,7 +53,8 @@ def deploy_device_plugin(lab):
                 "volumes": [{"name": "host", "hostPath": {"path": "/"}}],
                 "containers": [{
                     "name": "main", "image": BUSYBOX,
-                    "command": ["chroot", "/host", "/usr/bin/python3", PLUGIN, "gpu.sock", "1"],
+                    "command": ["chroot", "/host", "/usr/bin/python3", PLUGIN, "gpu.sock",
+                                "nvidia.com/gpu", "GPU-0"],
                     "volumeMounts": [{"name": "host", "mountPath": "/host"}]}]}}}})
 
 

@@ -75,6 +75,6 @@ def test_the_spec_has_all_that_nvidias_has(new_node):
     theirs = contents(json.loads(node.output("nvidia-ctk cdi generate --format=json")))
     ours = contents(json.loads(node.read("/run/cdi/gpuboot.json")))
     assert len(theirs) > 40 and theirs - ours == set()
-    # NVIDIA's plugin adds the first, and ldconfig makes the second.
+    # NVIDIA's runtime adds the first on request, and ldconfig makes the second.
     gbm = f"{LIBRARIES}/libnvidia-egl-gbm.so.1"
     assert ours - theirs == {"/dev/gdrdrv", (gbm, f"{gbm}.1.2")}

@@ -51,6 +51,20 @@ def test_plain_pods_run_until_the_toolkit_comes_and_dcgm_works_after_it(new_node
     assert (early.container(), early.gpu_nodes()) == (container, [])
 
 
+def test_a_pull_outlasts_the_change_of_runtime(lab, new_node):
+    image = "registry.example/through-a-restart:1"
+    lab.registry.add(image)
+    gate = lab.registry.stall(image)
+    node = new_node(gpu_node(gpu={}, images=[{"name": image, "policy": "require"}]),
+                    gpus={"driver": READY_DRIVER["driver"]}).boot()
+    gate.wait_reached()
+    node.wait_step("runtime")
+    gate.release()
+    node.wait_status()
+    assert default_runtime(node) == "nvidia" and "again" not in node.journal("gpuboot")
+    node.pod(gpus=1, image=image).wait_running()
+
+
 @pytest.mark.parametrize("gpu, runtime", [({"defaultRuntime": "runc"}, "runc"),
                                           ({"defaultRuntime": "nvidia"}, "nvidia"),
                                           ({"devicePlugin": "external"}, "nvidia")])

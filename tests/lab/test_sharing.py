@@ -213,13 +213,37 @@ def test_external_registers_nothing_and_invites_nvidias_plugin(new_node):
     assert pod.gpu_nodes() == ["nvidia0"]
 
 
-@pytest.mark.parametrize("socket_name", ["nvidia-gpu.sock", "other.sock"])
-def test_a_second_plugin_is_yielded_to_for_good(new_node, socket_name):
+def boot_for_a_second_plugin(new_node):
     node = new_node(gpu_node(gpu=sliced(3)), gpus=READY_DRIVER)
     node.add_layer(cache.debian_layer(["python3-grpcio"]))
     node.copy(Path(__file__).with_name("harness") / "rival_plugin.py", "/opt/rival_plugin.py")
     node.boot().wait_status()
-    node.run(f"systemd-run --property=Restart=on-failure python3 /opt/rival_plugin.py {socket_name} 2")
+    return node
+
+
+def start_plugin(node, *arguments):
+    node.run(["systemd-run", "--property=Restart=on-failure", "python3", "/opt/rival_plugin.py",
+              *arguments])
+
+
+def test_efas_plugin_runs_beside_it(new_node):
+    node = boot_for_a_second_plugin(new_node)
+    pod = node.pod(gpus=1).wait_running()
+    node.gpus.replace_hardware()
+    container = pod.container()
+    node.reboot().wait_status()
+    start_plugin(node, "aws-efa-device-plugin.sock", "vpc.amazonaws.com/efa", "rdmap0")
+    pod.wait_restarted(container).delete()
+    node.pod(gpus=1, resource="vpc.amazonaws.com/efa").wait_running()
+    node.run(f"systemctl restart {SERVE}")
+    assert node.pod(gpus=1).wait_running().gpu_nodes() == ["nvidia0"]
+    assert not node.exists("/var/lib/gpuboot/yielded.json")
+
+
+@pytest.mark.parametrize("socket_name", ["nvidia-gpu.sock", "other.sock"])
+def test_a_second_plugin_is_yielded_to_for_good(new_node, socket_name):
+    node = boot_for_a_second_plugin(new_node)
+    start_plugin(node, socket_name, "nvidia.com/gpu", *(f"{node.gpus.uuids[0]}::{n}" for n in (3, 4)))
     assert "time-slicing, 3 replicas" in node.wait_event("DevicePluginYielded")
     wait_until(lambda: not node.exists("/run/gpuboot/yielding"), "the hand-over")
     assert node.pod(env={"NVIDIA_VISIBLE_DEVICES": "all"}).wait_running().gpu_nodes() == ["nvidia0"]

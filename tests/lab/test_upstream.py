@@ -34,7 +34,7 @@ def start_plugin(node, **options):
 
 def assert_a_pod_gets_one_gpu(node):
     pod = node.pod(gpus=1).wait_running()
-    assert pod.exec("echo $NVIDIA_CTK_LIBCUDA_DIR") and len(pod.gpu_nodes()) == 1
+    assert pod.exec("ls /usr/lib/*/libcuda.so.1") and len(pod.gpu_nodes()) == 1
     assert pod.node.output(f"ls {SOCKETS} | grep sock").split() == ["kubelet.sock", "nvidia-gpu.sock"]
 
 

@@ -1,4 +1,4 @@
-"""Another vendor's device plugin, run inside a node: rival_plugin.py SOCKET-NAME COUNT.
+"""Another vendor's device plugin, run inside a node: rival_plugin.py SOCKET-NAME RESOURCE ID...
 
 Like NVIDIA's, it registers once, and again only when the kubelet makes a new socket.
 """
@@ -19,8 +19,8 @@ def field(number, data):
 
 
 def list_and_watch(request, context):
-    yield b"".join(field(1, field(1, b"GPU-%d" % number) + field(2, b"Healthy"))
-                   for number in range(int(sys.argv[2])))
+    yield b"".join(field(1, field(1, name.encode()) + field(2, b"Healthy"))
+                   for name in sys.argv[3:])
     ended = threading.Event()
     context.add_callback(ended.set)
     ended.wait()
@@ -38,7 +38,7 @@ def start():
     with grpc.insecure_channel(f"unix:{FOLDER}/kubelet.sock",
                                [("grpc.default_authority", "localhost")]) as channel:
         channel.unary_unary("/v1beta1.Registration/Register")(
-            field(1, b"v1beta1") + field(2, sys.argv[1].encode()) + field(3, b"nvidia.com/gpu"),
+            field(1, b"v1beta1") + field(2, sys.argv[1].encode()) + field(3, sys.argv[2].encode()),
             wait_for_ready=True, timeout=2)
     return server
 

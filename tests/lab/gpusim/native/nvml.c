@@ -177,6 +177,13 @@ nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length)
     return copy_text(uuid, length, device->is_mig ? mig_uuid : device->gpu->uuid);
 }
 
+nvmlReturn_t nvmlDeviceIsMigDeviceHandle(nvmlDevice_t device, unsigned *is_mig)
+{
+    REQUIRE_DEVICE(device, is_mig);
+    *is_mig = device->is_mig;
+    return NVML_SUCCESS;
+}
+
 static const MigProfile *profile_of(nvmlDevice_t device)
 {
     return &driver.profiles[device->gpu->settings->instances[device->gpu_instance].profile];
