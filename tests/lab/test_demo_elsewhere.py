@@ -42,8 +42,10 @@ done | sort | xargs
 FORK_UNTIL_REFUSED = "for count in $(seq 100); do sleep 600 & echo $count; done"
 TRY_THE_LIMITS = f"""
 set -e
+trap 'kubectl get pods; kubectl get events; on-node journalctl --lines=40' ERR
 start() {{
-    kubectl run $1 --image=busybox --override-type=strategic --overrides='{{"spec": {{"containers": [
+    kubectl run $1 --image=busybox --override-type=strategic --overrides='{{"spec": {{
+        "tolerations": [{{"operator": "Exists"}}], "containers": [
         {{"name": "'$1'", "resources": {{"limits": {{"nvidia.com/gpu": '$2'}}}}}}]}}}}' "${{@:3}}"
 }}
 start gpu 1
