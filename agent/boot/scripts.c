@@ -14,8 +14,6 @@
 #include "node/environment.h"
 #include "node/units.h"
 
-#define RELEASED_PATH RUN_DIRECTORY "/scripts-ended"
-#define SCRIPTS_UNIT "cloud-final.service"
 #define SLOW_SCRIPTS_MS (10 * MINUTE_MS)
 
 static bool must_wait(const Buffer *user_data)
@@ -34,7 +32,7 @@ static bool must_wait(const Buffer *user_data)
 static void release(void)
 {
     Error err = {0};
-    if (file_write_text(RELEASED_PATH, "", 0644, &err) < 0)
+    if (file_write_text(SCRIPTS_RELEASED_PATH, "", 0644, &err) < 0)
         log_error(&err);
 }
 
@@ -59,17 +57,18 @@ static void wait_for_cloud_init(void)
     else
         (void)watch_cloud_init(NULL);
     Error err = {0};
-    if (watch_until_exists(RELEASED_PATH, clock_now_ms() + SLOW_SCRIPTS_MS, &err) != -ETIMEDOUT)
+    if (watch_until_exists(SCRIPTS_RELEASED_PATH, clock_now_ms() + SLOW_SCRIPTS_MS, &err) !=
+        -ETIMEDOUT)
         return;
     log_console("WARNING the userData's scripts are still running after 10 minutes, and the node "
                 "joins only after them; shorten them, or set waitForScripts: false");
-    (void)watch_until_exists(RELEASED_PATH, NO_DEADLINE, &err);
+    (void)watch_until_exists(SCRIPTS_RELEASED_PATH, NO_DEADLINE, &err);
 }
 
 int scripts_wait(Error *err)
 {
     AUTO_BUFFER Buffer user_data = {0};
-    if (file_exists(RELEASED_PATH))
+    if (file_exists(SCRIPTS_RELEASED_PATH))
         return 0;
     int r = imds_get("user-data", clock_now_ms() + 2 * MINUTE_MS, &user_data, err);
     if (r == 0 && must_wait(&user_data)) {

@@ -44,6 +44,17 @@ int ami_driver_retire(const GpuNode *node, const AmiDriver *successor, Error *er
     return layout ? layout->retire(node, successor, err) : 0;
 }
 
+int ami_driver_finish(const GpuNode *node, const char *version, Error *err)
+{
+    AUTO_AMI_DRIVERS AmiDrivers drivers = {0};
+    ami_drivers_find(&drivers);
+    for (const AmiDriver *each = drivers.items; each < drivers.items + drivers.count; each++) {
+        if (text_equal(each->version, version) && each->layout->finish)
+            return each->layout->finish(node, each, err);
+    }
+    return 0;
+}
+
 int ami_unit_switch_off(const char *unit, Error *err)
 {
     AUTO_FREE char *path = xasprintf(UNIT_DIRECTORY "/%s.d/gpuboot.conf", unit);

@@ -17,6 +17,8 @@ typedef struct AmiLayout {
     /* Keeps the AMI from putting a driver of its own over the successor, which may be NULL. */
     int (*retire)(const GpuNode *node, const AmiDriver *successor, Error *err);
     int (*install)(const GpuNode *node, const AmiDriver *driver, Error *err);
+    /* Does what the AMI leaves undone if it fails once its modules are in place. May be NULL. */
+    int (*finish)(const GpuNode *node, const AmiDriver *driver, Error *err);
 } AmiLayout;
 
 struct AmiDriver {
@@ -37,5 +39,7 @@ bool ami_driver_is_carried(void);
 /* These ask the layout that the machine has. */
 int ami_driver_check_replaceable(const AmiDriver *successor, Error *err);
 int ami_driver_retire(const GpuNode *node, const AmiDriver *successor, Error *err);
+/* Does nothing unless this version is one that the AMI carries. */
+int ami_driver_finish(const GpuNode *node, const char *version, Error *err);
 /* For the layouts: a drop-in that makes systemd skip one of the AMI's units from now on. */
 int ami_unit_switch_off(const char *unit, Error *err);

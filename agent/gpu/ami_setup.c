@@ -11,9 +11,10 @@
 #include "gpu/modules.h"
 #include "model/paths.h"
 
-#define SCRIPTS_UNIT "cloud-final.service"
 /* For a unit that may have nothing to do with the driver, or may itself be waiting for one. */
 #define PATIENCE_MS (5 * MINUTE_MS)
+/* On a later boot the kubelet waits for the GPUs, and would reject their pods in the end. */
+#define LATER_PATIENCE_MS (20 * SECOND_MS)
 /* The AMI's units give up after five starts. Some of NVIDIA's never do. */
 #define MOST_RESTARTS 5
 
@@ -40,7 +41,8 @@ static bool is_awaited(const UnitActivity *unit, void *context)
 {
     Wait *wait = context;
     bool loaded = modules_is_loaded("nvidia"), patient = clock_left_ms(wait->patience_ends_ms) > 0;
-    if (!can_set_up(unit) || (unit->restarts > 0 && (loaded || unit->restarts > MOST_RESTARTS)))
+    if (!can_set_up(unit) ||
+        unit->restarts > (loaded && holders_include(unit->name) ? 0 : MOST_RESTARTS))
         return false;
     bool is_due = wait->expects_driver && !loaded;
     if (!(concerns_nvidia(unit) ? is_due || patient : is_due && patient))
@@ -65,7 +67,8 @@ int ami_setup_wait(const GpuNode *node, Error *err)
 {
     if (!file_is_directory("/run/systemd/system"))
         return 0;
-    Wait wait = {expects_driver(node), .patience_ends_ms = node->start_ms + PATIENCE_MS};
+    int64_t patience_ms = node->unproven ? PATIENCE_MS : LATER_PATIENCE_MS;
+    Wait wait = {expects_driver(node), .patience_ends_ms = node->start_ms + patience_ms};
     /* A script that has let gpuboot go on before cloud-init's end is waiting for the node. */
     const char *const *callers =
         ARGV(BOOT_UNIT, file_exists(SCRIPTS_RELEASED_PATH) ? SCRIPTS_UNIT : NULL);

@@ -16,6 +16,7 @@
 /* Its presence keeps the AMI from copying its modules. */
 #define MODULES_COPIED_PATH CURRENT "/.loaded"
 #define PROGRAMS_COPIED_PATH CURRENT "/.usr-bin-copied"
+#define SETUP_UNIT "nvidia-setup.service"
 #define RESOLVE_UNIT "nvidia-driver-resolve.service"
 /* depmod prefers updates to the AMI's folder. The flavour follows, which is the record of it. */
 #define OWN_MODULES "/lib/modules/%s/updates/gpuboot-%s"
@@ -95,9 +96,30 @@ static int check_replaceable(Error *err)
                           "no NVIDIA driver");
 }
 
+static int record_flavour(ModuleFlavour modules, Error *err)
+{
+    AUTO_FREE char *line = xasprintf("%s\n", module_flavour_name(modules));
+    return file_write_text(FLAVOUR_PATH, line, 0644, err);
+}
+
+/* With no choice made, none of the AMI's units runs, and nothing covers /usr. */
+static int undo_choice(const AmiDriver *successor, Error *err)
+{
+    if (!successor && ami_unit_switch_off(RESOLVE_UNIT, err) < 0)
+        return error_code(err);
+    return file_remove(FLAVOUR_PATH, err);
+}
+
+/* On each boot it loads every module of the recorded flavour, and fails over one that is gone. */
+static int redirect_setup(const AmiDriver *successor, const char *release, Error *err)
+{
+    if (file_write_text(MODULES_COPIED_PATH, release, 0644, err) < 0)
+        return error_code(err);
+    return successor ? record_flavour(successor->modules, err)
+                     : ami_unit_switch_off(SETUP_UNIT, err);
+}
+
 /*
- * With no choice made, none of the AMI's units runs, and nothing covers /usr.
- *
  * An overlay cannot be taken off a running machine, but it keeps what is removed or written below
  * it, also across boots. ldconfig would prefer the libraries of a newer tree, so those go.
  */
@@ -106,12 +128,10 @@ static int retire(const GpuNode *node, const AmiDriver *successor, Error *err)
     struct utsname machine;
     AUTO_AMI_DRIVERS AmiDrivers drivers = {0};
     AUTO_LIST StringList stale = {0};
-    bool exposed = is_exposed();
     (void)node;
     uname(&machine);
-    if ((!exposed && !successor && ami_unit_switch_off(RESOLVE_UNIT, err) < 0) ||
-        (exposed ? file_write_text(MODULES_COPIED_PATH, machine.release, 0644, err)
-                 : file_remove(FLAVOUR_PATH, err)) < 0)
+    if ((is_exposed() ? redirect_setup(successor, machine.release, err)
+                      : undo_choice(successor, err)) < 0)
         return error_code(err);
 
     list(&drivers);
@@ -128,12 +148,11 @@ static int retire(const GpuNode *node, const AmiDriver *successor, Error *err)
 /* In the AMI's own terms, so that its units do on later boots what they would have done. */
 static int make_choice(const AmiDriver *driver, Error *err)
 {
-    AUTO_FREE char *flavour = xasprintf("%s\n", module_flavour_name(driver->modules));
     if ((!text_equal(driver->place, CURRENT) && file_link(CURRENT, driver->place, err) < 0) ||
         file_write_text(COHERENT_MEMORY_PATH, "options nvidia NVreg_CoherentGPUMemoryMode=driver\n",
                         0644, err) < 0)
         return error_code(err);
-    return file_write_text(FLAVOUR_PATH, flavour, 0644, err);
+    return record_flavour(driver->modules, err);
 }
 
 static int copy(const GpuNode *node, const char *from, const char *to, Error *err)
@@ -184,4 +203,4 @@ static int install(const GpuNode *node, const AmiDriver *driver, Error *err)
     return 0;
 }
 
-const AmiLayout ami_trees = {list, check_replaceable, retire, install};
+const AmiLayout ami_trees = {list, check_replaceable, retire, install, copy_user_space};

@@ -192,11 +192,12 @@ static void check_graphics(const char *version)
                         version);
 }
 
-static int bring_up(const GpuNode *node, Error *err)
+static int bring_up(const GpuNode *node, bool ami_has_failed, Error *err)
 {
     AUTO_KERNEL_DRIVER KernelDriver driver = {0};
     int outcome = settle(node, &driver, err);
-    if (outcome < 0)
+    if (outcome < 0 || (outcome == DRIVER_KEPT && ami_has_failed &&
+                        ami_driver_finish(node, driver.version, err) < 0))
         return error_code(err);
     if (outcome == DRIVER_LEFT_TO_AMI)
         return modules_configure(node, driver.modules, err) < 0 ? error_code(err) : 0;
@@ -228,16 +229,17 @@ int driver_bring_up(const GpuNode *given, Error *err)
     DriverHolders holders = {0};
     gpu_node_look(&node, &hardware);
     node.holders = &holders;
-    AUTO_FREE char *failure =
-        node.preparing || modules_is_loaded("nvidia") ? NULL : ami_setup_failure();
-    int r = bring_up(&node, err);
+    /* Where the driver is loaded and is not the AMI's, a failed unit is somebody else's. */
+    bool concerns_ami =
+        !node.preparing && (!modules_is_loaded("nvidia") || ami_driver_is_carried());
+    AUTO_FREE char *failure = concerns_ami ? ami_setup_failure() : NULL;
+    int r = bring_up(&node, failure != NULL, err);
     holders_resume(&node);
     if (failure && r < 0)
         return error_wrap(err, "the AMI's %s, and so has gpuboot's own try", failure);
     if (failure) {
-        warning_publish("AmiSetupFailed", "the AMI's %s; gpuboot has set the driver up itself",
-                        failure);
-        log_console("WARNING the AMI's %s; gpuboot has set the driver up itself", failure);
+        warning_publish("AmiSetupFailed", "the AMI's %s; gpuboot has done without it", failure);
+        log_console("WARNING the AMI's %s; gpuboot has done without it", failure);
     }
     return r;
 }

@@ -25,5 +25,6 @@
 #define LEGACY_KUBELET_CONFIG_PATH "/etc/kubernetes/kubelet/kubelet-config.json"
 #define UNIT_DIRECTORY "/etc/systemd/system"
 #define BOOT_UNIT "gpuboot.service"
+#define SCRIPTS_UNIT "cloud-final.service"
 #define GPUBOOT_PATH "/usr/bin/gpuboot"
 #define PLUGIN_NEEDED_PATH STATE_DIRECTORY "/plugin-needed"

@@ -1,4 +1,6 @@
 """gpuboot beside the EKS NVIDIA AMI's own units, in each layout that the AMI has had."""
+import re
+
 import pytest
 
 from gpusim import READY_DRIVER, software
@@ -22,7 +24,7 @@ def assert_lasts(node, expected):
     node.reboot().wait_status()
     assert node.gpus.loaded()[:2] == expected and installs_nothing(node)
     assert "keeps its driver" not in node.journal("gpuboot")
-    assert "AMI's own driver" not in node.journal("gpuboot")
+    assert "the AMI's" not in re.sub("waiting for the AMI's", "", node.journal("gpuboot"))
     assert f"libcuda.so.{expected[0]}" in node.read("/run/cdi/gpuboot.json")
 
 
@@ -86,6 +88,15 @@ def test_other_modules_are_loaded_past_all_that_holds_the_driver(new_node, layou
     assert_lasts(node, (AMIS, "open"))
 
 
+@pytest.mark.parametrize("driver, expected", [({"modules": "proprietary"}, (AMIS, "proprietary")),
+                                              ({"version": "570"}, ("570.172.08", "open"))])
+def test_the_amis_unit_does_not_fail_over_a_module_that_has_gone(new_node, driver, expected):
+    """Only the open modules have gdrdrv."""
+    node = boot_ready(on_ami(new_node, "trees", driver, "g6.xlarge"))
+    node.lab.web.requests.clear()
+    assert_lasts(node, expected)
+
+
 def test_old_modules_that_are_loaded_again_during_the_change_do_not_stay(new_node):
     node = on_ami(new_node, "archive", {"modules": "open"})
     node.write("/usr/local/sbin/dkms", '#!/bin/sh\nnvidia-smi\nexec /usr/sbin/dkms "$@"\n', mode=0o755)
@@ -109,6 +120,21 @@ def test_a_failed_loader_is_quoted_and_its_driver_used(new_node, layout, unit):
     words = f"{unit}.service has failed: load: the list of supported devices is missing;"
     assert words in node.wait_console("gpuboot: WARNING") and words in node.wait_event("AmiSetupFailed")
     assert installs_nothing(node) and node.gpus.loaded()[0] == AMIS
+
+
+def test_a_loader_that_fails_before_it_installs_the_daemons_is_made_up_for(new_node):
+    node = boot_ready(on_ami(new_node, "trees", None, "p4d.24xlarge", faults=["loader-fails-late"]))
+    assert "can't create transaction lock" in node.wait_console("gpuboot: WARNING")
+    assert installs_nothing(node) and "nvidia-fabricmanager" in node.gpus.daemons()
+
+
+def test_a_later_boot_does_not_wait_long_for_a_unit_that_only_mentions_nvidia(new_node):
+    node = boot_ready(new_node(gpu_node(gpu={}), gpus=READY_DRIVER))
+    node.write("/etc/systemd/system/warm-up.service", "[Service]\nType=oneshot\n"
+               "Environment=IMAGE=nvcr.io/nvidia/pytorch\nExecStart=sleep infinity\n")
+    node.symlink("/etc/systemd/system/multi-user.target.wants/warm-up.service", "../warm-up.service")
+    node.reboot().wait_status()
+    assert "waiting for the AMI's warm-up.service" in node.journal("gpuboot")
 
 
 def test_a_failed_loader_that_cannot_be_made_up_for_is_quoted_and_nothing_is_installed(new_node):

@@ -97,7 +97,7 @@ def test_a_script_takes_a_stock_image_over(lab, new_node, containerd, cloud_fina
         lab, "#!/bin/sh\nsleep 0.1; echo EXTRA=1 >>/etc/eks/kubelet/environment\n",
         gpu_node(gpu={}, kubelet={"taints": ["nvidia.com/gpu=true:NoSchedule"]}),
         node_config(cluster=lab.cluster.details())),
-        nodeadm, containerd=containerd, cloud_final=cloud_final, gpus={**READY_DRIVER, "ami": True})
+        nodeadm, containerd=containerd, cloud_final=cloud_final, gpus={**READY_DRIVER, "ami": "archive"})
     assert node.boot().wait_cloud_init() == []
     node.wait_status()
     assert node.read("/run/nodeadm-phases").split() == ["boot-hook", "config"]

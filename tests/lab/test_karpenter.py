@@ -105,7 +105,7 @@ def test_a_stock_image_fetches_the_tarball_from_s3(lab, new_node, repository, pa
                          hashlib.sha256(tarball.read_bytes()).hexdigest(),
                          repository / "cloud-init/stock-ami.yaml")
     node = new_node(launched(lab, manifests, 58), instance_type="g6.xlarge", gpuboot="never",
-                    nodeadm_units=True, gpus={**READY_DRIVER, "ami": True})
+                    nodeadm_units=True, gpus={**READY_DRIVER, "ami": "archive"})
     ami.add_aws_cli(node)
     assert node.boot().wait_cloud_init() == []
     node.wait_status()

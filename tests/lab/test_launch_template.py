@@ -124,7 +124,7 @@ def test_the_managed_node_group_boots(lab, aws, account, new_node, repository):
     assert not {"ImageId", "IamInstanceProfile", "InstanceType"} & set(data)
 
     node = new_node(as_managed_node_group(lab, group, user_data_of(data), 58), instance_type="g5.xlarge",
-                    gpuboot="absent", nodeadm_units=True, gpus={**READY_DRIVER, "ami": True})
+                    gpuboot="absent", nodeadm_units=True, gpus={**READY_DRIVER, "ami": "archive"})
     assert node.boot().wait_cloud_init() == []
     node.wait_status()
     found = node.wait_ready()

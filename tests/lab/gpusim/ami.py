@@ -6,7 +6,7 @@ copied-trees  the same, but the tree is moved and copied into /usr, and the othe
 
 The units and their order are those of awslabs/amazon-eks-ami, templates/al2023/runtime/gpu.
 """
-from . import repositories, software
+from . import elf, repositories, software
 
 NEWER_TREE = "595.45.04"
 UNITS = "etc/systemd/system"
@@ -86,6 +86,8 @@ def tree(name, version):
     for flavour in DKMS_NAMES.values():
         files |= {f"flavors/{flavour}/lib/modules/{software.KERNEL}/extra/{module}": data
                   for module, data in software.modules(version, flavour).items()}
+    files[f"flavors/open/lib/modules/{software.KERNEL}/extra/gdrdrv.ko"] = elf.kernel_module(
+        name="gdrdrv", depends="nvidia", license="MIT")
     return {f"opt/nvidia/{name}/{path}": content for path, content in files.items()}
 
 

@@ -81,11 +81,10 @@ class GpuSim:
         (self.folder / "dev").symlink_to("/dev")
         for fault in faults:
             self.switch_on(fault)
-        layout = "archive" if ami is True else ami
         # Amazon Linux has drm only where something has asked for the extra modules.
-        node.add_layer(system_layer(driver, modules, layout, loader,
+        node.add_layer(system_layer(driver, modules, ami, loader,
                                     bool(driver) or package_manager != "dnf"))
-        if layout == "trees":
+        if ami == "trees":
             add_upper_folders(node)
         if toolkit:
             add_toolkit(node, toolkit)

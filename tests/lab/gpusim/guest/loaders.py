@@ -79,8 +79,10 @@ def nvidia_setup(_):
         shutil.copytree(CURRENT / "usr/lib/firmware", "/usr/lib/firmware", dirs_exist_ok=True)
         run("depmod")
         (CURRENT / ".loaded").touch()
-    for module in ("nvidia", "nvidia-uvm"):
-        run("modprobe", module)
+    for module in sorted(modules.glob("extra/*.ko")):
+        run("modprobe", module.stem)
+    if fault("loader-fails-late"):
+        return "error: can't create transaction lock"
     if not (CURRENT / ".daemons-installed").exists():
         shutil.copytree(CURRENT / "usr/lib/systemd", "/usr/lib/systemd", dirs_exist_ok=True)
         run("systemctl", "daemon-reload")
