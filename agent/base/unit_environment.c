@@ -1,6 +1,5 @@
 #include "base/unit_environment.h"
 
-#include <glob.h>
 #include <systemd/sd-bus.h>
 
 #include "base/file.h"
@@ -73,12 +72,11 @@ void unit_environment_add_file(cJSON *variables, const char *path)
 static void find_drop_ins(const char *folder, cJSON *paths_by_name)
 {
     for (size_t i = 0; i < ARRAY_SIZE(roots); i++) {
-        AUTO_FREE char *pattern = xasprintf("%s/%s/*.conf", roots[i], folder);
-        AUTO(globfree) glob_t found = {0};
-        (void)glob(pattern, 0, NULL, &found);
-        for (size_t j = 0; j < found.gl_pathc; j++) {
-            if (!json_member(paths_by_name, path_name(found.gl_pathv[j])))
-                json_set_string(paths_by_name, path_name(found.gl_pathv[j]), found.gl_pathv[j]);
+        AUTO_LIST StringList found = {0};
+        file_find(&found, "%s/%s/*.conf", roots[i], folder);
+        for (size_t j = 0; j < found.count; j++) {
+            if (!json_member(paths_by_name, path_name(found.items[j])))
+                json_set_string(paths_by_name, path_name(found.items[j]), found.items[j]);
         }
     }
 }

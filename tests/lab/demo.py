@@ -152,7 +152,8 @@ def show_pods(node, spec):
     say(node.lab.kubectl("get", "pods").rstrip(), "",
         f"In {pods[0].name}, pids.max is {pods[0].pids_limit()}")
     if count:
-        say("and there are " + " ".join(pods[0].exec("ls -d /dev/nvidia* /usr/lib/*/libcuda*").split()))
+        files = pods[0].exec("ls -d /dev/nvidia* $NVIDIA_CTK_LIBCUDA_DIR/libcuda*")
+        say(f"and there are {' '.join(files.split())}")
 
 
 def run_command(node, command):
