@@ -11,18 +11,32 @@ static bool can_match_cdi(const char *pattern)
     return strchr(pattern, '/') && fnmatch(prefix, "cdi.k8s.io", 0) == 0;
 }
 
-bool containerd_passes_cdi_annotations(const char *toml)
+/* The CRI plugin's table of runtimes, in either schema; or NULL. The caller frees it. */
+static cJSON *read_runtimes(const char *toml)
 {
     AUTO_JSON cJSON *settings = NULL;
-    AUTO_LIST StringList patterns = {0};
     Error reported_elsewhere = {0};
     (void)toml_parse(toml ? toml : "", &settings, NULL, &reported_elsewhere);
-    const cJSON *plugins = json_member(settings, "plugins"), *plugin = NULL;
-    cJSON_ArrayForEach (plugin, plugins)
-        json_strings(plugin, "containerd.runtimes.nvidia.pod_annotations", &patterns);
+    const cJSON *plugins = json_member(settings, "plugins");
+    const cJSON *cri = json_member(plugins, CRI_RUNTIME_PLUGIN);
+    return cJSON_Duplicate(
+        json_member(cri ? cri : json_member(plugins, CRI_OLD_PLUGIN), "containerd"), true);
+}
+
+bool containerd_passes_cdi_annotations(const char *toml)
+{
+    AUTO_JSON cJSON *table = read_runtimes(toml);
+    AUTO_LIST StringList patterns = {0};
+    json_strings(table, "runtimes.nvidia.pod_annotations", &patterns);
     for (size_t i = 0; i < patterns.count; i++) {
         if (can_match_cdi(patterns.items[i]))
             return true;
     }
     return false;
+}
+
+bool containerd_defaults_to_nvidia(const char *toml)
+{
+    AUTO_JSON cJSON *table = read_runtimes(toml);
+    return text_equal(json_string(table, "default_runtime_name"), "nvidia");
 }

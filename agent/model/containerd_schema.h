@@ -16,3 +16,4 @@ static inline bool containerd_names_new_plugins(const char *toml)
 
 /* Whether pod annotations under cdi.k8s.io/ reach the nvidia runtime. toml may be NULL. */
 bool containerd_passes_cdi_annotations(const char *toml);
+bool containerd_defaults_to_nvidia(const char *toml);

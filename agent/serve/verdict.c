@@ -21,7 +21,9 @@ static NodeReason judge_gpus(const Situation *situation, Buffer *message)
     }
     if (message->size > 0)
         return REASON_GPU_UNHEALTHY;
-    for (StepId id = STEP_DRIVER; id <= STEP_GPUS; id++) {
+    static const StepId judged[] = {STEP_DRIVER, STEP_TOOLKIT, STEP_CUDA, STEP_GPUS, STEP_RUNTIME};
+    for (size_t i = 0; i < ARRAY_SIZE(judged); i++) {
+        StepId id = judged[i];
         if (steps[id].state != STEP_FAILED)
             continue;
         add_sentence(message, steps[id].error.message, steps[id].error.fix);

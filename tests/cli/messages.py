@@ -17,9 +17,9 @@ CODE_TAKERS = {"diagnostics_add": 2, "merge_error": 2, "field_error": 2, "refuse
                "warning_publish": 0}
 # These pass on a message that was made elsewhere, or that of another program.
 RELAYS = {
-    "add_gpu_faults", "add_steps", "add_warnings", "aws_call", "check_cluster", "diagnose",
-    "gpu_device_from_json", "http_error", "join_diagnose", "json_read_file", "json_to_error", "load",
-    "presentable", "queue_job", "tell_console", "tell_node", "hosts_load"}
+    "add_gpu_faults", "add_steps", "add_warnings", "aws_call", "check_cluster", "configure_toolkit",
+    "diagnose", "gpu_device_from_json", "http_error", "join_diagnose", "json_read_file",
+    "json_to_error", "load", "presentable", "queue_job", "tell_console", "tell_node", "hosts_load"}
 # What these say is about the userData or a command's arguments.
 ABOUT_INPUT = re.compile(r"config/|generate/|main\.c|cli/(?!doctor|bootstrap|install)"
                          r"|base/(cel|toml|yaml)|model/(eni_limits|facts|image_ref)")

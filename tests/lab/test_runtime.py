@@ -49,6 +49,16 @@ def test_plain_pods_run_until_the_toolkit_comes_and_dcgm_works_after_it(new_node
     assert nvml_pod(node, security=EXPORTER).wait_running().exec("list-gpus") == node.gpus.uuids[0]
     assert nvml_pod(node).wait_running().gpu_nodes() == []
     assert (early.container(), early.gpu_nodes()) == (container, [])
+    assert "delete a DCGM pod" in node.wait_event("DcgmMayNeedRestart")
+
+
+def test_a_damaged_toolkit_config_leaves_the_node_under_runc(new_node):
+    node = new_node(gpu_node(gpu={}), gpus=READY_DRIVER)
+    node.write(CONFIG, "[nvidia-container-runtime\n")
+    node.boot().wait_status()
+    assert CONFIG in node.wait_event("ToolkitConfigUnusable")
+    assert node.wait_event("DcgmNeedsRuntimeClass") and default_runtime(node) == "runc"
+    assert node.pod(gpus=1).wait_running().gpu_nodes() == ["nvidia0"]
 
 
 def test_a_pull_outlasts_the_change_of_runtime(lab, new_node):
