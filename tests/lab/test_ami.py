@@ -13,6 +13,10 @@ LAYOUTS = ["archive", "trees", "copied-trees"]
 STRANGER = "accelerator-prep"
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def on_ami(new_node, layout, driver=None, instance_type="g4dn.xlarge", **simulator):
     return new_node(gpu_node(gpu={"driver": driver or {}}), instance_type=instance_type,
                     gpus={**READY_DRIVER, "ami": layout, **simulator})
@@ -72,7 +76,7 @@ def test_the_amis_own_modules_are_used(new_node, layout, instance_type, modules)
     assert installs_nothing(node) and node.gpus.loaded()[:2] == (AMIS, modules)
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", ["archive", "trees", slow("copied-trees")])
 def test_other_modules_are_loaded_past_all_that_holds_the_driver(new_node, layout):
     node = on_ami(new_node, layout, {"modules": "open"})
     node.write("/usr/bin/nv-hostengine", software.program("nv-hostengine"), mode=0o755)
@@ -104,8 +108,8 @@ def test_old_modules_that_are_loaded_again_during_the_change_do_not_stay(new_nod
 
 
 @pytest.mark.parametrize("layout, version, from_packages", [
-    ("trees", NEWER_TREE, False), ("copied-trees", NEWER_TREE, True), ("archive", NEWER_TREE, True),
-    ("trees", "570.172.08", True)])
+    ("trees", NEWER_TREE, False), ("archive", NEWER_TREE, True),
+    slow("copied-trees", NEWER_TREE, True), slow("trees", "570.172.08", True)])
 def test_another_version_comes_from_its_tree_or_is_not_covered(new_node, layout, version,
                                                                from_packages):
     node = boot_ready(on_ami(new_node, layout, {"version": version.partition(".")[0]}))
@@ -128,6 +132,7 @@ def test_a_loader_that_fails_before_it_installs_the_daemons_is_made_up_for(new_n
     assert installs_nothing(node) and "nvidia-fabricmanager" in node.gpus.daemons()
 
 
+@pytest.mark.slow
 def test_a_later_boot_does_not_wait_long_for_a_unit_that_only_mentions_nvidia(new_node):
     node = boot_ready(new_node(gpu_node(gpu={}), gpus=READY_DRIVER))
     node.write("/etc/systemd/system/warm-up.service", "[Service]\nType=oneshot\n"

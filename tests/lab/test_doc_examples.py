@@ -58,6 +58,10 @@ class Judge:
 
     def judge(self, argv, input):
         self.input = input
+        if "=" in argv[0]:
+            harness = "".join(path.read_text() for path in ROOT.glob("tests/lab/harness/*.py"))
+            assert f'"{argv[0].partition("=")[0]}"' in harness
+            return self.judge(argv[1:], input)
         if "/" in argv[0]:
             return self.script(ROOT / argv[0], argv[1:])
         getattr(self, argv[0].replace("-", "_"))(argv[1:])

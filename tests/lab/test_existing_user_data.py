@@ -102,7 +102,8 @@ def test_a_script_takes_a_stock_image_over(lab, new_node, containerd, cloud_fina
     node.wait_status()
     assert node.read("/run/nodeadm-phases").split() == ["boot-hook", "config"]
     assert "/etc/eks/kubelet/environment" in node.wait_event("EditLost")
-    assert lab.aws.actions_of(node) == ["DescribeInstances"], "nodeadm asks, and gpuboot reuses the answer"
+    tries = 1 + node.journal("nodeadm-config").count("retrying request")
+    assert lab.aws.actions_of(node) == ["DescribeInstances"] * tries, "gpuboot reuses nodeadm's answer"
     assert "ordering cycle" not in node.journal() + node.console()
     assert node.taints() == ["nvidia.com/gpu=true:NoSchedule"]
     assert node.wait_ready()["status"]["capacity"]["pods"] == "29"

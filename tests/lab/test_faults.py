@@ -71,7 +71,7 @@ def written_files(node):
     """With the instance's own names taken out, so that two nodes can be compared."""
     text = node.output("find /etc/{containerd,eks,kubernetes,modprobe.d,systemd} /var/lib/gpuboot "
                        "/var/lib/kubelet/kubeconfig -type f | sort | xargs grep -H ''")
-    for own in (node.instance_id, node.name, node.ip):
+    for own in (node.instance_id, node.name, node.ip, *node.gpus.uuids):
         text = text.replace(own, "*")
     return text.splitlines()
 

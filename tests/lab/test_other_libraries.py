@@ -73,4 +73,4 @@ def test_only_what_libcurl_7_81_has_is_used(repository):
                      (repository / "agent/package/libcurl.cmake").read_text())
     used = {*re.findall(r"\bCURL[A-Z]*_\w+", sources), *(f"curl_{name}" for name in stub[1].split())}
     assert {"CURLOPT_URL", "curl_easy_init"} <= used
-    assert used - set(re.findall(r"\w+", headers)) == set()
+    assert used - set(re.findall(r"\w+", headers)) == {"CURL_CA_BUNDLE"}, "which is a variable"
