@@ -139,13 +139,15 @@ def test_containerd_2_reads_schema_2_as_nodeadm_would_have_migrated_it(
 @pytest.mark.slow
 def test_debians_own_driver_is_built_by_the_real_dkms(new_node):
     """The node is told that it runs Debian's kernel, whose headers Debian has."""
+    names = ["nvidia-kernel-dkms", "libcuda1", "libnvidia-ml1", "nvidia-smi", "nvidia-persistenced",
+             "nvidia-cuda-mps", "libnvcuvid1", "libnvidia-encode1", "libnvidia-opticalflow1",
+             *(f"linux-{part}-{cache.architecture()}" for part in ("headers", "image"))]
+
     def build(folder):
-        cache.download_packages(
-            cache.NODE_SUITE, ["nvidia-kernel-dkms", "libcuda1", "libnvidia-ml1", "nvidia-smi",
-                               "nvidia-persistenced", f"linux-headers-{cache.architecture()}"],
-            folder, cache.rootfs() / "var/lib/dpkg/status", NON_FREE)
+        cache.download_packages(cache.NODE_SUITE, names, folder,
+                                cache.rootfs() / "var/lib/dpkg/status", NON_FREE)
         cache.run("bash", "-c", 'cd "$0" && dpkg-scanpackages . >Packages', folder)
-    mirror = cache.entry("debian-nvidia", NON_FREE, build)
+    mirror = cache.entry("debian-nvidia", names, build)
     release = next(mirror.glob("linux-headers-[0-9]*-common_*")).name.removeprefix(
         "linux-headers-").partition("-common")[0] + f"-{cache.architecture()}"
     node = new_node(None, gpuboot="present")
@@ -156,7 +158,12 @@ def test_debians_own_driver_is_built_by_the_real_dkms(new_node):
     node.copy(node.scratch / "uname.so", "/opt/uname.so")
     node.write("/usr/bin/nvidia-ctk", "#!/bin/sh\necho version 1.19.1\n", mode=0o755)
     node.write("/opt/bake.yaml", gpu_node(gpu={}))
-    node.boot().run("LD_PRELOAD=/opt/uname.so gpuboot prepare --config /opt/bake.yaml "
-                    "--instance-type g4dn.xlarge", timeout=2700)
+    prepare = ("LD_PRELOAD=/opt/uname.so gpuboot prepare --config /opt/bake.yaml "
+               "--instance-type g4dn.xlarge")
+    without_drm = node.boot().run(prepare, timeout=2700, check=False)
+    assert re.search(r"nvidia-current\.ko needs unknown symbol", without_drm.stderr), without_drm.stderr
+    node.run(f"dpkg-deb --fsys-tarfile /srv/debian/linux-image-{release}_*.deb | "
+             f"tar -x -C /usr ./lib/modules && depmod {release} && {prepare}", timeout=600)
+    assert "libnvidia-encode.so.1" in node.output("ldconfig -p; which nvidia-cuda-mps-control")
     assert re.search(rf"nvidia-current/535\S+, {release}, \w+: installed", node.output("dkms status"))
     assert node.output(f"modinfo -k {release} -F vermagic nvidia-current").startswith(release)
