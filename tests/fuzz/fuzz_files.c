@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/process.h"
+#include "base/unit_environment.h"
 #include "boot/changes.h"
 #include "boot/sources.h"
 #include "common/jail.h"
@@ -12,6 +13,7 @@
 #include "gpu/device_nodes.h"
 #include "gpu/download.h"
 #include "gpu/packages.h"
+#include "gpu/toolkit_config.h"
 #include "image/logins.h"
 #include "model/gpu_inventory.h"
 #include "model/image_progress.h"
@@ -21,6 +23,7 @@
 #include "node/disks.h"
 #include "node/kubelet.h"
 #include "node/survey.h"
+#include "serve/device_ids.h"
 #include "serve/plugin.h"
 
 #define INSTANCE "i-1"
@@ -243,6 +246,41 @@ static void read_disks(void)
     (void)disks_set_up(&(InstanceConfig){.disk_strategy = DISKS_MOUNT}, 0, &err);
 }
 
+/* Whatever the saved IDs and the kubelet's checkpoint say, no two devices get one ID. */
+static void read_device_ids(void)
+{
+    GpuDevice gpus[] = {{"GPU-a", .cdi_name = GPU_CDI_KIND "=0"},
+                        {"GPU-b", .cdi_name = GPU_CDI_KIND "=1"}};
+    AUTO_RESOURCES Resources resources = {0};
+    AUTO_LIST StringList held = {0};
+    AUTO_LIST StringList old = {0};
+    place(
+        ARGV(STATE_DIRECTORY "/device-ids.json", PLUGIN_DIRECTORY "/kubelet_internal_checkpoint"));
+    AUTO_JSON cJSON *positions = device_ids_load(INSTANCE);
+    device_ids_read_held(positions, &held);
+    offer_make(&(GpuConfig){.sharing.replicas = 2}, &(GpuInventory){.gpus = gpus, .count = 2},
+               &resources);
+    (void)device_ids_keep_held(&resources, &held, positions, &old);
+    const Resource *resource = resources.items;
+    for (size_t i = 0; i < resource->count; i++)
+        EXPECT(resource_find(resource, resource->devices[i].id) == &resource->devices[i]);
+}
+
+static void read_toolkit_config(void)
+{
+    Error err = {0};
+    place(ARGV(TOOLKIT_CONFIG_PATH));
+    if (toolkit_config_restrict(NULL, &err) > 0)
+        EXPECT(toolkit_config_restrict(NULL, &err) == 0 && toolkit_config_restore(NULL, &err) >= 0);
+}
+
+static void read_unit_files(void)
+{
+    place(ARGV(UNIT_DIRECTORY "/a.service", UNIT_DIRECTORY "/a.service.d/b.conf", "/etc/a"));
+    AUTO_JSON cJSON *variables = unit_environment("a.service");
+    EXPECT(cJSON_IsObject(variables));
+}
+
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
     (void)argc, (void)argv;
@@ -265,6 +303,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         {"cuda", read_cuda_manifest},
         {"machine", read_machine},
         {"disks", read_disks},
+        {"ids", read_device_ids},
+        {"toolkit", read_toolkit_config},
+        {"units", read_unit_files},
     };
     script_run(data, size, readers, ARRAY_SIZE(readers));
     return 0;
