@@ -57,6 +57,10 @@ These change the machine. Do not run them on a workstation.
 *uninstall* [*--root* _DIR_]
 	Give the node back to nodeadm. The driver and the images stay.
 
+*restore-toolkit*
+	Undo gpuboot's change to the container toolkit's config, so that any pod can
+	ask for GPUs in NVIDIA_VISIBLE_DEVICES. The next *init* makes the change again.
+
 *init* [*--config* _SOURCE_]... [*--after-scripts*]
 	Bring the node up, and return when it is ready. A second run changes nothing.
 	_SOURCE_ is imds://user-data, a file or a folder, and is saved for later boots.
