@@ -21,6 +21,8 @@ static const CommandRow commands[] = {
     {"schema", command_schema, "Print the JSON Schema of a GpuNode"},
     {"install", command_install, "Put the units in place and queue the boot"},
     {"uninstall", command_uninstall, "Give the node back to nodeadm"},
+    {"restore-toolkit", command_restore_toolkit,
+     "Undo the change to the container toolkit's config"},
     {"init", command_init, "Bring this node up and return when it is ready"},
     {"prepare", command_prepare, "Install the NVIDIA stack and pull images, without joining"},
     {"serve", command_serve, "Offer the GPUs, watch their health and report to the Node"},
@@ -32,7 +34,6 @@ static const CommandRow commands[] = {
     {"gpu-probe", command_gpu_probe, NULL},
     {"gpu-watch", command_gpu_watch, NULL},
     {"gpu-partition", command_gpu_partition, NULL},
-    {"restore-toolkit", command_restore_toolkit, NULL},
     {"pull-background", command_pull_background, NULL},
 };
 

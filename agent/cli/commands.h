@@ -8,6 +8,7 @@ CommandFunction command_prepare;
 CommandFunction command_serve;
 CommandFunction command_install;
 CommandFunction command_uninstall;
+CommandFunction command_restore_toolkit;
 CommandFunction command_status;
 CommandFunction command_doctor;
 CommandFunction command_check;
@@ -23,7 +24,6 @@ CommandFunction command_credential_provider;
 CommandFunction command_gpu_probe;
 CommandFunction command_gpu_watch;
 CommandFunction command_gpu_partition;
-CommandFunction command_restore_toolkit;
 CommandFunction command_pull_background;
 
 /* gpuboot called by another program's name. */

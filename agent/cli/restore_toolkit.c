@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "gpu/toolkit_config.h"
 
-/* For `serve`, whose sandbox keeps it out of /etc. */
+/* For a downgrade, and for `serve`, whose sandbox keeps it out of /etc. */
 int command_restore_toolkit(int argc, char **argv)
 {
     const Usage usage = {"gpuboot restore-toolkit",
