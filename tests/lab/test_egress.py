@@ -36,6 +36,7 @@ def test_a_proxy_that_a_script_puts_in_etc_environment_is_used(lab, new_node, fi
     wait_until(lambda: {MODEL, "quay.io/later:1"} <= set(node.images()), "both pulls")
     assert lab.web.proxy.targets_of(node) == {EC2, EKS, ECR_API, f"{ECR}:443", "quay.io:443"}
     assert ECR in ecr_login(node)["auth"]
+    node.wait_ready()
     node.run("gpuboot pull quay.io/by-hand:1; gpuboot doctor")
 
 
@@ -46,6 +47,7 @@ def test_a_proxy_in_the_drop_ins_of_nodeadm_and_the_kubelet_is_used(lab, new_nod
     node.wait_condition("GpuNodeReady")
     assert lab.web.proxy.targets_of(node) == {EC2, CLUSTER}
     assert ECR in ecr_login(node)["auth"]
+    node.wait_ready()
     node.run("gpuboot doctor; gpuboot token --cluster-name demo --region us-west-2")
 
 
@@ -85,6 +87,7 @@ def test_the_api_server_is_reached_as_the_kubelet_reaches_it(lab, new_node):
               f"echo '[Service]\nEnvironment=HTTPS_PROXY={Proxy.url}' >nodeadm-run.service.d/a.conf\n")
     node = new_node(mime(script, gpu_node()), proxy_only=True).boot()
     node.wait_status()
+    node.wait_ready()
     node.run("gpuboot doctor")
     assert lab.web.proxy.targets_of(node) == {EC2, EKS}
 
