@@ -107,4 +107,7 @@ def unload(name):
 
 
 def kernel(request, *arguments):
-    return {"load": load, "unload": unload}[request](*arguments)
+    # The real one lets a second load of a module wait for the first.
+    with open(BOOT / "module-lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return {"load": load, "unload": unload}[request](*arguments)
