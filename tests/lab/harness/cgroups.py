@@ -56,13 +56,18 @@ def create(name):
     return folders
 
 
-def remove(folder):
+def remove(folders):
+    """runc freezes a container for a moment on version 1, and a frozen process cannot die."""
     def try_once():
-        try:
-            for path, _, _ in os.walk(folder, topdown=False):
-                os.rmdir(path)
-        except OSError as error:
-            if error.errno not in (errno.EBUSY, errno.ENOENT):
-                raise
-        return not os.path.exists(folder)
-    wait_until(try_once, f"{folder} to empty", interval=0.02)
+        for folder in folders:
+            try:
+                for path, _, names in os.walk(folder, topdown=False):
+                    if "freezer.state" in names:
+                        Path(path, "freezer.state").write_text("THAWED")
+                for path, _, _ in os.walk(folder, topdown=False):
+                    os.rmdir(path)
+            except OSError as error:
+                if error.errno not in (errno.EBUSY, errno.ENODEV, errno.ENOENT):
+                    raise
+        return not any(map(os.path.exists, folders))
+    wait_until(try_once, f"{list(map(str, folders))} to empty", interval=0.02)

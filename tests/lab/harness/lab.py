@@ -27,8 +27,7 @@ EKS_PAUSE_IMAGE = "602401143452.dkr.ecr.us-west-2.amazonaws.com/eks/pause:3.5"
 
 
 def remove_run(folder):
-    for link in folder.glob("cgroup-*"):
-        cgroups.remove(link.readlink())
+    cgroups.remove([link.readlink() for link in folder.glob("cgroup-*")])
     shutil.rmtree(folder)
 
 

@@ -187,8 +187,7 @@ class Machine:
         self.launcher.kill()
         self.launcher.communicate()
         self.launcher = self.pid = None
-        for folder in self.cgroups:
-            cgroups.remove(folder)
+        cgroups.remove(self.cgroups)
         self.lab.network.unplug(self.port, self.namespace)
 
     def reboot(self):
