@@ -60,12 +60,12 @@ endforeach()
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR} templates/* units/*)
 add_custom_command(OUTPUT ${generated}/embedded.c
   COMMAND ${CMAKE_COMMAND} "-DFILES=${embedded}" -DOUTPUT=${generated}/embedded.c
-          -P agent/base/embed.cmake
+          -P agent/format/embed.cmake
   WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}
-  DEPENDS ${embedded} agent/base/embed.cmake
+  DEPENDS ${embedded} agent/format/embed.cmake
   VERBATIM)
 
-file(GLOB sources CONFIGURE_DEPENDS agent/*/*.c)
+file(GLOB sources CONFIGURE_DEPENDS agent/*/*.c agent/*/*/*.c)
 add_library(agent OBJECT ${sources} ${generated_sources} ${generated}/embedded.c)
 target_include_directories(agent PUBLIC agent)
 target_include_directories(agent SYSTEM PUBLIC ${generated})

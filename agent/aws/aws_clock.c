@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "model/paths.h"
+#include "types/paths.h"
 
 /* When the machine booted, by AWS's clock. That stays true if the machine's is set later. */
 #define BOOT_TIME_PATH RUN_DIRECTORY "/aws-boot-time"

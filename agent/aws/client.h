@@ -1,8 +1,8 @@
 /* One call to an AWS API: signed as this node, and retried while its failure can pass. */
 #pragma once
 
-#include "base/http.h"
-#include "base/json.h"
+#include "format/json.h"
+#include "net/http.h"
 
 typedef struct AwsCall {
     const char *service;

@@ -1,7 +1,7 @@
 /* What EKS knows of a cluster. */
 #pragma once
 
-#include "model/facts.h"
+#include "types/facts.h"
 
 /* Waits for a cluster that is still being created. Fills only the fields of ret that are NULL. */
 int eks_describe_cluster(const char *name, const char *region, int64_t deadline_ms,

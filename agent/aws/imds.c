@@ -4,8 +4,8 @@
 #include <strings.h>
 
 #include "base/clock.h"
-#include "base/http.h"
 #include "base/retry.h"
+#include "net/http.h"
 
 #define ATTEMPT_TIMEOUT_MS (3 * SECOND_MS)
 

@@ -1,7 +1,7 @@
 /* The instance metadata service, version 2. Any thread may call. */
 #pragma once
 
-#include "base/json.h"
+#include "format/json.h"
 
 /* path is below /latest/. Retries what may pass; fails with -ENOENT if there is no such item. */
 int imds_get(const char *path, int64_t deadline_ms, Buffer *ret, Error *err);

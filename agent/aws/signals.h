@@ -1,7 +1,7 @@
 /* Tells CloudFormation and Auto Scaling how an instance's launch has gone. */
 #pragma once
 
-#include "model/facts.h"
+#include "types/facts.h"
 
 /* Both fail with -EALREADY if nothing is waiting for the answer. */
 int cloudformation_signal(const ReportConfig *report, const Facts *facts, bool success,

@@ -1,7 +1,7 @@
-/* AWS's XML answers, as a tree that base/json.h can look things up in. */
+/* AWS's XML answers, as a tree that format/json.h can look things up in. */
 #pragma once
 
-#include "base/json.h"
+#include "format/json.h"
 
 /*
  * Gives the root element. One with children is an object, in which a name may repeat; one without

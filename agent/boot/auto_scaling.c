@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/retry.h"
-#include "model/state.h"
+#include "state/state.h"
 
 #define STATE_PATH "autoscaling/target-lifecycle-state"
 #define SIGNALLED_RECORD "signalled-cloudformation"

@@ -12,7 +12,7 @@
 #include "boot/auto_scaling.h"
 #include "boot/record.h"
 #include "boot/steps.h"
-#include "model/paths.h"
+#include "types/paths.h"
 
 #define LOCK_PATH RUN_DIRECTORY "/init.lock"
 #define EXIT_BAD_INPUT 2

@@ -1,9 +1,9 @@
 /* Runs the graph of steps: all of it for `init`, part of it for the other commands. */
 #pragma once
 
-#include "model/config.h"
-#include "model/facts.h"
-#include "model/timeline.h"
+#include "state/timeline.h"
+#include "types/config.h"
+#include "types/facts.h"
 
 #define STEP_BIT(id) (1U << (id))
 #define GPU_STEPS                                                                                  \
@@ -31,7 +31,7 @@ typedef struct BootOptions {
 typedef struct Boot {
     const BootOptions *options;
     Config config;     /* set by the config step, constant after it */
-    Facts facts;       /* see model/facts.h for who writes what */
+    Facts facts;       /* see types/facts.h for who writes what */
     bool first_join;   /* this instance has never started its kubelet */
     bool bad_input;    /* the config step refused the input */
     bool warm;         /* the instance waits in a warm pool, so no step but config runs */

@@ -1,8 +1,8 @@
 #include "boot/changes.h"
 
-#include "model/state.h"
-#include "model/warnings.h"
-#include "serve/device_ids.h"
+#include "offer/device_ids.h"
+#include "state/state.h"
+#include "state/warnings.h"
 
 #define RECORD "in-force"
 

@@ -5,8 +5,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "boot/steps.h"
-#include "model/paths.h"
-#include "model/plan.h"
+#include "state/plan.h"
+#include "types/paths.h"
 
 void record_open(BootRecord *ret, const Boot *boot)
 {

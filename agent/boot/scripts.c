@@ -7,12 +7,12 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/systemd.h"
 #include "base/watch.h"
 #include "config/load.h"
-#include "model/paths.h"
+#include "net/systemd.h"
 #include "node/environment.h"
 #include "node/units.h"
+#include "types/paths.h"
 
 #define SLOW_SCRIPTS_MS (10 * MINUTE_MS)
 

@@ -4,8 +4,8 @@
 #include "base/codec.h"
 #include "base/file.h"
 #include "config/fields.h"
-#include "model/paths.h"
-#include "model/state.h"
+#include "state/state.h"
+#include "types/paths.h"
 
 #define HANDOVER_RECORD "handover"
 

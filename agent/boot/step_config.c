@@ -8,10 +8,10 @@
 #include "boot/changes.h"
 #include "boot/sources.h"
 #include "boot/steps.h"
-#include "model/paths.h"
-#include "model/state.h"
 #include "node/kubelet_files.h"
 #include "node/survey.h"
+#include "state/state.h"
+#include "types/paths.h"
 
 #define IMDS_LABEL_TIMEOUT_MS (30 * SECOND_MS)
 #define OPTIONAL_IMDS_TIMEOUT_MS (2 * SECOND_MS)

@@ -3,10 +3,10 @@
 #include "base/watch.h"
 #include "boot/steps.h"
 #include "diagnose/join.h"
-#include "model/node_report.h"
-#include "model/paths.h"
-#include "model/state.h"
 #include "node/kubelet.h"
+#include "state/node_report.h"
+#include "state/state.h"
+#include "types/paths.h"
 
 /* A join takes about a second, so after this long it is worth finding out what holds it up. */
 #define DIAGNOSE_EVERY_MS (3 * SECOND_MS)

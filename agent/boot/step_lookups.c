@@ -6,9 +6,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "boot/steps.h"
-#include "model/eni_limits.h"
-#include "model/paths.h"
-#include "model/state.h"
+#include "catalog/eni_limits.h"
+#include "state/state.h"
+#include "types/paths.h"
 
 /* How long AWS is given where an earlier boot's answer, or a default, can stand in. */
 #define FALLBACK_TIMEOUT_MS (10 * SECOND_MS)

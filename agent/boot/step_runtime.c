@@ -3,16 +3,16 @@
  * runtime, which is safe only once the toolkit is there and turns unprivileged pods down.
  */
 #include "base/file.h"
-#include "base/systemd.h"
 #include "base/version.h"
 #include "boot/steps.h"
-#include "gpu/toolkit.h"
-#include "gpu/toolkit_config.h"
-#include "model/containerd_schema.h"
-#include "model/paths.h"
-#include "model/state.h"
-#include "model/warnings.h"
+#include "net/systemd.h"
 #include "node/containerd.h"
+#include "nvidia/toolkit.h"
+#include "nvidia/toolkit_config.h"
+#include "state/state.h"
+#include "state/warnings.h"
+#include "types/containerd_schema.h"
+#include "types/paths.h"
 
 /* Older ones give an unprivileged pod other devices, and some a hook that it can take over. */
 #define FIRST_SAFE_TOOLKIT "1.18.0"

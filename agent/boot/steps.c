@@ -2,14 +2,14 @@
 
 #include "base/clock.h"
 #include "gpu/checks.h"
-#include "gpu/cuda_toolkit.h"
-#include "gpu/driver.h"
-#include "gpu/toolkit.h"
 #include "image/prepull.h"
-#include "model/state.h"
 #include "node/disks.h"
 #include "node/environment.h"
 #include "node/units.h"
+#include "nvidia/cuda_toolkit.h"
+#include "nvidia/driver.h"
+#include "nvidia/toolkit.h"
+#include "state/state.h"
 
 static int step_environment(Boot *boot, int64_t deadline_ms, Error *err)
 {

@@ -1,7 +1,7 @@
 #include "generate/convert.h"
-#include "base/yaml.h"
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "format/yaml.h"
 
 int command_convert(int argc, char **argv)
 {

@@ -3,10 +3,10 @@
 #include "aws/ecr.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/json.h"
 #include "base/log.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "format/json.h"
 #include "node/environment.h"
 
 #define REQUEST_SIZE_LIMIT ((size_t)1 << 20)

@@ -3,11 +3,11 @@
 #include "cli/commands.h"
 #include "diagnose/bundle.h"
 #include "diagnose/join.h"
-#include "model/gpu_inventory.h"
-#include "model/plan.h"
-#include "model/timeline.h"
-#include "model/warnings.h"
 #include "node/environment.h"
+#include "state/gpu_inventory.h"
+#include "state/plan.h"
+#include "state/timeline.h"
+#include "state/warnings.h"
 
 static void add_warnings(Diagnostics *diagnostics)
 {

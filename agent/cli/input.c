@@ -4,8 +4,8 @@
 
 #include "aws/partition.h"
 #include "base/file.h"
-#include "base/yaml.h"
-#include "model/eni_limits.h"
+#include "catalog/eni_limits.h"
+#include "format/yaml.h"
 
 static int read_input(const char *path, Buffer *ret, Error *err)
 {

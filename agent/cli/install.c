@@ -1,11 +1,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/systemd.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "model/paths.h"
+#include "net/systemd.h"
 #include "node/units.h"
+#include "types/paths.h"
 
 static int install(const char *root, bool start, Error *err)
 {

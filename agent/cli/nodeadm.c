@@ -5,8 +5,8 @@
 #include "boot/sources.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "model/paths.h"
-#include "model/plan.h"
+#include "state/plan.h"
+#include "types/paths.h"
 
 #define SOURCE_OPTION(list)                                                                        \
     {                                                                                              \

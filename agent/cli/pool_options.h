@@ -1,8 +1,8 @@
 /* The options of `generate` that stand for fields of the document's pool section. */
 #pragma once
 
-#include "base/json.h"
 #include "cli/arguments.h"
+#include "format/json.h"
 
 /* Which kinds of `generate` take an option. */
 typedef enum PoolOptionUsers {

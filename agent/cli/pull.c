@@ -9,8 +9,8 @@
 #include "image/batch.h"
 #include "image/first_use.h"
 #include "image/prepull.h"
-#include "model/plan.h"
 #include "node/environment.h"
+#include "state/plan.h"
 
 #define ATTEMPTS_BY_HAND 3
 

@@ -1,12 +1,12 @@
 #include "base/codec.h"
 #include "base/log.h"
+#include "catalog/gpu_types.h"
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "gpu/toolkit_config.h"
-#include "model/gpu_types.h"
 #include "node/containerd_files.h"
 #include "node/environment.h"
 #include "node/kubelet_files.h"
+#include "nvidia/toolkit_config.h"
 
 #define EXAMPLE_AUTHORITY "The cluster's CA, which init gets from DescribeCluster.\n"
 

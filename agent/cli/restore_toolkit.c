@@ -1,7 +1,7 @@
 #include "base/log.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "gpu/toolkit_config.h"
+#include "nvidia/toolkit_config.h"
 
 /* For a downgrade, and for `serve`, whose sandbox keeps it out of /etc. */
 int command_restore_toolkit(int argc, char **argv)

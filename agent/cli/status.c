@@ -6,10 +6,10 @@
 #include "cli/commands.h"
 #include "config/describe.h"
 #include "diagnose/waterfall.h"
-#include "model/paths.h"
-#include "model/plan.h"
-#include "model/timeline.h"
 #include "node/kubelet_settings.h"
+#include "state/plan.h"
+#include "state/timeline.h"
+#include "types/paths.h"
 
 static int read_timeline(bool wait, Timeline *ret, Error *err)
 {

@@ -3,11 +3,11 @@
 #include "aws/partition.h"
 #include "aws/token.h"
 #include "base/clock.h"
-#include "base/json.h"
 #include "base/log.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "serve/plugin_wait.h"
+#include "format/json.h"
+#include "offer/plugin_wait.h"
 
 #define CREDENTIALS_TIMEOUT_MS (30 * SECOND_MS)
 

@@ -1,13 +1,13 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "base/systemd.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "gpu/mps.h"
-#include "gpu/toolkit_config.h"
-#include "model/paths.h"
+#include "net/systemd.h"
 #include "node/units.h"
+#include "nvidia/toolkit_config.h"
+#include "types/paths.h"
 
 #define NODEADM_UNIT "nodeadm-run.service"
 

@@ -1,8 +1,8 @@
 /* The flags and variables of the AL2 image's bootstrap.sh, as the spec of a GpuNode. */
 #pragma once
 
-#include "base/json.h"
-#include "model/diagnostics.h"
+#include "format/json.h"
+#include "types/diagnostics.h"
 
 typedef struct BootstrapCall {
     char *const *arguments; /* after the script's own name */

@@ -1,7 +1,7 @@
 #include "config/describe.h"
 
-#include "base/http.h"
-#include "model/diagnostics.h"
+#include "net/http.h"
+#include "types/diagnostics.h"
 
 #define PATH_WIDTH 38
 #define VALUE_WIDTH 44

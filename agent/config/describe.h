@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/config.h"
+#include "types/config.h"
 
 /* The document, with the values that may hold secrets hidden. The caller frees it. */
 cJSON *config_without_secrets(const Config *config);

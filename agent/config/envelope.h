@@ -1,7 +1,7 @@
 /* Files that hold a userData inside them: an EC2NodeClass, or a launch template in any form. */
 #pragma once
 
-#include "base/yaml.h"
+#include "format/yaml.h"
 
 typedef struct Envelope {
     const char *user_data; /* points into the document; NULL if it has none */

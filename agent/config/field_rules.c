@@ -4,7 +4,7 @@
 
 #include "base/duration.h"
 #include "base/version.h"
-#include "model/pool.h"
+#include "types/pool.h"
 
 #define DIGITS "0123456789"
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"

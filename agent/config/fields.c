@@ -1,6 +1,6 @@
 #include "config/fields.h"
 
-#include "model/config.h"
+#include "types/config.h"
 
 #define NODEADM .in_node_config = true
 

@@ -1,8 +1,8 @@
 /* Every field of the document. This one table drives the reader and the JSON Schema. */
 #pragma once
 
-#include "base/json.h"
 #include "config/field_rules.h"
+#include "format/json.h"
 
 #define GPU_NODE_VERSION "gpuboot/v1"
 #define NODE_CONFIG_VERSION "node.eks.aws/v1alpha1"

@@ -2,7 +2,7 @@
 
 #include "base/duration.h"
 #include "config/validate.h"
-#include "model/image_ref.h"
+#include "types/image_ref.h"
 
 static cJSON *find_or_add(Merge *merge, const YamlNode *node, const char *name)
 {

@@ -7,7 +7,7 @@
 #include "config/images.h"
 #include "config/node_marks.h"
 #include "config/plugin_config.h"
-#include "config/script.h"
+#include "config/shell/script.h"
 #include "config/snap_kubelet.h"
 #include "config/spec.h"
 #include "config/unwrap.h"

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "config/parts.h"
-#include "model/config.h"
-#include "model/diagnostics.h"
-#include "model/facts.h"
+#include "types/config.h"
+#include "types/diagnostics.h"
+#include "types/facts.h"
 
 /* The most bytes that one source may hold. */
 #define CONFIG_INPUT_LIMIT ((size_t)1 << 20)

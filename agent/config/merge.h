@@ -1,9 +1,9 @@
 /* The spec that a load's documents are merged into, and what their readers share. */
 #pragma once
 
-#include "base/yaml.h"
 #include "config/fields.h"
 #include "config/load.h"
+#include "format/yaml.h"
 
 /* Flags and fields of a newer kubelet than this are passed on with a warning. */
 #define NEWEST_KNOWN_KUBELET "1.36"

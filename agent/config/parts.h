@@ -1,7 +1,7 @@
 /* Splits userData into its parts, each decoded and sorted by who reads it. */
 #pragma once
 
-#include "model/diagnostics.h"
+#include "types/diagnostics.h"
 
 #define NODEADM_TYPE "application/node.eks.aws"
 #define GPUBOOT_TYPE "application/vnd.gpuboot"

@@ -1,6 +1,6 @@
 /* The JSON Schema of a GpuNode, for editors. */
 #pragma once
 
-#include "base/json.h"
+#include "format/json.h"
 
 cJSON *schema_make(void);

@@ -4,11 +4,11 @@
 #include <strings.h>
 
 #include "base/spelling.h"
-#include "base/toml.h"
 #include "config/images.h"
 #include "config/kubelet_config.h"
 #include "config/kubelet_flags.h"
 #include "config/node_marks.h"
+#include "format/toml.h"
 
 static void read_section(Merge *merge, const char *path, const YamlNode *node);
 

@@ -1,9 +1,9 @@
 #include "config/validate.h"
 
 #include "base/version.h"
+#include "catalog/eni_limits.h"
 #include "config/snap_kubelet.h"
-#include "model/containerd_schema.h"
-#include "model/eni_limits.h"
+#include "types/containerd_schema.h"
 
 static void check_max_pods(Merge *merge, const Config *config)
 {

@@ -1,10 +1,10 @@
-#include "base/toml.h"
 #include "base/version.h"
+#include "catalog/cuda_versions.h"
+#include "catalog/gpu_types.h"
+#include "catalog/mig_profiles.h"
 #include "config/validate.h"
-#include "model/containerd_schema.h"
-#include "model/cuda_versions.h"
-#include "model/gpu_types.h"
-#include "model/mig_profiles.h"
+#include "format/toml.h"
+#include "types/containerd_schema.h"
 
 static void check_sharing(Merge *merge, const GpuConfig *gpu)
 {

@@ -1,5 +1,5 @@
+#include "catalog/gpu_types.h"
 #include "config/validate.h"
-#include "model/gpu_types.h"
 
 #define INSTANCE_TYPE_LIMIT 20 /* a managed node group's */
 #define SELECTOR_LIMIT 30      /* an EC2NodeClass's */

@@ -1,8 +1,8 @@
 /* Why a node has not joined, or is not Ready. */
 #pragma once
 
-#include "model/diagnostics.h"
-#include "model/facts.h"
+#include "types/diagnostics.h"
+#include "types/facts.h"
 
 /* Adds an error for each cause, the most basic first. The facts must name cluster and node. */
 void join_diagnose(const Config *config, const Facts *facts, Diagnostics *diagnostics);

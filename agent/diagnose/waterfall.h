@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/timeline.h"
+#include "state/timeline.h"
 
 void waterfall_print(const Timeline *timeline, FILE *stream);
 void waterfall_print_svg(const Timeline *timeline, FILE *stream);

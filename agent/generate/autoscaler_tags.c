@@ -1,7 +1,7 @@
 #include "generate/autoscaler_tags.h"
 
+#include "catalog/gpu_types.h"
 #include "generate/node_shape.h"
-#include "model/gpu_types.h"
 #include "node/kubelet_settings.h"
 
 #define AUTOSCALER "k8s.io/cluster-autoscaler/"

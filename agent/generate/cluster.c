@@ -1,6 +1,6 @@
 #include "generate/cluster.h"
 
-#include "base/template.h"
+#include "format/template.h"
 
 char *cluster_runtime_class(void)
 {

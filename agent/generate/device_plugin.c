@@ -1,6 +1,6 @@
 #include "generate/device_plugin.h"
 
-#include "base/yaml.h"
+#include "format/yaml.h"
 #include "generate/cluster.h"
 #include "generate/node_shape.h"
 

@@ -2,10 +2,10 @@
 
 #include <ctype.h>
 
+#include "catalog/gpu_types.h"
 #include "generate/autoscaler_tags.h"
 #include "generate/launch_template.h"
 #include "generate/node_shape.h"
-#include "model/gpu_types.h"
 
 /* Longer than the driver's deadline, so that gpuboot's own verdict comes first. */
 #define HOOK_TIMEOUT_S 3600

@@ -2,10 +2,10 @@
 
 #include "base/file.h"
 #include "base/spelling.h"
-#include "base/yaml.h"
+#include "catalog/gpu_types.h"
+#include "format/yaml.h"
 #include "generate/node_shape.h"
 #include "generate/user_data.h"
-#include "model/gpu_types.h"
 
 #define TYPE_LABEL "node.kubernetes.io/instance-type"
 #define NODE_POOL_LABEL_LIMIT 100

@@ -2,9 +2,9 @@
 
 #include "base/codec.h"
 #include "base/version.h"
+#include "catalog/gpu_types.h"
 #include "generate/node_shape.h"
 #include "generate/user_data.h"
-#include "model/gpu_types.h"
 
 static void check_ids(const Recipe *recipe, const char *path, const StringList *given)
 {

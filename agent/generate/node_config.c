@@ -2,10 +2,10 @@
 
 #include <strings.h>
 
-#include "base/proxies.h"
 #include "base/redact.h"
 #include "base/spelling.h"
 #include "config/fields.h"
+#include "net/proxies.h"
 
 #define DEFAULT_VARIABLES "instance.environment.default"
 #define IMDS_ADDRESS "169.254.169.254"

@@ -1,8 +1,8 @@
 #include "generate/node_shape.h"
 
-#include "model/eni_limits.h"
-#include "model/gpu_types.h"
-#include "model/mig_profiles.h"
+#include "catalog/eni_limits.h"
+#include "catalog/gpu_types.h"
+#include "catalog/mig_profiles.h"
 
 /* No registry is asked, so sizes are a guess: an EKS GPU AMI, and a CUDA image unpacked. */
 #define SYSTEM_GIB 20

@@ -1,12 +1,12 @@
 #include "generate/user_data.h"
 
-#include "base/http.h"
-#include "base/template.h"
 #include "base/utf8.h"
 #include "base/words.h"
-#include "base/yaml.h"
+#include "catalog/gpu_types.h"
+#include "format/template.h"
+#include "format/yaml.h"
 #include "generate/node_config.h"
-#include "model/gpu_types.h"
+#include "net/http.h"
 
 /* Karpenter writes every message anew with this boundary, and keeps only each Content-Type. */
 #define DELIMITER "--//"

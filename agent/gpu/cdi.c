@@ -5,7 +5,7 @@
 #include "gpu/cdi_edits.h"
 #include "gpu/device_nodes.h"
 #include "gpu/discover.h"
-#include "gpu/toolkit.h"
+#include "nvidia/toolkit.h"
 
 #define SPEC_PATH "/run/cdi/gpuboot.json"
 /* The newest that every containerd from 1.7 on reads. */

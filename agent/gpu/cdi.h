@@ -1,7 +1,7 @@
 /* The CDI spec through which containerd gives a container a GPU and the driver's libraries. */
 #pragma once
 
-#include "model/gpu_inventory.h"
+#include "state/gpu_inventory.h"
 
 /* In /run, so that each boot writes it anew for the driver and device numbers that it has. */
 int cdi_write(const GpuInventory *inventory, int64_t deadline_ms, Error *err);

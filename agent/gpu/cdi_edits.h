@@ -1,7 +1,7 @@
 /* The entries of a CDI spec's containerEdits. */
 #pragma once
 
-#include "base/json.h"
+#include "format/json.h"
 
 void cdi_add_mount(cJSON *edits, const char *path, const char *container_path, bool is_socket);
 void cdi_add_nodes(cJSON *edits, const StringList *paths);

@@ -4,13 +4,13 @@
 
 #include "base/clock.h"
 #include "base/retry.h"
+#include "catalog/cuda_versions.h"
 #include "gpu/cdi.h"
 #include "gpu/child.h"
-#include "gpu/mig.h"
-#include "gpu/modules.h"
 #include "gpu/mps.h"
-#include "model/cuda_versions.h"
-#include "model/state.h"
+#include "nvidia/mig.h"
+#include "nvidia/modules.h"
+#include "state/state.h"
 
 /* Counted from fabric manager's start. Training the links takes well under a minute. */
 #define FABRIC_TIMEOUT_MS (2 * MINUTE_MS)

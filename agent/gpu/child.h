@@ -1,7 +1,7 @@
 /* Runs one of gpuboot's commands that call into NVIDIA's libraries. A sick GPU hangs its caller. */
 #pragma once
 
-#include "base/json.h"
+#include "format/json.h"
 
 /* arguments follow the program's name. ret is set whenever the child has answered. */
 int gpu_child_run(const StringList *arguments, int64_t deadline_ms, cJSON **ret, Error *err);

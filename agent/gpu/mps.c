@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "base/systemd.h"
-#include "base/template.h"
+#include "format/template.h"
+#include "net/systemd.h"
 
 int mps_memory_mib(const GpuDevice *gpu, int replicas)
 {

@@ -1,7 +1,7 @@
 /* NVIDIA's Multi-Process Service, with an equal share of each GPU for each replica. */
 #pragma once
 
-#include "model/gpu_inventory.h"
+#include "state/gpu_inventory.h"
 
 #define MPS_UNIT "gpuboot-mps.service"
 #define MPS_DIRECTORY "/run/gpuboot-mps"

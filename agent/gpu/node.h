@@ -1,9 +1,9 @@
 /* The machine as the four GPU steps see it. */
 #pragma once
 
+#include "catalog/gpu_types.h"
 #include "gpu/discover.h"
-#include "model/facts.h"
-#include "model/gpu_types.h"
+#include "types/facts.h"
 
 typedef struct DriverHolders DriverHolders;
 

@@ -1,7 +1,7 @@
 #include "gpu/partition.h"
 
+#include "catalog/mig_profiles.h"
 #include "gpu/nvml.h"
-#include "model/mig_profiles.h"
 
 /* NVML numbers the kinds of profile from 0, and refuses those that a GPU or a driver lacks. */
 #define PROFILE_KINDS 24

@@ -1,7 +1,7 @@
 /* What `gpuboot gpu-partition` does, in a child of its own. */
 #pragma once
 
-#include "model/config.h"
+#include "types/config.h"
 
 /*
  * Turns MIG on for each GPU and lays it out, in place of any instances that it has. Fails with

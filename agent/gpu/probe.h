@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gpu/nvml.h"
-#include "model/gpu_inventory.h"
+#include "state/gpu_inventory.h"
 
 typedef enum ProbeChanges {
     PROBE_READ_ONLY,

@@ -2,7 +2,7 @@
 
 #include <stdint.h>
 
-#include "base/template.h"
+#include "format/template.h"
 #include "gpu/library.h"
 
 #define THREADS 256

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/gpu_inventory.h"
+#include "state/gpu_inventory.h"
 
 #define WATCH_BEAT_MS 5000
 

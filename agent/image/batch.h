@@ -2,7 +2,7 @@
 #pragma once
 
 #include "image/pull.h"
-#include "model/image_progress.h"
+#include "state/image_progress.h"
 
 typedef struct BatchItem {
     const char *name; /* a full reference */

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/watch.h"
-#include "image/cri.h"
-#include "image/store.h"
+#include "image/containerd/cri.h"
+#include "image/containerd/store.h"
 
 /* The kubelet puts a link here for each container that it has started. */
 #define CONTAINER_LOG_DIRECTORY "/var/log/containers"

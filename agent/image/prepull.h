@@ -1,7 +1,7 @@
 /* Pulls a config's images, each by its policy, and publishes how far each has got. */
 #pragma once
 
-#include "model/config.h"
+#include "types/config.h"
 
 typedef enum PrepullPurpose {
     PREPULL_FOR_GATE,      /* `wait` and `require`; fails only for one that is required */

@@ -1,7 +1,7 @@
 /* One try at one image: by gpuboot's own puller where that is exact, and else through the CRI. */
 #pragma once
 
-#include "image/cri.h"
+#include "image/containerd/cri.h"
 #include "image/unpack.h"
 
 typedef struct PullOptions {

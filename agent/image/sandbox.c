@@ -6,11 +6,11 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/retry.h"
-#include "image/cri.h"
-#include "image/runtime_call.h"
+#include "image/containerd/cri.h"
+#include "image/containerd/runtime_call.h"
+#include "image/containerd/store.h"
 #include "image/settings.h"
-#include "image/store.h"
-#include "model/image_ref.h"
+#include "types/image_ref.h"
 
 #define OPTIONAL_PULL_TIMEOUT_MS (10 * SECOND_MS)
 

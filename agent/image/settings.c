@@ -6,10 +6,10 @@
 #include <sys/un.h>
 
 #include "base/file.h"
-#include "base/toml.h"
-#include "base/unit_environment.h"
-#include "model/containerd_schema.h"
-#include "model/paths.h"
+#include "format/toml.h"
+#include "net/unit_environment.h"
+#include "types/containerd_schema.h"
+#include "types/paths.h"
 
 #define DEFAULT_HOSTS_DIRECTORIES "/etc/containerd/certs.d:/etc/docker/certs.d"
 #define DEFAULT_VERIFIER_DIRECTORY "/opt/containerd/image-verifier/bin"

@@ -1,9 +1,9 @@
 /* What the settings of containerd and of the kubelet say about pulling images. */
 #pragma once
 
-#include "base/proxies.h"
 #include "image/space.h"
-#include "model/config.h"
+#include "net/proxies.h"
+#include "types/config.h"
 
 typedef struct ContainerdSettings {
     char *socket_path;

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <sys/statvfs.h>
 
-#include "model/image_progress.h"
+#include "state/image_progress.h"
 
 /* Beyond the threshold, for what the first pods write: 1% of the volume, up to this. */
 #define MARGIN_LIMIT 1e9

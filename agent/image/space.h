@@ -1,7 +1,7 @@
 /* Keeps a pull short of the point at which the kubelet evicts pods for lack of disk. */
 #pragma once
 
-#include "base/json.h"
+#include "format/json.h"
 
 /* The larger of the two counts. */
 typedef struct Threshold {

@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "image/layer.h"
-#include "image/layer_path.h"
+#include "image/layer/layer.h"
+#include "image/layer/layer_path.h"
 
 /* Each layer at work has its buffers and, with zstd, a window of some megabytes. */
 #define ACTIVE_LAYER_LIMIT 8

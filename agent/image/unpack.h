@@ -1,8 +1,8 @@
 /* Turns an image's layers into containerd's snapshots: fetched all at once, committed bottom up. */
 #pragma once
 
-#include "image/download.h"
-#include "image/workspace.h"
+#include "image/containerd/workspace.h"
+#include "image/registry/download.h"
 
 /* What a process's pulls share, so that they fetch no layer twice and memory stays bounded. */
 typedef struct Unpacker {

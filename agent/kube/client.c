@@ -4,10 +4,10 @@
 #include "aws/token.h"
 #include "base/clock.h"
 #include "base/codec.h"
-#include "base/http.h"
-#include "base/proxies.h"
-#include "base/unit_environment.h"
 #include "kube/refusal.h"
+#include "net/http.h"
+#include "net/proxies.h"
+#include "net/unit_environment.h"
 
 #define REQUEST_TIMEOUT_MS (10 * SECOND_MS)
 #define WATCH_SECONDS 600

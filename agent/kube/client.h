@@ -1,8 +1,8 @@
 /* The Kubernetes API, called with the node's own identity. A client belongs to one thread. */
 #pragma once
 
-#include "base/json.h"
-#include "model/facts.h"
+#include "format/json.h"
+#include "types/facts.h"
 
 typedef struct KubeTarget {
     const char *endpoint;

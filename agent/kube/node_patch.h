@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-#include "base/json.h"
+#include "format/json.h"
 
 #define GPU_CONDITION "GpuNodeReady"
 #define REPAIR_CONDITION "AcceleratedHardwareReady"

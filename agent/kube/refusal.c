@@ -1,6 +1,6 @@
 #include "kube/refusal.h"
 
-#include "base/http.h"
+#include "net/http.h"
 
 int kube_explain_unreachable(Error *err)
 {

@@ -1,8 +1,8 @@
 /* Puts containerd's files in place, starts it, and sees to its sandbox image. */
 #pragma once
 
-#include "model/config.h"
-#include "model/facts.h"
+#include "types/config.h"
+#include "types/facts.h"
 
 int containerd_apply(const Config *config, const Facts *facts, bool files_only, int64_t deadline_ms,
                      Error *err);

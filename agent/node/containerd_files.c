@@ -1,12 +1,12 @@
 #include "node/containerd_files.h"
 
-#include "base/template.h"
-#include "base/toml.h"
 #include "base/version.h"
-#include "model/containerd_schema.h"
-#include "model/paths.h"
+#include "format/template.h"
+#include "format/toml.h"
 #include "node/pause_image.h"
 #include "node/registry_hosts.h"
+#include "types/containerd_schema.h"
+#include "types/paths.h"
 
 #define NVIDIA_RUNTIME_PATH "/usr/bin/nvidia-container-runtime"
 #define DROP_IN_DIRECTORY UNIT_DIRECTORY "/containerd.service.d"

@@ -1,9 +1,9 @@
 /* containerd's files, as a pure function of the config and the facts. */
 #pragma once
 
-#include "model/config.h"
-#include "model/facts.h"
 #include "node/files.h"
+#include "types/config.h"
+#include "types/facts.h"
 
 #define CONTAINERD_BASE_SPEC_PATH "/etc/containerd/base-runtime-spec.json"
 

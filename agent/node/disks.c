@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/process.h"
-#include "base/systemd.h"
+#include "net/systemd.h"
 
 #define DISK_PATTERN "/dev/disk/by-id/*NVMe_Instance_Storage_*"
 #define ARRAY_NAME "kubernetes"

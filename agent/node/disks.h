@@ -1,7 +1,7 @@
 /* The instance store's disks: one array under the node's busy folders, or each mounted alone. */
 #pragma once
 
-#include "model/config.h"
+#include "types/config.h"
 
 /* Runs on every boot. Returns 0 if the instance has no such disks, else 1. */
 int disks_set_up(const InstanceConfig *instance, int64_t deadline_ms, Error *err);

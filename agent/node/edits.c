@@ -5,10 +5,10 @@
 
 #include "base/codec.h"
 #include "base/file.h"
-#include "base/toml.h"
-#include "model/paths.h"
-#include "model/state.h"
-#include "model/warnings.h"
+#include "format/toml.h"
+#include "state/state.h"
+#include "state/warnings.h"
+#include "types/paths.h"
 
 #define SIZE_LIMIT ((size_t)1 << 20)
 /* The take-over script copies nodeadm's files here before other scripts run. */

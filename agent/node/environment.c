@@ -1,11 +1,11 @@
 #include "node/environment.h"
 
-#include "base/proxies.h"
-#include "base/systemd.h"
-#include "base/unit_environment.h"
-#include "model/paths.h"
+#include "net/proxies.h"
+#include "net/systemd.h"
+#include "net/unit_environment.h"
 #include "node/edits.h"
 #include "node/service.h"
+#include "types/paths.h"
 
 #define DEFAULT_PATH "/etc/systemd/system.conf.d/environment.conf"
 #define RESOLVED_PATH "/run/systemd/resolved.conf.d/40-eks.conf"

@@ -1,8 +1,8 @@
 /* instance.environment and instance.network: proxies and DNS for systemd's services. */
 #pragma once
 
-#include "model/config.h"
 #include "node/files.h"
+#include "types/config.h"
 
 void environment_render(const Config *config, NodeFiles *files);
 /* Adds the files through which a service gets its variables, so that a change restarts it. */

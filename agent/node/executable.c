@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "model/paths.h"
+#include "types/paths.h"
 
 #define SIZE_LIMIT ((size_t)256 << 20)
 

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/template.h"
+#include "format/template.h"
 
 NodeFile *node_files_add(NodeFiles *files, NodeFileKind kind, const char *path, char *content)
 {

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "base/json.h"
+#include "format/json.h"
 
 /* In each unit file that gpuboot writes, so that it can tell them from the image's own. */
 #define WRITTEN_BY_GPUBOOT "# Written by gpuboot"

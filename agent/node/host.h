@@ -1,8 +1,8 @@
 /* What the kubelet needs of the machine, beside its own files. */
 #pragma once
 
-#include "model/config.h"
-#include "model/facts.h"
+#include "types/config.h"
+#include "types/facts.h"
 
 /* Pins the API server's addresses in /etc/hosts, for when an Outpost's link to AWS is down. */
 int host_pin_endpoint(const char *endpoint, int64_t deadline_ms, Error *err);

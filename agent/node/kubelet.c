@@ -4,14 +4,14 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "base/systemd.h"
-#include "model/paths.h"
-#include "model/state.h"
+#include "net/systemd.h"
 #include "node/edits.h"
 #include "node/environment.h"
 #include "node/host.h"
 #include "node/kubelet_files.h"
 #include "node/service.h"
+#include "state/state.h"
+#include "types/paths.h"
 
 #define UNIT "kubelet.service"
 #define SETTINGS_RECORD "kubelet-settings"

@@ -1,8 +1,8 @@
 /* Puts the kubelet's files in place and starts it. */
 #pragma once
 
-#include "model/config.h"
-#include "model/facts.h"
+#include "types/config.h"
+#include "types/facts.h"
 
 int kubelet_apply(const Config *config, const Facts *facts, bool files_only, int64_t deadline_ms,
                   Error *err);

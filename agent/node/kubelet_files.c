@@ -1,11 +1,11 @@
 #include "node/kubelet_files.h"
 
 #include "base/codec.h"
-#include "base/template.h"
 #include "base/version.h"
 #include "base/words.h"
-#include "model/paths.h"
+#include "format/template.h"
 #include "node/kubelet_settings.h"
+#include "types/paths.h"
 
 #define DROP_IN_DIRECTORY KUBELET_CONFIG_PATH ".d"
 #define KUBECONFIG_PATH "/var/lib/kubelet/kubeconfig"

@@ -1,10 +1,10 @@
 /* The kubelet's files, in nodeadm's layout or in that of bootstrap.sh. */
 #pragma once
 
-#include "model/config.h"
-#include "model/facts.h"
-#include "model/paths.h"
 #include "node/files.h"
+#include "types/config.h"
+#include "types/facts.h"
+#include "types/paths.h"
 
 #define KUBELET_SCRIPT_ARGS_PATH "/etc/systemd/system/kubelet.service.d/10-kubelet-args.conf"
 #define KUBELET_EXTRA_ARGS_PATH "/etc/systemd/system/kubelet.service.d/30-kubelet-extra-args.conf"

@@ -1,11 +1,11 @@
 #include "node/kubelet_settings.h"
 
-#include "base/template.h"
 #include "base/version.h"
-#include "model/eni_limits.h"
-#include "model/gpu_types.h"
-#include "model/paths.h"
+#include "catalog/eni_limits.h"
+#include "catalog/gpu_types.h"
+#include "format/template.h"
 #include "node/containerd_files.h"
+#include "types/paths.h"
 
 /* Reserved memory follows this number even where the user sets another maxPods. */
 static int computed_max_pods(const Config *config, const Facts *facts)

@@ -1,8 +1,8 @@
 /* The kubelet's settings, as a pure function of the config and the facts. The caller frees them. */
 #pragma once
 
-#include "model/config.h"
-#include "model/facts.h"
+#include "types/config.h"
+#include "types/facts.h"
 
 /* Writes into the document what the instance type decides, for a config that is only shown. */
 void kubelet_fill_defaults(Config *config, const Facts *facts);

@@ -1,7 +1,7 @@
 #include "node/registry_hosts.h"
 
 #include "base/version.h"
-#include "model/containerd_schema.h"
+#include "types/containerd_schema.h"
 
 /* Any of these makes CRI pull by itself, as CheckLocalImagePullConfigs in containerd has it. */
 static bool pulls_locally(const cJSON *images, const cJSON *unpacking)

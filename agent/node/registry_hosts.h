@@ -1,7 +1,7 @@
 /* Keeps containerd reading the hosts.toml files, where mirrors are named. */
 #pragma once
 
-#include "base/json.h"
+#include "format/json.h"
 
 /* As nodeadm has it. */
 #define REGISTRY_HOSTS_DIRECTORIES "/etc/containerd/certs.d:/etc/docker/certs.d"

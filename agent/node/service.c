@@ -1,7 +1,7 @@
 #include "node/service.h"
 
 #include "base/log.h"
-#include "base/systemd.h"
+#include "net/systemd.h"
 
 static const char *newer_file(const NodeFiles *files, int64_t started_usec)
 {

@@ -5,9 +5,9 @@
 #include "base/version.h"
 #include "gpu/discover.h"
 #include "image/sandbox.h"
-#include "model/paths.h"
 #include "node/executable.h"
 #include "node/files.h"
+#include "types/paths.h"
 
 #define OLDEST_CONTAINERD "1.7.2"
 #define OLDEST_KUBELET "1.28"

@@ -1,7 +1,7 @@
 /* The facts that the machine itself has. */
 #pragma once
 
-#include "model/facts.h"
+#include "types/facts.h"
 
 /* Leaves the paths and versions of programs that are absent NULL. */
 void survey_machine(Facts *facts, int64_t deadline_ms);

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "serve/offer.h"
+#include "offer/offer.h"
 
 #define VALUE_LENGTH_LIMIT 63
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/process.h"
-#include "model/gpu_inventory.h"
+#include "state/gpu_inventory.h"
 
 typedef struct Health {
     Child child;

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/retry.h"
 #include "kube/client.h"
-#include "model/node_report.h"
+#include "state/node_report.h"
 
 #define PROGRESS_INTERVAL_MS (5 * SECOND_MS)
 #define LONGEST_PAUSE_MS (10 * SECOND_MS)

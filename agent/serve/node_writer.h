@@ -5,8 +5,8 @@
 #pragma once
 
 #include "kube/node_patch.h"
-#include "model/config.h"
-#include "model/facts.h"
+#include "types/config.h"
+#include "types/facts.h"
 
 typedef struct NodeWriter NodeWriter;
 

@@ -1,6 +1,6 @@
 #include "serve/verdict.h"
 
-#include "model/cuda_versions.h"
+#include "catalog/cuda_versions.h"
 
 static void add_sentence(Buffer *message, const char *text, const char *fix)
 {

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "kube/node_patch.h"
-#include "model/facts.h"
-#include "model/gpu_inventory.h"
-#include "model/image_progress.h"
-#include "model/timeline.h"
+#include "state/gpu_inventory.h"
+#include "state/image_progress.h"
+#include "state/timeline.h"
+#include "types/facts.h"
 
 typedef struct Situation {
     Config config;

@@ -22,7 +22,7 @@ RELAYS = {
     "json_to_error", "load", "presentable", "queue_job", "tell_console", "tell_node", "hosts_load"}
 # What these say is about the userData or a command's arguments.
 ABOUT_INPUT = re.compile(r"config/|generate/|main\.c|cli/(?!doctor|bootstrap|install)"
-                         r"|base/(cel|toml|yaml)|model/(eni_limits|facts|image_ref)")
+                         r"|format/(cel|toml|yaml)|catalog/eni_limits|types/(facts|image_ref)")
 
 
 class Source:

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "common/jail.h"
 #include "common/script.h"
-#include "image/layer_extract.h"
+#include "image/layer/layer_extract.h"
 
 #define BLOCK_SIZE 512
 #define DECODED_LIMIT ((size_t)1 << 18)

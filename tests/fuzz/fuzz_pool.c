@@ -1,6 +1,6 @@
 /* The pool section, and what `generate` makes of any userData. */
-#include "base/json.h"
-#include "base/yaml.h"
+#include "format/json.h"
+#include "format/yaml.h"
 #include "fuzz.h"
 #include "generate/cloud_formation.h"
 #include "generate/device_plugin.h"

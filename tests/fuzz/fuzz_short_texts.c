@@ -1,13 +1,13 @@
 /* The parsers of one line: CEL, versions, durations, words, images, challenges, XML and secrets. */
 #include "aws/xml.h"
-#include "base/cel.h"
 #include "base/duration.h"
 #include "base/redact.h"
 #include "base/version.h"
 #include "base/words.h"
+#include "format/cel.h"
 #include "fuzz.h"
-#include "image/challenge.h"
-#include "model/image_ref.h"
+#include "image/registry/challenge.h"
+#include "types/image_ref.h"
 
 static void try_words(const char *text)
 {

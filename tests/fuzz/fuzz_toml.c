@@ -1,7 +1,7 @@
 /* TOML, which must read back as it was written, and hosts.toml on top of it. */
-#include "base/toml.h"
+#include "format/toml.h"
 #include "fuzz.h"
-#include "image/hosts.h"
+#include "image/registry/hosts.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,4 +1,4 @@
-#include "base/cel.h"
+#include "format/cel.h"
 #include "unit.h"
 
 static const CelVariable variables[] = {{"max_pods", 58}, {"default_enis", 4}};

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "base/json.h"
+#include "format/json.h"
 
 static void an_error_without_a_fix_is_shown_with_one(void **state)
 {

@@ -1,10 +1,10 @@
 /* What is written in one of the formats reads back the same, whatever the text in it. */
 #include "aws/xml.h"
 #include "base/codec.h"
-#include "base/toml.h"
 #include "base/version.h"
 #include "base/words.h"
-#include "base/yaml.h"
+#include "format/toml.h"
+#include "format/yaml.h"
 #include "unit.h"
 
 #define ROUNDS 2000

@@ -1,9 +1,9 @@
 /* gpuboot's tables against the public ones in ../shared/data, which are read in place. */
 #include <stdio.h>
 
+#include "catalog/gpu_types.h"
+#include "catalog/mig_profiles.h"
 #include "gpu/discover.h"
-#include "model/gpu_types.h"
-#include "model/mig_profiles.h"
 #include "unit.h"
 
 /* Without the heading. */

@@ -1,8 +1,8 @@
 /* The readers of what a registry and its settings say. */
 #include "unit.h"
 
-#include "image/challenge.h"
-#include "image/manifest.h"
+#include "image/registry/challenge.h"
+#include "image/registry/manifest.h"
 
 #define HEX(digit) HEX_16(digit) HEX_16(digit) HEX_16(digit) HEX_16(digit)
 #define HEX_16(d) d d d d d d d d d d d d d d d d

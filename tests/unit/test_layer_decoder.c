@@ -3,7 +3,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include "image/decoder.h"
+#include "image/layer/decoder.h"
 
 typedef struct Pieces {
     const Buffer *blob;

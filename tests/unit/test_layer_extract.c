@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "image/layer_extract.h"
-#include "image/layer_path.h"
+#include "image/layer/layer_extract.h"
+#include "image/layer/layer_path.h"
 
 static void names_are_cleaned(void **state)
 {

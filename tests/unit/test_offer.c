@@ -1,4 +1,4 @@
-#include "serve/device_ids.h"
+#include "offer/device_ids.h"
 #include "unit.h"
 
 #define GPUS 4

@@ -1,0 +1,98 @@
+#include "image/containerd/workspace.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "image/layer/layer_path.h"
+
+#define CLEANUP_TIMEOUT_MS MINUTE_MS
+
+static int failure(Error *err, const char *action, const char *path)
+{
+    if (layer_path_error(err, -errno, action, path) != -ENOTSUP)
+        return error_code(err);
+    return error_fix(err, "run gpuboot as root, on the machine where containerd runs");
+}
+
+/* Gives the descriptor that holds the lock, or -1 with errno set. */
+static int lock_folder(const char *path, int how)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return fd < 0 || flock(fd, how) < 0 ? -1 : take_fd(&fd);
+}
+
+/* The content goes first, as a full disk may keep containerd from dropping the lease. */
+static int remove_workspace(const Store *store, const char *path, bool collect, Error *err)
+{
+    AUTO_LIST StringList names = {0};
+    if (file_list_directory(path, &names, err) < 0)
+        return err->code == -ENOENT ? 0 : error_code(err);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *layer = xasprintf("%s/%s", path, names.items[i]);
+        if (file_remove_tree(layer, err) < 0)
+            return error_code(err);
+    }
+    if (store_delete_lease(store, path_name(path), collect, err) < 0)
+        return error_code(err);
+    return file_remove_tree(path, err);
+}
+
+int workspace_sweep(const Store *store, const char *snapshotter_directory, Error *err)
+{
+    AUTO_FREE char *inside = xasprintf("%s/.", snapshotter_directory);
+    AUTO_CLOSE int all = lock_folder(inside, LOCK_EX);
+    AUTO_LIST StringList names = {0};
+    if (all < 0)
+        return failure(err, "lock", snapshotter_directory);
+    if (file_list_directory(snapshotter_directory, &names, err) < 0)
+        return error_code(err);
+
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", snapshotter_directory, names.items[i]);
+        bool is_ours = text_after(names.items[i], STORE_LEASE_PREFIX);
+        AUTO_CLOSE int lock = is_ours ? lock_folder(path, LOCK_EX | LOCK_NB) : -1;
+        if (lock < 0)
+            continue;
+        log_info("removing what an interrupted pull left in %s", path);
+        if (remove_workspace(store, path, true, err) < 0)
+            return error_code(err);
+    }
+    return 0;
+}
+
+int workspace_open(const Store *store, const char *snapshotter_directory, Workspace *ret,
+                   Error *err)
+{
+    /* No sweep may see the new folder before it is locked. */
+    AUTO_FREE char *inside = xasprintf("%s/.", snapshotter_directory);
+    AUTO_CLOSE int all = lock_folder(inside, LOCK_SH);
+    AUTO_FREE char *path = xasprintf("%s/" STORE_LEASE_PREFIX "XXXXXX", snapshotter_directory);
+    int lock = all >= 0 && mkdtemp(path) ? lock_folder(path, LOCK_EX) : -1;
+    if (lock < 0)
+        return failure(err, "make a folder in", snapshotter_directory);
+
+    *ret = (Workspace){*store, TAKE(path), lock};
+    ret->store.lease = path_name(ret->path);
+    if (store_create_lease(&ret->store, err) == 0)
+        return 0;
+    workspace_close(ret, true);
+    return error_code(err);
+}
+
+int workspace_sync(const Workspace *workspace, Error *err)
+{
+    return syncfs(workspace->lock) < 0 ? failure(err, "sync", workspace->path) : 0;
+}
+
+void workspace_close(Workspace *workspace, bool failed)
+{
+    Store store = {workspace->store.client, .deadline_ms = clock_now_ms() + CLEANUP_TIMEOUT_MS};
+    Error err = {0};
+    if (remove_workspace(&store, workspace->path, failed, &err) < 0)
+        log_warning("the next pull will remove %s: %s", workspace->path, err.message);
+    close(workspace->lock);
+    free(TAKE(workspace->path));
+}

@@ -1,0 +1,39 @@
+/* What an image consists of: its index, manifest and config, and the layers that they name. */
+#pragma once
+
+#include "image/registry/registry.h"
+
+#define OCI_INDEX "application/vnd.oci.image.index.v1+json"
+#define OCI_MANIFEST "application/vnd.oci.image.manifest.v1+json"
+#define DOCKER_INDEX "application/vnd.docker.distribution.manifest.list.v2+json"
+#define DOCKER_MANIFEST "application/vnd.docker.distribution.manifest.v2+json"
+#define MANIFEST_TYPES DOCKER_MANIFEST ", " DOCKER_INDEX ", " OCI_MANIFEST ", " OCI_INDEX ", */*"
+
+typedef struct LayerSpec {
+    char *digest;   /* of the blob */
+    char *diff_id;  /* of its tar stream */
+    char *chain_id; /* of it and all below: the name of its snapshot */
+    int64_t size;
+    bool is_plain;
+} LayerSpec;
+
+typedef struct Image {
+    Document index; /* empty if the name leads straight to a manifest */
+    Document manifest;
+    Document config;
+    LayerSpec *layers; /* the base first */
+    size_t layer_count;
+} Image;
+
+/* Fails as registry_get does, and with -ENOTSUP for an image that is left to containerd. */
+int manifest_resolve(Registry *registry, const ImageRef *ref, const atomic_bool *stop, Image *ret,
+                     Error *err);
+/* The digest of the index's manifest for Linux on this architecture, or NULL. */
+const char *manifest_choose(const cJSON *index, const char *architecture);
+/* Fills in image's layers. Fails with -ENOTSUP. */
+int manifest_read_layers(const cJSON *manifest, const cJSON *config, Image *image, Error *err);
+
+/* The document that the image's names stand for. */
+const Document *image_target(const Image *image);
+void image_clear(Image *image);
+#define AUTO_IMAGE AUTO(image_clear)

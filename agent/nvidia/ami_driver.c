@@ -1,0 +1,65 @@
+#include "nvidia/ami_driver.h"
+
+#include "base/file.h"
+#include "types/paths.h"
+
+void ami_drivers_find(AmiDrivers *ret)
+{
+    ami_trees.list(ret);
+    if (ret->count == 0)
+        ami_archives.list(ret);
+}
+
+void ami_drivers_clear(AmiDrivers *drivers)
+{
+    for (size_t i = 0; i < drivers->count; i++) {
+        free(drivers->items[i].version);
+        free(drivers->items[i].place);
+    }
+    free(drivers->items);
+    *drivers = (AmiDrivers){0};
+}
+
+static const AmiLayout *find_layout(void)
+{
+    AUTO_AMI_DRIVERS AmiDrivers drivers = {0};
+    ami_drivers_find(&drivers);
+    return drivers.count > 0 ? drivers.items[0].layout : NULL;
+}
+
+bool ami_driver_is_carried(void)
+{
+    return find_layout() != NULL;
+}
+
+int ami_driver_check_replaceable(const AmiDriver *successor, Error *err)
+{
+    const AmiLayout *layout = successor ? NULL : find_layout();
+    return layout && layout->check_replaceable ? layout->check_replaceable(err) : 0;
+}
+
+int ami_driver_retire(const GpuNode *node, const AmiDriver *successor, Error *err)
+{
+    const AmiLayout *layout = find_layout();
+    return layout ? layout->retire(node, successor, err) : 0;
+}
+
+int ami_driver_finish(const GpuNode *node, const char *version, Error *err)
+{
+    AUTO_AMI_DRIVERS AmiDrivers drivers = {0};
+    ami_drivers_find(&drivers);
+    for (const AmiDriver *each = drivers.items; each < drivers.items + drivers.count; each++) {
+        if (text_equal(each->version, version) && each->layout->finish)
+            return each->layout->finish(node, each, err);
+    }
+    return 0;
+}
+
+int ami_unit_switch_off(const char *unit, Error *err)
+{
+    AUTO_FREE char *path = xasprintf(UNIT_DIRECTORY "/%s.d/gpuboot.conf", unit);
+    AUTO_FREE char *text = xasprintf("# Written by gpuboot, which has chosen another driver.\n"
+                                     "[Unit]\nConditionPathExists=!%s\n",
+                                     path);
+    return file_write_text(path, text, 0644, err);
+}

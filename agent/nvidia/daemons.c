@@ -1,0 +1,59 @@
+#include "nvidia/daemons.h"
+
+#include "base/log.h"
+#include "base/process.h"
+#include "base/version.h"
+#include "net/systemd.h"
+
+#define PERSISTENCE_UNIT "nvidia-persistenced.service"
+#define FABRIC_UNIT "nvidia-fabricmanager.service"
+#define LICENCE_UNIT "nvidia-gridd.service"
+
+static int start(const char *unit, bool required, int64_t deadline_ms, Error *err)
+{
+    UnitState state;
+    if (systemd_unit_state(unit, &state, err) < 0)
+        return error_code(err);
+    if (state.active || (!state.exists && !required))
+        return 0;
+    if ((state.needs_reload || !state.exists) && systemd_reload(deadline_ms, err) < 0)
+        return error_code(err);
+    return systemd_start(unit, deadline_ms, err);
+}
+
+int daemons_start(const GpuNode *node, Error *err)
+{
+    int64_t deadline_ms = node->deadline_ms;
+    if (start(PERSISTENCE_UNIT, false, deadline_ms, err) < 0)
+        log_warning("%s; %s", err->message, error_remedy(err));
+    if (node->model && node->model->vgpu_subsystem &&
+        start(LICENCE_UNIT, false, deadline_ms, err) < 0)
+        log_warning("%s; %s", err->message, error_remedy(err));
+    if (!gpu_node_needs_fabric_manager(node))
+        return 0;
+
+    if (node->type && node->type->fabric == FABRIC_NVSWITCH_NVLSM &&
+        process_run_argv(ARGV("modprobe", "-a", "mlx5_core", "ib_umad"), deadline_ms, err) < 0)
+        return error_fix(err, "install the kernel's extra modules, which the NVLink fabric needs");
+    if (start(FABRIC_UNIT, true, deadline_ms, err) < 0)
+        return error_wrap(err, "the NVSwitch fabric needs fabric manager");
+    return 0;
+}
+
+int daemons_stop(int64_t deadline_ms, Error *err)
+{
+    static const char *const units[] = {"nvidia-dcgm.service", FABRIC_UNIT, LICENCE_UNIT,
+                                        PERSISTENCE_UNIT};
+    for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+        UnitState state;
+        if (systemd_unit_state(units[i], &state, err) < 0 ||
+            ((state.active || state.busy) && systemd_stop(units[i], deadline_ms, err) < 0))
+            return error_code(err);
+    }
+    return 0;
+}
+
+char *fabric_manager_version(int64_t deadline_ms)
+{
+    return version_of_program("nv-fabricmanager", deadline_ms);
+}

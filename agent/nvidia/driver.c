@@ -1,0 +1,245 @@
+#include "nvidia/driver.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "gpu/device_nodes.h"
+#include "nvidia/ami_setup.h"
+#include "nvidia/daemons.h"
+#include "nvidia/driver_choice.h"
+#include "nvidia/driver_install.h"
+#include "nvidia/holders.h"
+#include "nvidia/modules.h"
+#include "state/warnings.h"
+#include "types/paths.h"
+
+#define CHANGING_PATH STATE_DIRECTORY "/changing-driver"
+
+typedef enum Outcome {
+    DRIVER_KEPT,
+    DRIVER_CHANGED,
+    DRIVER_LEFT_TO_AMI, /* which puts it in place once there is a GPU */
+} Outcome;
+
+bool driver_change_was_cut_off(void)
+{
+    return file_exists(CHANGING_PATH);
+}
+
+static bool drives_the_gpus(const GpuNode *node)
+{
+    return !node->preparing && node->hardware->count > 0 &&
+           text_equal(node->hardware->gpus[0].driver, "nvidia");
+}
+
+/*
+ * GRID's modules carry no mark, but only they drive a vGPU. Its daemon proves nothing, since an
+ * EKS AMI has that beside any modules, so it is only ever a reason to keep a driver.
+ */
+static ModuleFlavour flavour_of(const GpuNode *node, const AmiDrivers *carried,
+                                const KernelDriver *driver)
+{
+    if (drives_the_gpus(node) && node->model && node->model->vgpu_subsystem)
+        return MODULES_GRID;
+    bool is_carried = false;
+    for (const AmiDriver *each = carried->items; each < carried->items + carried->count; each++) {
+        if (!text_equal(each->version, driver->version))
+            continue;
+        if (each->in_place && each->modules == MODULES_GRID && driver->modules == MODULES_OPEN)
+            return MODULES_GRID;
+        is_carried = true;
+    }
+    AUTO_FREE char *daemon = is_carried ? NULL : process_find("nvidia-gridd");
+    bool wants_grid = driver_modules_for(node, driver->version) == MODULES_GRID;
+    return daemon && wants_grid ? MODULES_GRID : driver->modules;
+}
+
+static int check_fit(const GpuNode *node, const KernelDriver *driver, Error *err)
+{
+    ModuleFlavour wanted = node->config->modules;
+    if (!driver->version) {
+        (void)error_set(err, -ENOENT, "no NVIDIA driver is installed for this kernel");
+        return error_fix(err, "put one on the image, or let gpuboot install it");
+    }
+    if (driver_check_version(node, driver->version, err) < 0)
+        return error_code(err);
+    AUTO_AMI_DRIVERS AmiDrivers carried = {0};
+    ami_drivers_find(&carried);
+    ModuleFlavour present = flavour_of(node, &carried, driver);
+    bool can_drive = drives_the_gpus(node) || (node->model ? gpu_model_runs_on(node->model, present)
+                                                           : present != MODULES_PROPRIETARY);
+    if (wanted == MODULES_AUTO ? can_drive : wanted == present)
+        return 0;
+    (void)error_set(err, -EINVAL, "driver %s has the %s modules, and this node needs the %s ones",
+                    driver->version, module_flavour_name(present),
+                    module_flavour_name(driver_modules_for(node, driver->version)));
+    return error_fix(err, "put those on the image, or let gpuboot install them");
+}
+
+/* The one that is loaded; else, and in `prepare`, the one on the disk. */
+static void find_driver(const GpuNode *node, KernelDriver *ret)
+{
+    kernel_driver_clear(ret);
+    if (!node->preparing)
+        modules_find_loaded(ret);
+    if (!ret->version)
+        modules_find_on_disk(node->deadline_ms, ret);
+}
+
+int driver_begin_change(const GpuNode *node, const AmiDriver *successor, Error *err)
+{
+    /* Finding and fetching another driver can take minutes. */
+    AUTO_KERNEL_DRIVER KernelDriver present = {0};
+    if (ami_setup_wait(node, err) < 0)
+        return error_code(err);
+    find_driver(node, &present);
+    if (!driver_change_was_cut_off() && check_fit(node, &present, err) == 0)
+        return err->code = -EALREADY;
+
+    if (ami_driver_check_replaceable(successor, err) < 0 || holders_release(node, err) < 0 ||
+        file_write_text(CHANGING_PATH, "", 0644, err) < 0)
+        return error_code(err);
+    return ami_driver_retire(node, successor, err);
+}
+
+static int install(const GpuNode *node, const AmiDriver *carried, Error *err)
+{
+    if (carried) {
+        log_info("using the AMI's own driver %s, with the %s modules", carried->version,
+                 module_flavour_name(carried->modules));
+        return driver_begin_change(node, carried, err) < 0
+                   ? error_code(err)
+                   : carried->layout->install(node, carried, err);
+    }
+    if (install_is_runfile(&node->config->driver) || driver_modules_for(node, NULL) == MODULES_GRID)
+        return driver_install_runfile(node, err);
+    return driver_install_packages(node, err);
+}
+
+static int install_and_confirm(const GpuNode *node, const AmiDriver *carried, KernelDriver *ret,
+                               Error *err)
+{
+    kernel_driver_clear(ret);
+    /* A downgrade can leave the libraries' links pointing at the files that it has removed. */
+    if (install(node, carried, err) < 0 ||
+        process_run_argv(ARGV("ldconfig"), node->deadline_ms, err) < 0)
+        return error_code(err);
+    modules_find_on_disk(node->deadline_ms, ret);
+    if (!ret->version) {
+        (void)error_set(err, -EIO,
+                        "the driver is installed, but no module was built for this kernel");
+        return error_fix(err, "see make.log under /var/lib/dkms; a new kernel needs a new driver");
+    }
+    if (driver_check_version(node, ret->version, err) < 0)
+        return error_wrap(err, "an older module is still on the disk");
+    return file_remove(CHANGING_PATH, err);
+}
+
+/* ret becomes the driver that the node is left with. Returns an Outcome. */
+static int settle(const GpuNode *node, KernelDriver *ret, Error *err)
+{
+    AUTO_AMI_DRIVERS AmiDrivers carried = {0};
+    ami_drivers_find(&carried);
+    const AmiDriver *fitting = driver_pick_carried(node, &carried);
+    find_driver(node, ret);
+    bool cut_off = driver_change_was_cut_off();
+    if (node->preparing && !ret->version && !cut_off && fitting &&
+        driver_is_amis_choice(node, &carried)) {
+        *ret = (KernelDriver){xstrdup(fitting->version), fitting->modules};
+        return DRIVER_LEFT_TO_AMI;
+    }
+    if (check_fit(node, ret, err) == 0 && !cut_off)
+        return DRIVER_KEPT;
+    if (node->config->driver.source == SOURCE_NONE && !cut_off)
+        return error_wrap(err, "gpu.driver.source is none");
+    if (!node->unproven && !node->preparing && ret->version && !cut_off) {
+        warning_publish("DriverNotChanged",
+                        "%s, but a node that has joined keeps its driver; "
+                        "replace the node to change it",
+                        err->message);
+        return DRIVER_KEPT;
+    }
+    log_info("%s", cut_off ? "finishing an install that was cut off" : err->message);
+    int r = install_and_confirm(node, fitting, ret, err);
+    if (r != -EALREADY)
+        return r < 0 ? r : DRIVER_CHANGED;
+    find_driver(node, ret);
+    log_info("keeping driver %s, which has come meanwhile", ret->version);
+    return DRIVER_KEPT;
+}
+
+/* Any of NVIDIA's programs may have loaded the old modules again before the new were in place. */
+static int load_changed(const GpuNode *node, Error *err)
+{
+    AUTO_KERNEL_DRIVER KernelDriver loaded = {0};
+    if (holders_release(node, err) < 0 || modules_load(node, err) < 0)
+        return error_code(err);
+    modules_find_loaded(&loaded);
+    if (check_fit(node, &loaded, err) == 0)
+        return 0;
+    (void)error_wrap(err, "the kernel has loaded another driver than the one just installed");
+    return error_fix(err, "remove the other nvidia.ko from /lib/modules on the AMI");
+}
+
+static void check_graphics(const char *version)
+{
+    AUTO_LIST StringList libraries = {0};
+    file_find(&libraries, "/usr/lib{64,/*,/*/nvidia/*}/libEGL_nvidia.so.%s", version);
+    if (libraries.count == 0)
+        warning_publish("GraphicsMissing",
+                        "gpu.driver.graphics is set, but driver %s is installed without EGL and "
+                        "Vulkan; add its graphics packages to the AMI",
+                        version);
+}
+
+static int bring_up(const GpuNode *node, bool ami_has_failed, Error *err)
+{
+    AUTO_KERNEL_DRIVER KernelDriver driver = {0};
+    int outcome = settle(node, &driver, err);
+    if (outcome < 0 || (outcome == DRIVER_KEPT && ami_has_failed &&
+                        ami_driver_finish(node, driver.version, err) < 0))
+        return error_code(err);
+    if (outcome == DRIVER_LEFT_TO_AMI)
+        return modules_configure(node, driver.modules, err) < 0 ? error_code(err) : 0;
+    if ((gpu_node_needs_fabric_manager(node) &&
+         fabric_manager_ensure(node, driver.version, err) < 0) ||
+        modules_configure(node, driver.modules, err) < 0)
+        return error_code(err);
+    if (node->config->graphics)
+        check_graphics(driver.version);
+    if (node->preparing)
+        return modules_check_symbols(node, err);
+    if ((outcome == DRIVER_CHANGED ? load_changed(node, err) : modules_load(node, err)) < 0 ||
+        device_nodes_make(node->hardware->count, err) < 0)
+        return error_code(err);
+    return daemons_start(node, err);
+}
+
+int driver_bring_up(const GpuNode *given, Error *err)
+{
+    /* A later boot goes on with the GPUs that it still has. */
+    if (!given->preparing && (given->first_join || given->hardware->count == 0) &&
+        gpu_node_check_count(given, err) < 0)
+        return error_code(err);
+    if (ami_setup_wait(given, err) < 0)
+        return error_code(err);
+
+    GpuNode node = *given;
+    AUTO_HARDWARE GpuHardware hardware = {0};
+    DriverHolders holders = {0};
+    gpu_node_look(&node, &hardware);
+    node.holders = &holders;
+    /* Where the driver is loaded and is not the AMI's, a failed unit is somebody else's. */
+    bool concerns_ami =
+        !node.preparing && (!modules_is_loaded("nvidia") || ami_driver_is_carried());
+    AUTO_FREE char *failure = concerns_ami ? ami_setup_failure() : NULL;
+    int r = bring_up(&node, failure != NULL, err);
+    holders_resume(&node);
+    if (failure && r < 0)
+        return error_wrap(err, "the AMI's %s, and so has gpuboot's own try", failure);
+    if (failure) {
+        warning_publish("AmiSetupFailed", "the AMI's %s; gpuboot has done without it", failure);
+        log_console("WARNING the AMI's %s; gpuboot has done without it", failure);
+    }
+    return r;
+}

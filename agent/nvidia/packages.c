@@ -1,0 +1,333 @@
+#include "nvidia/packages.h"
+
+#include <pthread.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/process.h"
+#include "base/retry.h"
+#include "base/version.h"
+#include "base/words.h"
+
+#define NETWORK_PATIENCE_MS (2 * MINUTE_MS)
+
+static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
+static bool refreshed;
+
+static const PackageManager *find_manager(void)
+{
+    const PackageManager *const managers[] = {&dnf_manager, &apt_manager};
+    for (size_t i = 0; i < ARRAY_SIZE(managers); i++) {
+        AUTO_FREE char *path = process_find(managers[i]->program);
+        if (path)
+            return managers[i];
+    }
+    return NULL;
+}
+
+int packages_open(const GpuNode *node, Packages *ret, Error *err)
+{
+    const PackageManager *manager = find_manager();
+    if (!manager) {
+        (void)error_set(err, -ENOTSUP, "this image has neither apt nor dnf");
+        return error_fix(err, "bake the NVIDIA stack into it, or install from a .run file");
+    }
+    pthread_mutex_lock(&one_at_a_time);
+    *ret = (Packages){node, .manager = manager};
+    /* The machine's own repositories may be out of reach, and then a mirror has to do. */
+    ret->tries_once = true;
+    if (!refreshed && manager->refresh(ret, err) < 0)
+        log_warning("%s", err->message);
+    ret->tries_once = false;
+    refreshed = true;
+    return 0;
+}
+
+static void forget_offers(Packages *packages)
+{
+    for (size_t i = 0; i < packages->offer_count; i++) {
+        free(packages->offers[i].name);
+        free(packages->offers[i].release);
+        free(packages->offers[i].version);
+    }
+    free(TAKE(packages->offers));
+    packages->offer_count = 0;
+}
+
+void packages_close(Packages *packages)
+{
+    forget_offers(packages);
+    if (TAKE(packages->manager))
+        pthread_mutex_unlock(&one_at_a_time);
+}
+
+static int read_offers(Packages *packages, Error *err)
+{
+    AUTO_LIST StringList lines = {0};
+    forget_offers(packages);
+    if (packages->manager->list(packages, &lines, err) < 0)
+        return error_code(err);
+    for (size_t i = 0; i < lines.count; i++) {
+        AUTO_LIST StringList fields = {0};
+        list_split(&fields, lines.items[i], " |");
+        char *version = fields.count >= 2 ? version_find(fields.items[1]) : NULL;
+        if (version)
+            *ARRAY_APPEND(packages->offers, packages->offer_count) =
+                (Offer){xstrdup(fields.items[0]), xstrdup(fields.items[1]), version};
+    }
+    return 0;
+}
+
+/* "ubuntu2404", "debian12" or "amzn2023". */
+static char *distribution(void)
+{
+    AUTO_FREE char *text = file_read_text("/etc/os-release");
+    AUTO_LIST StringList words = {0};
+    const char *id = "", *version = "";
+    words_split(&words, text ? text : "");
+    for (size_t i = 0; i < words.count; i++) {
+        if (text_after(words.items[i], "ID="))
+            id = text_after(words.items[i], "ID=");
+        if (text_after(words.items[i], "VERSION_ID="))
+            version = text_after(words.items[i], "VERSION_ID=");
+    }
+    if (text_equal(id, "ubuntu"))
+        return xasprintf("ubuntu%ld%02ld", version_part(version, 0), version_part(version, 1));
+    bool like_rhel = text_equal(id, "rocky") || text_equal(id, "almalinux");
+    return xasprintf("%s%ld", like_rhel ? "rhel" : id, version_part(version, 0));
+}
+
+static char *default_url(const Packages *packages, NvidiaRepository kind)
+{
+    struct utsname machine;
+    uname(&machine);
+    bool arm = text_equal(machine.machine, "aarch64");
+    const char *region = packages->node->facts->region;
+    if (kind == REPOSITORY_TOOLKIT)
+        return xasprintf("https://nvidia.github.io/libnvidia-container/stable/%s/%s",
+                         packages->manager->toolkit_folder,
+                         packages->manager == &dnf_manager ? machine.machine
+                         : arm                             ? "arm64"
+                                                           : "amd64");
+    AUTO_FREE char *name = distribution();
+    return xasprintf("https://developer.download.nvidia.%s/compute/cuda/repos/%s/%s",
+                     region && text_after(region, "cn-") ? "cn" : "com", name,
+                     arm && !text_after(name, "amzn") ? "sbsa" : machine.machine);
+}
+
+static int add_repository(Packages *packages, NvidiaRepository kind, const InstallConfig *install,
+                          Error *err)
+{
+    const char *given = install->url;
+    AUTO_FREE char *url = !given          ? default_url(packages, kind)
+                          : *given == '/' ? xasprintf("file://%s", given)
+                                          : xstrdup(given);
+    while (text_ends_with(url, "/"))
+        url[strlen(url) - 1] = '\0';
+    if (!install->key && text_after(url, "http://")) {
+        (void)error_set(err, -EINVAL, "a signing key fetched over plain http would prove nothing");
+        return error_fix(err, "name the repository's key with `key`, or use https");
+    }
+    AUTO_FREE char *key = install->key ? xstrdup(install->key)
+                          : kind == REPOSITORY_CUDA
+                              ? xasprintf("%s/%s", url, packages->manager->cuda_key)
+                          : given ? xasprintf("%s/gpgkey", url)
+                                  : xstrdup("https://nvidia.github.io/libnvidia-container/gpgkey");
+    const char *name = kind == REPOSITORY_TOOLKIT                 ? "gpuboot-toolkit"
+                       : install == &packages->node->config->cuda ? "gpuboot-cuda"
+                                                                  : "gpuboot-driver";
+    return packages->manager->add_repository(packages, &(Repository){name, url, key}, err);
+}
+
+int packages_pick(Packages *packages, NvidiaRepository kind, const InstallConfig *install,
+                  OfferPicker *pick, const void *context, const Offer **ret, Error *err)
+{
+    if (!install->url) {
+        if (read_offers(packages, err) < 0)
+            return error_code(err);
+        if ((*ret = pick(packages, context)))
+            return 0;
+    }
+    if (add_repository(packages, kind, install, err) < 0 || read_offers(packages, err) < 0)
+        return error_code(err);
+    *ret = pick(packages, context);
+    return 0;
+}
+
+const Offer *packages_find(const Packages *packages, const char *name, const char *version)
+{
+    const char *mark = strchr(name, '@');
+    AUTO_FREE char *full =
+        mark ? xasprintf("%.*s%ld%s", (int)(mark - name), name, version_part(version, 0), mark + 1)
+             : xstrdup(name);
+    const Offer *best = NULL;
+    for (const Offer *offer = packages->offers; offer < packages->offers + packages->offer_count;
+         offer++) {
+        if (text_equal(offer->name, full) && text_equal(offer->version, version) &&
+            (!best || strverscmp(offer->release, best->release) > 0))
+            best = offer;
+    }
+    return best;
+}
+
+void packages_add_spec(const Packages *packages, const Offer *offer, StringList *specs)
+{
+    if (offer)
+        list_printf(specs, "%s%s%s", offer->name, packages->manager->release_separator,
+                    offer->release);
+}
+
+int packages_install(Packages *packages, const StringList *specs, Error *err)
+{
+    AUTO_FREE char *names = list_join(specs, " ");
+    log_info("installing %s", names);
+    if (packages->manager->install(packages, specs, err) < 0)
+        return error_wrap(err, "install %s", specs->items[0]);
+    /* The package managers do not sync what their scripts build. */
+    sync();
+    return 0;
+}
+
+static int remove_named(Packages *packages, const char *names, Error *err)
+{
+    AUTO_LIST StringList prefixes = {0};
+    list_split(&prefixes, names, " ");
+    return packages->manager->remove(packages, &prefixes, err);
+}
+
+int packages_remove_driver(Packages *packages, Error *err)
+{
+    return remove_named(packages,
+                        "kmod-nvidia nvidia-kmod nvidia-kernel nvidia-open nvidia-dkms "
+                        "nvidia-driver nvidia-persistenced nvidia-smi nvidia-utils nvidia-compute "
+                        "libnvidia-ml libnvidia-compute libcuda1",
+                        err);
+}
+
+int packages_remove_fabric_manager(Packages *packages, Error *err)
+{
+    return remove_named(packages, "nvidia-fabric", err);
+}
+
+/* A package may only seem to be missing because its repository has not answered. */
+static int install_from_system(Packages *packages, const StringList *names, Error *err)
+{
+    int r = packages_install(packages, names, err);
+    if (r != -ENOENT)
+        return r;
+    return packages->manager->refresh(packages, err) < 0 ? error_code(err)
+                                                         : packages_install(packages, names, err);
+}
+
+/* nvidia.ko needs drm, which a cloud kernel keeps apart. If no package has it, the load says so. */
+static int ensure_extra_modules(Packages *packages, const char *release, Error *err)
+{
+    AUTO_FREE char *name = packages->manager->extra_modules(release);
+    if (process_run_argv(ARGV("modinfo", "drm"), packages->node->deadline_ms, err) == 0)
+        return 0;
+    int r = install_from_system(packages, &(StringList){&name, 1}, err);
+    if (r == -ENOENT)
+        log_warning("no repository has %s, which the driver may need", name);
+    return r == -ENOENT ? 0 : r;
+}
+
+int packages_ensure_build_tools(Packages *packages, Error *err)
+{
+    struct utsname machine;
+    uname(&machine);
+    AUTO_FREE char *build = xasprintf("/lib/modules/%s/build", machine.release);
+    AUTO_FREE char *dkms = process_find("dkms");
+    AUTO_LIST StringList headers = {0};
+    list_adopt(&headers, packages->manager->kernel_headers(machine.release));
+    if (!file_is_directory(build) && install_from_system(packages, &headers, err) < 0) {
+        if (err->code != -ENOENT)
+            return error_code(err);
+        (void)error_set(err, -ENOENT,
+                        "no repository has the kernel headers for %s, so the "
+                        "driver cannot be built",
+                        machine.release);
+        return error_fix(err, "use an image with a current kernel, or put its headers on it");
+    }
+    if (ensure_extra_modules(packages, machine.release, err) < 0)
+        return error_code(err);
+    return dkms ? 0 : install_from_system(packages, &(StringList){(char *[]){"dkms"}, 1}, err);
+}
+
+static bool mentions(const char *text, const char *phrases)
+{
+    AUTO_LIST StringList list = {0};
+    list_split(&list, phrases, "|");
+    for (size_t i = 0; i < list.count; i++) {
+        if (strcasestr(text, list.items[i]))
+            return true;
+    }
+    return false;
+}
+
+static int explain(const char *text, Error *err)
+{
+    if (mentions(text, "NO_PUBKEY|BADSIG|EXPKEYSIG|is not signed|GPG check FAILED|Bad GPG|"
+                       "GPG signature|signatures were invalid|Hash Sum mismatch|unexpected size|"
+                       "checksum doesn't match|not correct for this package")) {
+        err->code = -EBADMSG;
+        (void)error_wrap(err, "a package's signature or checksum is wrong");
+        return error_fix(err,
+                         "name the repository's own signing key with `key`, or sync the mirror");
+    }
+    if (mentions(text, "No space left|enough free space|more space on the")) {
+        err->code = -ENOSPC;
+        return error_fix(err, "give the node a larger root volume");
+    }
+    if (mentions(text, "Unable to locate package|has no installation candidate|No match for|"
+                       "Unable to find a match")) {
+        err->code = -ENOENT;
+        return error_fix(err, "add the repository that has it to the image");
+    }
+    if (mentions(text, "Failed to fetch|Curl error|Cannot download|Failed to download")) {
+        err->code =
+            mentions(text, " 404 |Status code: 404| 403 |Status code: 403") ? -EIO : -EAGAIN;
+        return error_fix(err,
+                         "give the node a route to the repository, or name a mirror with `url`");
+    }
+    return error_default_fix(err, "see the package manager's log, and /var/lib/dkms for a build's");
+}
+
+int packages_run(const Packages *packages, const char *line, const StringList *more, Buffer *output,
+                 Error *err)
+{
+    AUTO_LIST StringList argv = {0};
+    list_split(&argv, line, " ");
+    for (size_t i = 0; more && i < more->count; i++)
+        list_add(&argv, more->items[i]);
+
+    int64_t deadline_ms = packages->node->deadline_ms;
+    Retry lock = {.deadline_ms = deadline_ms, .first_pause_ms = 250, .longest_pause_ms = 2000};
+    Retry network = {.deadline_ms = clock_within(NETWORK_PATIENCE_MS, deadline_ms),
+                     .first_pause_ms = 1000,
+                     .max_attempts = packages->tries_once};
+    for (;;) {
+        AUTO_BUFFER Buffer errors = {0};
+        AUTO_BUFFER Buffer text = {0};
+        Command command = {
+            (const char *const *)argv.items,
+            ARGV("DEBIAN_FRONTEND=noninteractive", "NEEDRESTART_SUSPEND=1", "LC_ALL=C"),
+            .output = &text, .errors = &errors, .deadline_ms = deadline_ms};
+        if (process_run(&command, err) == 0) {
+            if (output)
+                buffer_add(output, buffer_text(&text));
+            return 0;
+        }
+        buffer_add(&errors, buffer_text(&text));
+        if (mentions(errors.data,
+                     "Could not get lock|lock was locked|is locked by|Unable to lock")) {
+            if (lock.attempts == 0)
+                log_info("waiting for another program to let go of the package manager");
+            if (!retry_wait(&lock))
+                return error_fix(err, "turn off unattended upgrades on the image");
+        } else if (explain(errors.data, err) != -EAGAIN || !retry_wait(&network)) {
+            return error_code(err);
+        }
+    }
+}

@@ -1,0 +1,73 @@
+#include "offer/plugin_wait.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/watch.h"
+#include "state/timeline.h"
+#include "types/paths.h"
+
+#define LISTED_PATH RUN_DIRECTORY "/plugin-listed"
+
+/* A driver can take minutes to load. Once the GPUs are checked, listing takes milliseconds. */
+#define CHECKS_TIMEOUT_MS (5 * MINUTE_MS)
+#define LISTING_TIMEOUT_MS (15 * SECOND_MS)
+
+static bool checks_are_under_way(void)
+{
+    Timeline timeline;
+    Error err = {0};
+
+    if (!file_exists(TIMELINE_PATH) || timeline_read(&timeline, &err) < 0)
+        return false;
+    StepState state = timeline.steps[STEP_GPUS].state;
+    return timeline.state == BOOT_BOOTING && (state == STEP_PENDING || state == STEP_RUNNING);
+}
+
+static bool must_wait(void)
+{
+    return file_exists(PLUGIN_NEEDED_PATH) && !file_exists(LISTED_PATH);
+}
+
+void plugin_wait_listed(void)
+{
+    Error err = {0};
+
+    if (!must_wait())
+        return;
+    AUTO_CLOSE int watch = watch_open(RUN_DIRECTORY, &err);
+    if (watch < 0)
+        return;
+
+    int64_t deadline_ms = clock_now_ms() + CHECKS_TIMEOUT_MS;
+    while (must_wait() && checks_are_under_way() && watch_wait(watch, deadline_ms))
+        continue;
+    deadline_ms = clock_now_ms() + LISTING_TIMEOUT_MS;
+    while (must_wait()) {
+        if (!watch_wait(watch, deadline_ms)) {
+            log_warning("the GPUs are not offered yet, so the kubelet may reject pods that hold "
+                        "them; see 'journalctl -u gpuboot-serve'");
+            return;
+        }
+    }
+}
+
+static void set_marker(const char *path, bool present)
+{
+    Error err = {0};
+
+    if (present == file_exists(path))
+        return;
+    if ((present ? file_write_text(path, "", 0644, &err) : file_remove(path, &err)) < 0)
+        log_error(&err);
+}
+
+void plugin_wait_set_needed(bool needed)
+{
+    set_marker(PLUGIN_NEEDED_PATH, needed);
+}
+
+void plugin_wait_set_listed(bool listed)
+{
+    set_marker(LISTED_PATH, listed);
+}

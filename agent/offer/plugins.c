@@ -1,0 +1,287 @@
+#include "offer/plugins.h"
+
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/watch.h"
+#include "net/grpc_client.h"
+#include "offer/kubelet_api.pb-c.h"
+
+/* The kubelet opens its stream just after it has answered a registration. */
+#define REGISTER_AGAIN_MS (2 * SECOND_MS)
+#define QUICK_LOOK_MS 10
+#define SLOW_LOOK_MS SECOND_MS
+/* A plugin makes its socket first, and registers a little later. */
+#define RIVAL_WATCH_MS (15 * SECOND_MS)
+#define RIVAL_QUICK_LOOK_MS 250
+#define RIVAL_SLOW_LOOK_MS (30 * SECOND_MS)
+/* Nothing on the node announces the end of a pod. */
+#define RELEASE_LOOK_MS (3 * SECOND_MS)
+
+static void wake_by(int64_t *wake_ms, int64_t time_ms)
+{
+    if (time_ms < *wake_ms)
+        *wake_ms = time_ms;
+}
+
+int plugins_open(Plugins *ret, Error *err)
+{
+    *ret = (Plugins){.change_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
+                     .directory_fd = watch_open(PLUGIN_DIRECTORY, err)};
+    if (ret->change_fd < 0)
+        return error_errno(err, -errno, "make an event descriptor");
+    return ret->directory_fd < 0 ? error_code(err) : 0;
+}
+
+static void unconfirm(Plugins *plugins)
+{
+    if (plugins->confirmed || !plugins->unconfirmed_since_ms)
+        plugins->unconfirmed_since_ms = clock_now_ms();
+    plugins->confirmed = false;
+}
+
+static Resource *find_resource(Resources *resources, const char *name)
+{
+    for (size_t i = 0; i < resources->count; i++) {
+        if (text_equal(resources->items[i].name, name))
+            return &resources->items[i];
+    }
+    return NULL;
+}
+
+static cJSON *positions_of(Plugins *plugins, const char *instance_id)
+{
+    if (!plugins->positions)
+        plugins->positions = device_ids_load(instance_id);
+    return plugins->positions;
+}
+
+void plugins_keep_held_ids(Plugins *plugins, const char *instance_id, Resources *resources)
+{
+    cJSON *positions = positions_of(plugins, instance_id);
+    AUTO_LIST StringList held = {0};
+    Error err = {0};
+    device_ids_read_held(positions, &held);
+    list_clear(&plugins->old_ids);
+    bool changed = device_ids_keep_held(resources, &held, positions, &plugins->old_ids);
+    if (changed || plugins->positions_unsaved)
+        plugins->positions_unsaved = device_ids_save(instance_id, positions, &err) < 0;
+    if (changed && plugins->positions_unsaved)
+        log_error(&err);
+}
+
+void plugins_offer(Plugins *plugins, Resources *resources)
+{
+    for (size_t i = 0; i < plugins->count;) {
+        Plugin *plugin = plugins->slots[i].plugin;
+        Resource *next = find_resource(resources, plugin_resource(plugin)->name);
+        if (!next || !resource_equal(next, plugin_resource(plugin)))
+            unconfirm(plugins);
+        if (next) {
+            plugin_update(plugin, next);
+            i++;
+        } else {
+            plugin_free(&plugin);
+            plugins->slots[i] = plugins->slots[--plugins->count];
+        }
+    }
+    for (size_t i = 0; i < resources->count; i++) {
+        if (!resources->items[i].name)
+            continue;
+        ARRAY_APPEND(plugins->slots, plugins->count)->plugin =
+            plugin_new(&resources->items[i], plugins->change_fd);
+        unconfirm(plugins);
+    }
+}
+
+/* NULL if the kubelet does not answer. */
+static void *ask_pod_resources(const Plugins *plugins, const char *method,
+                               const ProtobufCMessageDescriptor *reply_type)
+{
+    AUTO_FREE char *path =
+        xasprintf("%s/pod-resources/kubelet.sock",
+                  plugins->kubelet_root ? plugins->kubelet_root : "/var/lib/kubelet");
+    AUTO_GRPC GrpcClient *client = NULL;
+    Kubelet__Nothing nothing = KUBELET__NOTHING__INIT;
+    void *reply = NULL;
+    GrpcCall call = {method, .request = &nothing.base, .reply_type = reply_type,
+                     .deadline_ms = clock_now_ms() + SECOND_MS};
+    Error ignored = {0};
+    if (grpc_connect(path, clock_now_ms(), &client, &ignored) == 0)
+        (void)grpc_call(client, &call, &reply, &ignored);
+    return reply;
+}
+
+static Kubelet__Allocatable *read_allocatable(const Plugins *plugins)
+{
+    return ask_pod_resources(plugins, "/v1.PodResourcesLister/GetAllocatableResources",
+                             &kubelet__allocatable__descriptor);
+}
+
+static bool pod_has(const Kubelet__PodResources *pod, const char *id)
+{
+    for (size_t i = 0; i < pod->n_containers; i++) {
+        for (size_t j = 0; j < pod->containers[i]->n_devices; j++) {
+            const Kubelet__ResourceDevices *devices = pod->containers[i]->devices[j];
+            if (list_contains(&(StringList){devices->ids, devices->n_ids}, id))
+                return true;
+        }
+    }
+    return false;
+}
+
+/*
+ * A kubelet that has just started lists no pods, so its answer alone frees nothing. But once it
+ * knows them all, this call makes it forget the devices of those that have ended, and a new list of
+ * devices makes it save its checkpoint, which is what keeps an old ID.
+ */
+static void release_old_ids(Plugins *plugins)
+{
+    AUTO_MESSAGE Kubelet__Pods *pods =
+        ask_pod_resources(plugins, "/v1.PodResourcesLister/List", &kubelet__pods__descriptor);
+    bool all_held = true;
+    for (size_t i = 0; pods && i < plugins->old_ids.count && all_held; i++) {
+        all_held = false;
+        for (size_t j = 0; j < pods->n_pods && !all_held; j++)
+            all_held = pod_has(pods->pods[j], plugins->old_ids.items[i]);
+    }
+    for (size_t i = 0; i < plugins->count && !all_held; i++)
+        plugin_list_again(plugins->slots[i].plugin);
+    plugins->next_release_ms = clock_now_ms() + RELEASE_LOOK_MS;
+}
+
+static bool lists_exactly(const Kubelet__Allocatable *allocatable, const Resource *resource)
+{
+    size_t listed = 0;
+    for (size_t i = 0; i < allocatable->n_devices; i++) {
+        const Kubelet__ResourceDevices *devices = allocatable->devices[i];
+        for (size_t j = 0; j < devices->n_ids && text_equal(devices->resource, resource->name);
+             j++) {
+            const OfferedDevice *device = resource_find(resource, devices->ids[j]);
+            if (!device || !device->healthy || !text_equal(device->id, devices->ids[j]))
+                return false;
+            listed++;
+        }
+    }
+    return listed == resource_count_healthy(resource);
+}
+
+/* A pod that is scheduled on a device that the kubelet does not list yet would be rejected. */
+static void confirm(Plugins *plugins, int64_t *wake_ms)
+{
+    AUTO_MESSAGE Kubelet__Allocatable *allocatable = read_allocatable(plugins);
+    plugins->confirmed = allocatable != NULL;
+    for (size_t i = 0; i < plugins->count && plugins->confirmed; i++)
+        plugins->confirmed = lists_exactly(allocatable, plugin_resource(plugins->slots[i].plugin));
+    int64_t now_ms = clock_now_ms();
+    if (!plugins->confirmed)
+        wake_by(wake_ms,
+                now_ms + (now_ms - plugins->unconfirmed_since_ms < 3 * SECOND_MS ? QUICK_LOOK_MS
+                                                                                 : SLOW_LOOK_MS));
+}
+
+static void try_to_register(Plugins *plugins, PluginSlot *slot)
+{
+    Error err = {0};
+    int r = plugin_register(slot->plugin, &err);
+    if (r == 0)
+        log_info("registered %s", plugin_resource(slot->plugin)->name);
+    else if (r != -ENOTCONN)
+        log_error(&err);
+    /* Making the socket is no news. */
+    if (r != -ENOTCONN)
+        (void)watch_wait(plugins->directory_fd, 0);
+    slot->next_try_ms = clock_now_ms() + REGISTER_AGAIN_MS;
+    plugins->unconfirmed_since_ms = clock_now_ms();
+}
+
+void plugins_tend(Plugins *plugins, int64_t *wake_ms)
+{
+    eventfd_t count = 0;
+    (void)eventfd_read(plugins->change_fd, &count);
+    bool directory_changed = watch_wait(plugins->directory_fd, 0);
+    if (directory_changed) {
+        plugins->rival_watch_ends_ms = clock_now_ms() + RIVAL_WATCH_MS;
+        plugins->next_look_ms = 0;
+    }
+    bool followed = plugins->count > 0;
+    for (PluginSlot *slot = plugins->slots; slot < plugins->slots + plugins->count; slot++) {
+        if (plugin_is_followed(slot->plugin))
+            continue;
+        followed = false;
+        unconfirm(plugins);
+        if (!file_exists(PLUGIN_DIRECTORY "/" KUBELET_SOCKET_NAME))
+            continue;
+        if (clock_left_ms(slot->next_try_ms) == 0 ||
+            (directory_changed && !plugin_is_listening(slot->plugin)))
+            try_to_register(plugins, slot);
+        wake_by(wake_ms, slot->next_try_ms);
+    }
+    if (followed && !plugins->confirmed)
+        confirm(plugins, wake_ms);
+    if (!followed || plugins->old_ids.count == 0)
+        return;
+    if (clock_left_ms(plugins->next_release_ms) == 0)
+        release_old_ids(plugins);
+    wake_by(wake_ms, plugins->next_release_ms);
+}
+
+static bool is_gpu_resource(const char *name)
+{
+    return text_after(name, "nvidia.com/gpu") || text_after(name, "nvidia.com/mig-");
+}
+
+/* NVIDIA's plugin is known by its socket, even where ours has registered after it. */
+static bool is_nvidias_socket(const char *name)
+{
+    AUTO_FREE char *path = xasprintf(PLUGIN_DIRECTORY "/%s", name);
+    AUTO_GRPC GrpcClient *client = NULL;
+    Error ignored = {0};
+    return (text_after(name, "nvidia-gpu") || text_after(name, "nvidia-mig-")) &&
+           grpc_connect(path, clock_now_ms(), &client, &ignored) == 0;
+}
+
+/* Another plugin may use the UUIDs too. Once the kubelet has taken our list, any other is its. */
+static bool is_ours(Plugins *plugins, const char *instance_id, const char *id)
+{
+    for (size_t i = 0; i < plugins->count; i++) {
+        if (resource_find(plugin_resource(plugins->slots[i].plugin), id))
+            return true;
+    }
+    return !plugins->confirmed && device_id_is_ours(positions_of(plugins, instance_id), id);
+}
+
+bool plugins_find_rival(Plugins *plugins, const char *instance_id, int64_t *wake_ms)
+{
+    AUTO_LIST StringList names = {0};
+    Error ignored = {0};
+    bool has_others = false;
+    (void)file_list_directory(PLUGIN_DIRECTORY, &names, &ignored);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        if (is_nvidias_socket(name))
+            return true;
+        has_others |=
+            !text_after(name, PLUGIN_SOCKET_PREFIX) && !text_after(name, "kubelet") && *name != '.';
+    }
+    if (!has_others)
+        return false;
+    int64_t now_ms = clock_now_ms();
+    bool is_due = now_ms >= plugins->next_look_ms || plugins->count == 0;
+    if (is_due)
+        plugins->next_look_ms =
+            now_ms +
+            (now_ms < plugins->rival_watch_ends_ms ? RIVAL_QUICK_LOOK_MS : RIVAL_SLOW_LOOK_MS);
+    wake_by(wake_ms, plugins->next_look_ms);
+
+    AUTO_MESSAGE Kubelet__Allocatable *allocatable = is_due ? read_allocatable(plugins) : NULL;
+    for (size_t i = 0; allocatable && i < allocatable->n_devices; i++) {
+        const Kubelet__ResourceDevices *devices = allocatable->devices[i];
+        if (is_gpu_resource(devices->resource) && devices->n_ids > 0 &&
+            !is_ours(plugins, instance_id, devices->ids[0]))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,201 @@
+#include "state/gpu_inventory.h"
+
+#define INVENTORY_VERSION 1
+
+typedef enum MemberKind {
+    MEMBER_TEXT,
+    MEMBER_INT,
+    MEMBER_BOOL,
+} MemberKind;
+
+/* Each table ends with a NULL key. */
+typedef struct Member {
+    const char *key;
+    MemberKind kind;
+    size_t offset;
+} Member;
+
+static const Member inventory_members[] = {
+    {"driverVersion", MEMBER_TEXT, offsetof(GpuInventory, driver_version)},
+    {"cudaVersion", MEMBER_TEXT, offsetof(GpuInventory, cuda_version)},
+    {"libraryPath", MEMBER_TEXT, offsetof(GpuInventory, library_path)},
+    {0},
+};
+
+static const Member gpu_members[] = {
+    {"uuid", MEMBER_TEXT, offsetof(GpuDevice, uuid)},
+    {"address", MEMBER_TEXT, offsetof(GpuDevice, address)},
+    {"product", MEMBER_TEXT, offsetof(GpuDevice, product)},
+    {"cdiName", MEMBER_TEXT, offsetof(GpuDevice, cdi_name)},
+    {"clique", MEMBER_TEXT, offsetof(GpuDevice, clique)},
+    {"minor", MEMBER_INT, offsetof(GpuDevice, minor)},
+    {"numaNode", MEMBER_INT, offsetof(GpuDevice, numa_node)},
+    {"memoryMiB", MEMBER_INT, offsetof(GpuDevice, memory_mib)},
+    {"computeMajor", MEMBER_INT, offsetof(GpuDevice, compute_major)},
+    {"computeMinor", MEMBER_INT, offsetof(GpuDevice, compute_minor)},
+    {"display", MEMBER_BOOL, offsetof(GpuDevice, display)},
+    {"vgpu", MEMBER_BOOL, offsetof(GpuDevice, vgpu)},
+    {"migCapable", MEMBER_BOOL, offsetof(GpuDevice, mig_capable)},
+    {"migEnabled", MEMBER_BOOL, offsetof(GpuDevice, mig_enabled)},
+    {0},
+};
+
+static const Member mig_members[] = {
+    {"uuid", MEMBER_TEXT, offsetof(MigDevice, uuid)},
+    {"profile", MEMBER_TEXT, offsetof(MigDevice, profile)},
+    {"cdiName", MEMBER_TEXT, offsetof(MigDevice, cdi_name)},
+    {"gpuInstance", MEMBER_INT, offsetof(MigDevice, gpu_instance)},
+    {"computeInstance", MEMBER_INT, offsetof(MigDevice, compute_instance)},
+    {"memoryMiB", MEMBER_INT, offsetof(MigDevice, memory_mib)},
+    {"multiprocessors", MEMBER_INT, offsetof(MigDevice, multiprocessors)},
+    {"gpuInstanceSlices", MEMBER_INT, offsetof(MigDevice, gpu_instance_slices)},
+    {"computeInstanceSlices", MEMBER_INT, offsetof(MigDevice, compute_instance_slices)},
+    {"copyEngines", MEMBER_INT, offsetof(MigDevice, copy_engines)},
+    {"decoders", MEMBER_INT, offsetof(MigDevice, decoders)},
+    {"encoders", MEMBER_INT, offsetof(MigDevice, encoders)},
+    {"jpegEngines", MEMBER_INT, offsetof(MigDevice, jpeg_engines)},
+    {"ofaEngines", MEMBER_INT, offsetof(MigDevice, ofa_engines)},
+    {0},
+};
+
+static cJSON *members_to_json(const Member *members, const void *record)
+{
+    cJSON *json = cJSON_CreateObject();
+
+    for (const Member *member = members; member->key; member++) {
+        const void *value = (const char *)record + member->offset;
+        if (member->kind == MEMBER_TEXT)
+            json_set_string(json, member->key, *(char *const *)value);
+        else if (member->kind == MEMBER_INT)
+            json_set(json, member->key, cJSON_CreateNumber(*(const int *)value));
+        else
+            json_set(json, member->key, cJSON_CreateBool(*(const bool *)value));
+    }
+    return json;
+}
+
+static void members_from_json(const Member *members, const cJSON *json, void *record)
+{
+    for (const Member *member = members; member->key; member++) {
+        void *value = (char *)record + member->offset;
+        if (!json_member(json, member->key))
+            continue;
+        if (member->kind == MEMBER_TEXT)
+            text_replace(value, json_string(json, member->key));
+        else if (member->kind == MEMBER_INT)
+            *(int *)value = (int)json_int(json, member->key, 0);
+        else
+            *(bool *)value = json_bool(json, member->key, false);
+    }
+}
+
+static void members_free(const Member *members, void *record)
+{
+    for (const Member *member = members; member->key; member++) {
+        if (member->kind == MEMBER_TEXT)
+            free_ref((char *)record + member->offset);
+    }
+}
+
+static void clear_mig_devices(GpuDevice *gpu)
+{
+    for (size_t i = 0; i < gpu->mig_count; i++)
+        members_free(mig_members, &gpu->mig_devices[i]);
+    free(TAKE(gpu->mig_devices));
+    gpu->mig_count = 0;
+}
+
+cJSON *gpu_device_to_json(const GpuDevice *gpu)
+{
+    cJSON *json = members_to_json(gpu_members, gpu);
+    cJSON *slices = cJSON_AddArrayToObject(json, "migDevices");
+
+    for (size_t i = 0; i < gpu->mig_count; i++)
+        cJSON_AddItemToArray(slices, members_to_json(mig_members, &gpu->mig_devices[i]));
+    if (gpu->fault.code < 0) {
+        cJSON *fault = json_ensure_object(json, "fault");
+        json_set_string(fault, "message", gpu->fault.message);
+        json_set_string(fault, "fix", error_remedy(&gpu->fault));
+    }
+    return json;
+}
+
+void gpu_device_from_json(const cJSON *json, GpuDevice *gpu)
+{
+    const cJSON *slice = NULL;
+    const char *message = json_string(json, "fault.message");
+    const char *fix = json_string(json, "fault.fix");
+
+    members_from_json(gpu_members, json, gpu);
+    if (json_member(json, "migDevices"))
+        clear_mig_devices(gpu);
+    cJSON_ArrayForEach (slice, json_member(json, "migDevices"))
+        members_from_json(mig_members, slice, ARRAY_APPEND(gpu->mig_devices, gpu->mig_count));
+    if (message && fix) {
+        (void)error_set(&gpu->fault, -EIO, "%s", message);
+        (void)error_fix(&gpu->fault, "%s", fix);
+    }
+}
+
+cJSON *gpu_inventory_to_json(const GpuInventory *inventory)
+{
+    cJSON *json = members_to_json(inventory_members, inventory);
+    cJSON *gpus = cJSON_AddArrayToObject(json, "gpus");
+
+    json_set(json, "version", cJSON_CreateNumber(INVENTORY_VERSION));
+    for (size_t i = 0; i < inventory->count; i++)
+        cJSON_AddItemToArray(gpus, gpu_device_to_json(&inventory->gpus[i]));
+    return json;
+}
+
+void gpu_inventory_from_json(const cJSON *json, GpuInventory *ret)
+{
+    const cJSON *gpu = NULL;
+
+    *ret = (GpuInventory){0};
+    members_from_json(inventory_members, json, ret);
+    cJSON_ArrayForEach (gpu, json_member(json, "gpus"))
+        gpu_device_from_json(gpu, ARRAY_APPEND(ret->gpus, ret->count));
+}
+
+int gpu_inventory_publish(const GpuInventory *inventory, Error *err)
+{
+    AUTO_JSON cJSON *json = gpu_inventory_to_json(inventory);
+
+    return json_write_file(GPU_INVENTORY_PATH, json, 0644, err);
+}
+
+int gpu_inventory_read(GpuInventory *ret, Error *err)
+{
+    AUTO_JSON cJSON *json = NULL;
+
+    if (json_read_file(GPU_INVENTORY_PATH, &json, err) < 0)
+        return error_code(err);
+    gpu_inventory_from_json(json, ret);
+    return 0;
+}
+
+const GpuDevice *gpu_inventory_first_fault(const GpuInventory *inventory)
+{
+    for (size_t i = 0; i < inventory->count; i++) {
+        if (inventory->gpus[i].fault.code < 0)
+            return &inventory->gpus[i];
+    }
+    return NULL;
+}
+
+void gpu_device_clear(GpuDevice *gpu)
+{
+    clear_mig_devices(gpu);
+    members_free(gpu_members, gpu);
+    *gpu = (GpuDevice){0};
+}
+
+void gpu_inventory_clear(GpuInventory *inventory)
+{
+    for (size_t i = 0; i < inventory->count; i++)
+        gpu_device_clear(&inventory->gpus[i]);
+    free(inventory->gpus);
+    members_free(inventory_members, inventory);
+    *inventory = (GpuInventory){0};
+}
