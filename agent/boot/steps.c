@@ -1,15 +1,10 @@
 #include "boot/steps.h"
 
 #include "base/clock.h"
-#include "gpu/checks.h"
 #include "image/prepull.h"
 #include "node/disks.h"
 #include "node/environment.h"
 #include "node/units.h"
-#include "nvidia/cuda_toolkit.h"
-#include "nvidia/driver.h"
-#include "nvidia/toolkit.h"
-#include "state/state.h"
 
 static int step_environment(Boot *boot, int64_t deadline_ms, Error *err)
 {
@@ -25,45 +20,6 @@ static int step_disks(Boot *boot, int64_t deadline_ms, Error *err)
         return STEP_NOT_NEEDED;
     int r = disks_set_up(&boot->config.instance, deadline_ms, err);
     return r < 0 ? r : r == 0 ? STEP_NOT_NEEDED : 0;
-}
-
-static int run_gpu_step(GpuStep *step, const Boot *boot, int64_t deadline_ms, Error *err)
-{
-    GpuNode node = {&boot->config.gpu,
-                    &boot->facts,
-                    .first_join = boot->first_join,
-                    .preparing = boot->options->preparing,
-                    .start_ms = clock_now_ms(),
-                    .deadline_ms = deadline_ms};
-    if (!gpu_node_has_work(&node))
-        return STEP_NOT_NEEDED;
-    node.unproven =
-        boot->first_join || (!boot->config.gpu.block_join &&
-                             !state_is_marked(STATE_GPUS_PASSED, boot->facts.instance_id));
-    AUTO_HARDWARE GpuHardware hardware = {0};
-    gpu_node_look(&node, &hardware);
-    int r = step(&node, err);
-    return r == GPU_NOTHING_TO_DO ? STEP_NOT_NEEDED : r < 0 ? r : 0;
-}
-
-static int step_driver(Boot *boot, int64_t deadline_ms, Error *err)
-{
-    return run_gpu_step(driver_bring_up, boot, deadline_ms, err);
-}
-
-static int step_toolkit(Boot *boot, int64_t deadline_ms, Error *err)
-{
-    return run_gpu_step(toolkit_bring_up, boot, deadline_ms, err);
-}
-
-static int step_cuda(Boot *boot, int64_t deadline_ms, Error *err)
-{
-    return run_gpu_step(cuda_toolkit_bring_up, boot, deadline_ms, err);
-}
-
-static int step_gpus(Boot *boot, int64_t deadline_ms, Error *err)
-{
-    return run_gpu_step(gpus_bring_up, boot, deadline_ms, err);
 }
 
 static int step_serve(Boot *boot, int64_t deadline_ms, Error *err)

@@ -209,3 +209,12 @@ int eni_limits_evaluate(EniLimits limits, const char *expression, int *ret, Erro
     *ret = (int)value;
     return 0;
 }
+
+void eni_limits_fill(Facts *facts)
+{
+    EniLimits limits = {0};
+    if (facts->network_interfaces == 0 && eni_limits_find(facts->instance_type, &limits)) {
+        facts->network_interfaces = limits.interfaces;
+        facts->addresses_per_interface = limits.addresses_per_interface;
+    }
+}

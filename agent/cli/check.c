@@ -1,3 +1,4 @@
+#include "catalog/eni_limits.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "config/describe.h"
@@ -50,6 +51,7 @@ int command_check(int argc, char **argv)
                             (LoadOptions){.before_launch = true, .keep_imds_labels = true}, &facts,
                             &config, &diagnostics);
     facts_fill_examples(&facts);
+    eni_limits_fill(&facts);
     if (facts.instance_type)
         kubelet_fill_defaults(&config, &facts);
     if (json) {

@@ -1,5 +1,6 @@
 #include "base/codec.h"
 #include "base/log.h"
+#include "catalog/eni_limits.h"
 #include "catalog/gpu_types.h"
 #include "cli/commands.h"
 #include "cli/input.h"
@@ -17,6 +18,7 @@ static void complete_facts(const Config *config, Facts *facts)
     AUTO_FREE char *authority = base64_encode(EXAMPLE_AUTHORITY, strlen(EXAMPLE_AUTHORITY));
     text_default(&facts->instance_type, "g4dn.xlarge");
     facts_fill_examples(facts);
+    eni_limits_fill(facts);
     const GpuType *type = gpu_type_find(facts->instance_type);
     if (facts->gpu_count == 0)
         facts->gpu_count = type ? type->count : gpu_type_looks_nvidia(facts->instance_type);

@@ -1,7 +1,5 @@
 #include "config/load.h"
 
-#include <strings.h>
-
 #include "config/cloud_config.h"
 #include "config/envelope.h"
 #include "config/images.h"
@@ -283,11 +281,4 @@ void config_inputs_clear(ConfigInputs *inputs)
     }
     free(inputs->items);
     *inputs = (ConfigInputs){0};
-}
-
-bool config_file_name(const char *name)
-{
-    const char *suffix = strrchr(name, '.');
-    return suffix && (strcasecmp(suffix, ".yaml") == 0 || strcasecmp(suffix, ".yml") == 0 ||
-                      strcasecmp(suffix, ".json") == 0);
 }

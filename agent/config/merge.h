@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/fields.h"
-#include "config/load.h"
+#include "config/load_options.h"
 #include "format/yaml.h"
 
 /* Flags and fields of a newer kubelet than this are passed on with a warning. */

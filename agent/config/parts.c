@@ -1,5 +1,7 @@
 #include "config/parts.h"
 
+#include <strings.h>
+
 #include "base/spelling.h"
 #include "config/mime.h"
 #include "config/unwrap.h"
@@ -245,4 +247,11 @@ void parts_clear(Parts *parts)
     }
     free(parts->items);
     *parts = (Parts){0};
+}
+
+bool config_file_name(const char *name)
+{
+    const char *suffix = strrchr(name, '.');
+    return suffix && (strcasecmp(suffix, ".yaml") == 0 || strcasecmp(suffix, ".yml") == 0 ||
+                      strcasecmp(suffix, ".json") == 0);
 }

@@ -33,3 +33,6 @@ bool parts_split(const Buffer *data, Origin start, size_t *unpacked_size, Parts 
                  Diagnostics *diagnostics);
 void parts_clear(Parts *parts);
 #define AUTO_PARTS AUTO(parts_clear)
+
+/* Whether a file of this name counts when its folder is a source. */
+bool config_file_name(const char *name);

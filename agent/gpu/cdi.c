@@ -5,7 +5,6 @@
 #include "gpu/cdi_edits.h"
 #include "gpu/device_nodes.h"
 #include "gpu/discover.h"
-#include "nvidia/toolkit.h"
 
 #define SPEC_PATH "/run/cdi/gpuboot.json"
 /* The newest that every containerd from 1.7 on reads. */
@@ -50,7 +49,7 @@ static int add_device(cJSON *spec, const GpuDevice *gpu, const MigDevice *mig, E
     return 0;
 }
 
-int cdi_write(const GpuInventory *inventory, int64_t deadline_ms, Error *err)
+int cdi_write(const GpuInventory *inventory, const char *toolkit_version, Error *err)
 {
     AUTO_JSON cJSON *spec = cJSON_CreateObject();
     json_set_string(spec, "cdiVersion", CDI_VERSION);
@@ -66,7 +65,6 @@ int cdi_write(const GpuInventory *inventory, int64_t deadline_ms, Error *err)
     if (!json_member(spec, "devices"))
         return file_remove(SPEC_PATH, err);
 
-    AUTO_FREE char *toolkit = toolkit_version(deadline_ms);
-    cdi_add_driver(inventory, toolkit, json_ensure_object(spec, "containerEdits"));
+    cdi_add_driver(inventory, toolkit_version, json_ensure_object(spec, "containerEdits"));
     return json_write_file(SPEC_PATH, spec, 0644, err);
 }

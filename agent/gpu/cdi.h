@@ -4,4 +4,4 @@
 #include "state/gpu_inventory.h"
 
 /* In /run, so that each boot writes it anew for the driver and device numbers that it has. */
-int cdi_write(const GpuInventory *inventory, int64_t deadline_ms, Error *err);
+int cdi_write(const GpuInventory *inventory, const char *toolkit_version, Error *err);

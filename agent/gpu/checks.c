@@ -5,12 +5,8 @@
 #include "base/clock.h"
 #include "base/retry.h"
 #include "catalog/cuda_versions.h"
-#include "gpu/cdi.h"
 #include "gpu/child.h"
 #include "gpu/mps.h"
-#include "nvidia/mig.h"
-#include "nvidia/modules.h"
-#include "state/state.h"
 
 /* Counted from fabric manager's start. Training the links takes well under a minute. */
 #define FABRIC_TIMEOUT_MS (2 * MINUTE_MS)
@@ -24,11 +20,6 @@ typedef struct Check {
     bool has_thread;
 } Check;
 
-static bool uses_mps(const GpuConfig *config)
-{
-    return config->sharing.mode == SHARING_MPS && !config->external_plugin;
-}
-
 static void *run_check(void *context)
 {
     Check *check = context;
@@ -36,7 +27,7 @@ static void *run_check(void *context)
     AUTO_LIST StringList arguments = {0};
     AUTO_JSON cJSON *answer = NULL;
     list_add(&arguments, "gpu-probe");
-    list_add(&arguments, uses_mps(node->config) ? "--for-mps" : "--set-up");
+    list_add(&arguments, mps_is_wanted(node->config) ? "--for-mps" : "--set-up");
     list_add(&arguments, node->hardware->gpus[check->position].address);
 
     /* Nothing announces the fabric, and a process in which CUDA has failed once stays failed. */
@@ -53,14 +44,13 @@ static void *run_check(void *context)
     return NULL;
 }
 
-static void compare_versions(const GpuNode *node, const GpuInventory *found, Error *fault)
+static void compare_versions(const GpuNode *node, const char *module_version,
+                             const GpuInventory *found, Error *fault)
 {
-    AUTO_KERNEL_DRIVER KernelDriver loaded = {0};
     const char *wanted = node->config->cuda.version;
-    modules_find_loaded(&loaded);
-    if (!text_equal(loaded.version, found->driver_version)) {
+    if (!text_equal(module_version, found->driver_version)) {
         (void)error_set(fault, -EIO, "version mismatch: the module is %s, the libraries are %s",
-                        loaded.version ? loaded.version : "absent", found->driver_version);
+                        module_version ? module_version : "absent", found->driver_version);
         (void)error_fix(fault, "reboot, or set gpu.driver.version to install one whole driver");
     } else if (node->unproven && !cuda_runs_under(wanted, found->cuda_version)) {
         (void)error_set(fault, -EINVAL, "driver %s is too old for CUDA %s: it runs up to %s",
@@ -76,13 +66,13 @@ static void name_devices(GpuDevice *gpu, size_t position)
         gpu->mig_devices[i].cdi_name = xasprintf(GPU_CDI_KIND "=%zu:%zu", position, i);
 }
 
-static void take_result(Check *check, GpuInventory *inventory)
+static void take_result(Check *check, const char *module_version, GpuInventory *inventory)
 {
     const PciGpu *pci = &check->node->hardware->gpus[check->position];
     GpuDevice *gpu = &inventory->gpus[check->position];
     GpuInventory *found = &check->found;
     if (check->fault.code == 0)
-        compare_versions(check->node, found, &check->fault);
+        compare_versions(check->node, module_version, found, &check->fault);
     if (!inventory->driver_version && found->driver_version) {
         inventory->driver_version = TAKE(found->driver_version);
         inventory->cuda_version = TAKE(found->cuda_version);
@@ -102,8 +92,7 @@ static void take_result(Check *check, GpuInventory *inventory)
         (void)error_wrap(&gpu->fault, "GPU %zu (%s)", check->position, pci->address);
 }
 
-/* Leaves alone the GPUs that have passed in this boot: a pod may hold them. */
-static void check_gpus(const GpuNode *node, GpuInventory *inventory)
+void checks_run(const GpuNode *node, const char *module_version, GpuInventory *inventory)
 {
     size_t present = node->hardware->count;
     size_t expected =
@@ -129,37 +118,6 @@ static void check_gpus(const GpuNode *node, GpuInventory *inventory)
         else if (check->node)
             (void)run_check(check);
         if (check->node)
-            take_result(check, inventory);
+            take_result(check, module_version, inventory);
     }
-}
-
-static bool any_has_passed(const GpuInventory *inventory)
-{
-    for (size_t i = 0; i < inventory->count; i++) {
-        if (inventory->gpus[i].fault.code == 0)
-            return true;
-    }
-    return false;
-}
-
-int gpus_bring_up(const GpuNode *node, Error *err)
-{
-    AUTO_INVENTORY GpuInventory inventory = {0};
-    Error none_yet = {0};
-    if (!node->first_join)
-        (void)gpu_inventory_read(&inventory, &none_yet);
-    if (node->config->mig.profiles.count > 0 && !any_has_passed(&inventory) &&
-        mig_set_up(node, err) < 0)
-        return error_code(err);
-
-    check_gpus(node, &inventory);
-    if (cdi_write(&inventory, node->deadline_ms, err) < 0 ||
-        (uses_mps(node->config) && any_has_passed(&inventory) &&
-         mps_start(&inventory, node->config->sharing.replicas, node->deadline_ms, err) < 0) ||
-        (any_has_passed(&inventory) &&
-         state_mark(STATE_GPUS_PASSED, node->facts->instance_id, err) < 0) ||
-        gpu_inventory_publish(&inventory, err) < 0)
-        return error_code(err);
-    const GpuDevice *faulty = gpu_inventory_first_fault(&inventory);
-    return faulty ? (*err = faulty->fault).code : 0;
 }

@@ -1,7 +1,8 @@
-/* Partitions and checks the GPUs, and publishes them for `serve` and containerd. */
+/* Checks the GPUs side by side, each in a child. */
 #pragma once
 
 #include "gpu/node.h"
+#include "state/gpu_inventory.h"
 
-/* Fails with the first GPU's fault, after publishing those that have passed. */
-GpuStep gpus_bring_up;
+/* Leaves alone those that the inventory has as passed: a pod may hold them. */
+void checks_run(const GpuNode *node, const char *module_version, GpuInventory *inventory);

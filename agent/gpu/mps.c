@@ -55,3 +55,8 @@ int mps_start(const GpuInventory *inventory, int replicas, int64_t deadline_ms, 
         return error_code(err);
     return systemd_start(MPS_UNIT, deadline_ms, err);
 }
+
+bool mps_is_wanted(const GpuConfig *config)
+{
+    return config->sharing.mode == SHARING_MPS && !config->external_plugin;
+}

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/version.h"
-#include "nvidia/ami_driver.h"
+#include "nvidia/ami_layout.h"
 
 #define LOADER_UNIT "nvidia-kmod-load.service"
 

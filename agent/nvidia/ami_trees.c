@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/version.h"
-#include "nvidia/ami_driver.h"
+#include "nvidia/ami_layout.h"
 
 #define CURRENT "/opt/nvidia/current"
 /* Its presence tells the AMI that the choice is made. */

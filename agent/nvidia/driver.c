@@ -6,101 +6,19 @@
 #include "gpu/device_nodes.h"
 #include "nvidia/ami_setup.h"
 #include "nvidia/daemons.h"
+#include "nvidia/driver_change.h"
 #include "nvidia/driver_choice.h"
+#include "nvidia/driver_fit.h"
 #include "nvidia/driver_install.h"
 #include "nvidia/holders.h"
 #include "nvidia/modules.h"
 #include "state/warnings.h"
-#include "types/paths.h"
-
-#define CHANGING_PATH STATE_DIRECTORY "/changing-driver"
 
 typedef enum Outcome {
     DRIVER_KEPT,
     DRIVER_CHANGED,
     DRIVER_LEFT_TO_AMI, /* which puts it in place once there is a GPU */
 } Outcome;
-
-bool driver_change_was_cut_off(void)
-{
-    return file_exists(CHANGING_PATH);
-}
-
-static bool drives_the_gpus(const GpuNode *node)
-{
-    return !node->preparing && node->hardware->count > 0 &&
-           text_equal(node->hardware->gpus[0].driver, "nvidia");
-}
-
-/*
- * GRID's modules carry no mark, but only they drive a vGPU. Its daemon proves nothing, since an
- * EKS AMI has that beside any modules, so it is only ever a reason to keep a driver.
- */
-static ModuleFlavour flavour_of(const GpuNode *node, const AmiDrivers *carried,
-                                const KernelDriver *driver)
-{
-    if (drives_the_gpus(node) && node->model && node->model->vgpu_subsystem)
-        return MODULES_GRID;
-    bool is_carried = false;
-    for (const AmiDriver *each = carried->items; each < carried->items + carried->count; each++) {
-        if (!text_equal(each->version, driver->version))
-            continue;
-        if (each->in_place && each->modules == MODULES_GRID && driver->modules == MODULES_OPEN)
-            return MODULES_GRID;
-        is_carried = true;
-    }
-    AUTO_FREE char *daemon = is_carried ? NULL : process_find("nvidia-gridd");
-    bool wants_grid = driver_modules_for(node, driver->version) == MODULES_GRID;
-    return daemon && wants_grid ? MODULES_GRID : driver->modules;
-}
-
-static int check_fit(const GpuNode *node, const KernelDriver *driver, Error *err)
-{
-    ModuleFlavour wanted = node->config->modules;
-    if (!driver->version) {
-        (void)error_set(err, -ENOENT, "no NVIDIA driver is installed for this kernel");
-        return error_fix(err, "put one on the image, or let gpuboot install it");
-    }
-    if (driver_check_version(node, driver->version, err) < 0)
-        return error_code(err);
-    AUTO_AMI_DRIVERS AmiDrivers carried = {0};
-    ami_drivers_find(&carried);
-    ModuleFlavour present = flavour_of(node, &carried, driver);
-    bool can_drive = drives_the_gpus(node) || (node->model ? gpu_model_runs_on(node->model, present)
-                                                           : present != MODULES_PROPRIETARY);
-    if (wanted == MODULES_AUTO ? can_drive : wanted == present)
-        return 0;
-    (void)error_set(err, -EINVAL, "driver %s has the %s modules, and this node needs the %s ones",
-                    driver->version, module_flavour_name(present),
-                    module_flavour_name(driver_modules_for(node, driver->version)));
-    return error_fix(err, "put those on the image, or let gpuboot install them");
-}
-
-/* The one that is loaded; else, and in `prepare`, the one on the disk. */
-static void find_driver(const GpuNode *node, KernelDriver *ret)
-{
-    kernel_driver_clear(ret);
-    if (!node->preparing)
-        modules_find_loaded(ret);
-    if (!ret->version)
-        modules_find_on_disk(node->deadline_ms, ret);
-}
-
-int driver_begin_change(const GpuNode *node, const AmiDriver *successor, Error *err)
-{
-    /* Finding and fetching another driver can take minutes. */
-    AUTO_KERNEL_DRIVER KernelDriver present = {0};
-    if (ami_setup_wait(node, err) < 0)
-        return error_code(err);
-    find_driver(node, &present);
-    if (!driver_change_was_cut_off() && check_fit(node, &present, err) == 0)
-        return err->code = -EALREADY;
-
-    if (ami_driver_check_replaceable(successor, err) < 0 || holders_release(node, err) < 0 ||
-        file_write_text(CHANGING_PATH, "", 0644, err) < 0)
-        return error_code(err);
-    return ami_driver_retire(node, successor, err);
-}
 
 static int install(const GpuNode *node, const AmiDriver *carried, Error *err)
 {
@@ -132,7 +50,7 @@ static int install_and_confirm(const GpuNode *node, const AmiDriver *carried, Ke
     }
     if (driver_check_version(node, ret->version, err) < 0)
         return error_wrap(err, "an older module is still on the disk");
-    return file_remove(CHANGING_PATH, err);
+    return driver_end_change(err);
 }
 
 /* ret becomes the driver that the node is left with. Returns an Outcome. */
@@ -141,14 +59,14 @@ static int settle(const GpuNode *node, KernelDriver *ret, Error *err)
     AUTO_AMI_DRIVERS AmiDrivers carried = {0};
     ami_drivers_find(&carried);
     const AmiDriver *fitting = driver_pick_carried(node, &carried);
-    find_driver(node, ret);
+    driver_find(node, ret);
     bool cut_off = driver_change_was_cut_off();
     if (node->preparing && !ret->version && !cut_off && fitting &&
         driver_is_amis_choice(node, &carried)) {
         *ret = (KernelDriver){xstrdup(fitting->version), fitting->modules};
         return DRIVER_LEFT_TO_AMI;
     }
-    if (check_fit(node, ret, err) == 0 && !cut_off)
+    if (driver_check_fit(node, ret, err) == 0 && !cut_off)
         return DRIVER_KEPT;
     if (node->config->driver.source == SOURCE_NONE && !cut_off)
         return error_wrap(err, "gpu.driver.source is none");
@@ -163,7 +81,7 @@ static int settle(const GpuNode *node, KernelDriver *ret, Error *err)
     int r = install_and_confirm(node, fitting, ret, err);
     if (r != -EALREADY)
         return r < 0 ? r : DRIVER_CHANGED;
-    find_driver(node, ret);
+    driver_find(node, ret);
     log_info("keeping driver %s, which has come meanwhile", ret->version);
     return DRIVER_KEPT;
 }
@@ -175,7 +93,7 @@ static int load_changed(const GpuNode *node, Error *err)
     if (holders_release(node, err) < 0 || modules_load(node, err) < 0)
         return error_code(err);
     modules_find_loaded(&loaded);
-    if (check_fit(node, &loaded, err) == 0)
+    if (driver_check_fit(node, &loaded, err) == 0)
         return 0;
     (void)error_wrap(err, "the kernel has loaded another driver than the one just installed");
     return error_fix(err, "remove the other nvidia.ko from /lib/modules on the AMI");

@@ -1,5 +1,6 @@
 #include "base/process.h"
 #include "nvidia/daemons.h"
+#include "nvidia/driver_change.h"
 #include "nvidia/driver_choice.h"
 #include "nvidia/driver_install.h"
 

@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "base/version.h"
 #include "nvidia/download.h"
+#include "nvidia/driver_change.h"
 #include "nvidia/driver_choice.h"
 #include "nvidia/driver_install.h"
 #include "nvidia/modules.h"

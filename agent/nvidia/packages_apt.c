@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "base/spelling.h"
 #include "nvidia/download.h"
-#include "nvidia/packages.h"
+#include "nvidia/package_manager.h"
 
 #define APT                                                                                        \
     "apt-get -q -y -o Acquire::Retries=0 -o Acquire::http::Timeout=15 -o Acquire::Languages=none "

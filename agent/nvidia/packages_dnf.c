@@ -1,6 +1,6 @@
 #include "base/file.h"
 #include "nvidia/download.h"
-#include "nvidia/packages.h"
+#include "nvidia/package_manager.h"
 
 /* NVIDIA's repository hides every driver branch but the enabled stream's, unless told not to. */
 #define DNF                                                                                        \

@@ -1,7 +1,5 @@
 #include "types/facts.h"
 
-#include "catalog/eni_limits.h"
-
 typedef enum FactType {
     FACT_TEXT,
     FACT_INT,
@@ -148,12 +146,6 @@ void facts_fill_examples(Facts *facts)
         facts->cpu_count = usual_cpu_count(facts->instance_type);
     if (facts->memory_mib == 0)
         facts->memory_mib = (int64_t)facts->cpu_count * 4096;
-
-    EniLimits limits = {0};
-    if (facts->network_interfaces == 0 && eni_limits_find(facts->instance_type, &limits)) {
-        facts->network_interfaces = limits.interfaces;
-        facts->addresses_per_interface = limits.addresses_per_interface;
-    }
 }
 
 void facts_clear(Facts *facts)

@@ -1,6 +1,6 @@
 /* The files that scripts write, as far as their content can be known. */
 #include "base/file.h"
-#include "config/load.h"
+#include "config/parts.h"
 #include "config/shell/shell.h"
 #include "types/paths.h"
 

@@ -1,0 +1,86 @@
+/* The four steps that make the GPUs fit for pods. */
+#include "base/clock.h"
+#include "boot/steps.h"
+#include "gpu/cdi.h"
+#include "gpu/checks.h"
+#include "gpu/mps.h"
+#include "nvidia/cuda_toolkit.h"
+#include "nvidia/driver.h"
+#include "nvidia/mig.h"
+#include "nvidia/modules.h"
+#include "nvidia/toolkit.h"
+#include "state/state.h"
+
+static bool any_has_passed(const GpuInventory *inventory)
+{
+    for (size_t i = 0; i < inventory->count; i++) {
+        if (inventory->gpus[i].fault.code == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Fails with the first GPU's fault, after publishing those that have passed. */
+static int gpus_bring_up(const GpuNode *node, Error *err)
+{
+    AUTO_INVENTORY GpuInventory inventory = {0};
+    Error none_yet = {0};
+    if (!node->first_join)
+        (void)gpu_inventory_read(&inventory, &none_yet);
+    if (node->config->mig.profiles.count > 0 && !any_has_passed(&inventory) &&
+        mig_set_up(node, err) < 0)
+        return error_code(err);
+
+    AUTO_KERNEL_DRIVER KernelDriver loaded = {0};
+    modules_find_loaded(&loaded);
+    checks_run(node, loaded.version, &inventory);
+    AUTO_FREE char *toolkit = toolkit_version(node->deadline_ms);
+    if (cdi_write(&inventory, toolkit, err) < 0 ||
+        (mps_is_wanted(node->config) && any_has_passed(&inventory) &&
+         mps_start(&inventory, node->config->sharing.replicas, node->deadline_ms, err) < 0) ||
+        (any_has_passed(&inventory) &&
+         state_mark(STATE_GPUS_PASSED, node->facts->instance_id, err) < 0) ||
+        gpu_inventory_publish(&inventory, err) < 0)
+        return error_code(err);
+    const GpuDevice *faulty = gpu_inventory_first_fault(&inventory);
+    return faulty ? (*err = faulty->fault).code : 0;
+}
+
+static int run_gpu_step(GpuStep *step, const Boot *boot, int64_t deadline_ms, Error *err)
+{
+    GpuNode node = {&boot->config.gpu,
+                    &boot->facts,
+                    .first_join = boot->first_join,
+                    .preparing = boot->options->preparing,
+                    .start_ms = clock_now_ms(),
+                    .deadline_ms = deadline_ms};
+    if (!gpu_node_has_work(&node))
+        return STEP_NOT_NEEDED;
+    node.unproven =
+        boot->first_join || (!boot->config.gpu.block_join &&
+                             !state_is_marked(STATE_GPUS_PASSED, boot->facts.instance_id));
+    AUTO_HARDWARE GpuHardware hardware = {0};
+    gpu_node_look(&node, &hardware);
+    int r = step(&node, err);
+    return r == GPU_NOTHING_TO_DO ? STEP_NOT_NEEDED : r < 0 ? r : 0;
+}
+
+int step_driver(Boot *boot, int64_t deadline_ms, Error *err)
+{
+    return run_gpu_step(driver_bring_up, boot, deadline_ms, err);
+}
+
+int step_toolkit(Boot *boot, int64_t deadline_ms, Error *err)
+{
+    return run_gpu_step(toolkit_bring_up, boot, deadline_ms, err);
+}
+
+int step_cuda(Boot *boot, int64_t deadline_ms, Error *err)
+{
+    return run_gpu_step(cuda_toolkit_bring_up, boot, deadline_ms, err);
+}
+
+int step_gpus(Boot *boot, int64_t deadline_ms, Error *err)
+{
+    return run_gpu_step(gpus_bring_up, boot, deadline_ms, err);
+}

@@ -1,0 +1,9 @@
+/* The driver that the machine has, and whether it will do. */
+#pragma once
+
+#include "nvidia/modules.h"
+
+/* The one that is loaded; else, and in `prepare`, the one on the disk. */
+void driver_find(const GpuNode *node, KernelDriver *ret);
+/* Fails with the reason why it will not. */
+int driver_check_fit(const GpuNode *node, const KernelDriver *driver, Error *err);
