@@ -6,8 +6,8 @@
 #include "aws/imds.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/file_events.h"
 #include "base/log.h"
-#include "base/watch.h"
 #include "config/load.h"
 #include "net/systemd.h"
 #include "node/environment.h"
@@ -57,12 +57,12 @@ static void wait_for_cloud_init(void)
     else
         (void)watch_cloud_init(NULL);
     Error err = {0};
-    if (watch_until_exists(SCRIPTS_RELEASED_PATH, clock_now_ms() + SLOW_SCRIPTS_MS, &err) !=
+    if (file_events_await(SCRIPTS_RELEASED_PATH, clock_now_ms() + SLOW_SCRIPTS_MS, &err) !=
         -ETIMEDOUT)
         return;
     log_console("WARNING the userData's scripts are still running after 10 minutes, and the node "
                 "joins only after them; shorten them, or set waitForScripts: false");
-    (void)watch_until_exists(SCRIPTS_RELEASED_PATH, NO_DEADLINE, &err);
+    (void)file_events_await(SCRIPTS_RELEASED_PATH, NO_DEADLINE, &err);
 }
 
 int scripts_wait(Error *err)

@@ -86,7 +86,7 @@ static bool has_joined(const char *instance_id)
     if (!instance_id || !state_is_damaged(STATE_JOINED))
         return state_is_marked(STATE_JOINED, instance_id);
     AUTO_FREE char *config = file_read_text(KUBELET_CONFIG_PATH);
-    AUTO_FREE char *script_config = file_read_text(LEGACY_KUBELET_CONFIG_PATH);
+    AUTO_FREE char *script_config = file_read_text(BOOTSTRAP_KUBELET_CONFIG_PATH);
     return (config && strstr(config, instance_id)) ||
            (script_config && strstr(script_config, instance_id));
 }

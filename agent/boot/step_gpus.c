@@ -21,25 +21,25 @@ static bool any_has_passed(const GpuInventory *inventory)
 }
 
 /* Fails with the first GPU's fault, after publishing those that have passed. */
-static int gpus_bring_up(const GpuNode *node, Error *err)
+static int gpus_bring_up(const GpuJob *job, Error *err)
 {
     AUTO_INVENTORY GpuInventory inventory = {0};
     Error none_yet = {0};
-    if (!node->first_join)
+    if (!job->first_join)
         (void)gpu_inventory_read(&inventory, &none_yet);
-    if (node->config->mig.profiles.count > 0 && !any_has_passed(&inventory) &&
-        mig_set_up(node, err) < 0)
+    if (job->config->mig.profiles.count > 0 && !any_has_passed(&inventory) &&
+        mig_set_up(job, err) < 0)
         return error_code(err);
 
     AUTO_KERNEL_DRIVER KernelDriver loaded = {0};
     modules_find_loaded(&loaded);
-    checks_run(node, loaded.version, &inventory);
-    AUTO_FREE char *toolkit = toolkit_version(node->deadline_ms);
+    checks_run(job, loaded.version, &inventory);
+    AUTO_FREE char *toolkit = toolkit_version(job->deadline_ms);
     if (cdi_write(&inventory, toolkit, err) < 0 ||
-        (mps_is_wanted(node->config) && any_has_passed(&inventory) &&
-         mps_start(&inventory, node->config->sharing.replicas, node->deadline_ms, err) < 0) ||
+        (mps_is_wanted(job->config) && any_has_passed(&inventory) &&
+         mps_start(&inventory, job->config->sharing.replicas, job->deadline_ms, err) < 0) ||
         (any_has_passed(&inventory) &&
-         state_mark(STATE_GPUS_PASSED, node->facts->instance_id, err) < 0) ||
+         state_mark(STATE_GPUS_PASSED, job->facts->instance_id, err) < 0) ||
         gpu_inventory_publish(&inventory, err) < 0)
         return error_code(err);
     const GpuDevice *faulty = gpu_inventory_first_fault(&inventory);
@@ -48,20 +48,20 @@ static int gpus_bring_up(const GpuNode *node, Error *err)
 
 static int run_gpu_step(GpuStep *step, const Boot *boot, int64_t deadline_ms, Error *err)
 {
-    GpuNode node = {&boot->config.gpu,
-                    &boot->facts,
-                    .first_join = boot->first_join,
-                    .preparing = boot->options->preparing,
-                    .start_ms = clock_now_ms(),
-                    .deadline_ms = deadline_ms};
-    if (!gpu_node_has_work(&node))
+    GpuJob job = {&boot->config.gpu,
+                  &boot->facts,
+                  .first_join = boot->first_join,
+                  .preparing = boot->options->preparing,
+                  .start_ms = clock_now_ms(),
+                  .deadline_ms = deadline_ms};
+    if (!gpu_job_has_work(&job))
         return STEP_NOT_NEEDED;
-    node.unproven =
+    job.unproven =
         boot->first_join || (!boot->config.gpu.block_join &&
                              !state_is_marked(STATE_GPUS_PASSED, boot->facts.instance_id));
     AUTO_HARDWARE GpuHardware hardware = {0};
-    gpu_node_look(&node, &hardware);
-    int r = step(&node, err);
+    gpu_job_look(&job, &hardware);
+    int r = step(&job, err);
     return r == GPU_NOTHING_TO_DO ? STEP_NOT_NEEDED : r < 0 ? r : 0;
 }
 

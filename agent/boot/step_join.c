@@ -1,6 +1,6 @@
 /* The steps that start the kubelet, and wait for what `serve` then sees of the Node. */
 #include "base/clock.h"
-#include "base/watch.h"
+#include "base/file_events.h"
 #include "boot/steps.h"
 #include "diagnose/join.h"
 #include "node/kubelet.h"
@@ -40,7 +40,7 @@ static int explain_silence(const NodeReport *report, Error *err)
 
 static int wait_for_node(const Boot *boot, bool for_ready, int64_t deadline_ms, Error *err)
 {
-    AUTO_CLOSE int watch = watch_open(RUN_DIRECTORY, err);
+    AUTO_CLOSE int watch = file_events_open(RUN_DIRECTORY, err);
     if (watch < 0)
         return watch;
     /* A kubelet that waits for the GPUs' checks before it takes a token is given all the time. */
@@ -51,7 +51,7 @@ static int wait_for_node(const Boot *boot, bool for_ready, int64_t deadline_ms, 
         node_report_read(&report);
         if (for_ready ? report.ready : report.registered)
             return 0;
-        if (watch_wait(watch, next_look_ms) && clock_left_ms(next_look_ms) > 0)
+        if (file_events_wait(watch, next_look_ms) && clock_left_ms(next_look_ms) > 0)
             continue;
         bool give_up = clock_left_ms(give_up_ms) == 0;
         if (diagnose(boot, give_up && !report.registered, err) < 0)

@@ -93,7 +93,7 @@ int step_cluster(Boot *boot, int64_t deadline_ms, Error *err)
 
     const cJSON *servers = json_member(config->kubelet.config, "clusterDNS");
     const char *server = cJSON_GetStringValue(cJSON_GetArrayItem(servers, 0));
-    bool can_guess = config->legacy.enabled && !config->legacy.ipv6;
+    bool can_guess = config->bootstrap_script.enabled && !config->bootstrap_script.ipv6;
     if ((!cluster->endpoint || !cluster->certificate_authority ||
          (cluster->outpost && !cluster->id) || (!cluster->cidr && !server && !can_guess)) &&
         describe_cluster(boot, deadline_ms, err) < 0)
@@ -102,7 +102,7 @@ int step_cluster(Boot *boot, int64_t deadline_ms, Error *err)
         return error_code(err);
 
     bool ipv6 = cluster->cidr ? strchr(cluster->cidr, ':') != NULL
-                              : config->legacy.ipv6 || (server && strchr(server, ':'));
+                              : config->bootstrap_script.ipv6 || (server && strchr(server, ':'));
     return read_node_address(&boot->facts, ipv6, deadline_ms, err);
 }
 

@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "gpu/partition.h"
+#include "gpu/mig_layout.h"
 #include "gpu/probe.h"
 #include "gpu/watch.h"
 
@@ -71,7 +71,7 @@ int command_gpu_partition(int argc, char **argv)
         return arguments_mistake(&usage, "--profile is required");
 
     Error err = {0};
-    int r = partition_gpus(&addresses, &(MigConfig){profiles, .fill = fill}, &err);
+    int r = mig_lay_out(&addresses, &(MigConfig){profiles, .fill = fill}, &err);
     return answer(cJSON_CreateObject(), r, &err);
 }
 

@@ -27,7 +27,8 @@ static void complete_facts(const Config *config, Facts *facts)
     cluster_facts_from_config(cluster, &config->cluster);
     text_default(&cluster->endpoint, "https://cluster.eks.example");
     text_default(&cluster->certificate_authority, authority);
-    text_default(&cluster->cidr, config->legacy.ipv6 ? "fd00:ec2:1::/108" : "10.100.0.0/16");
+    text_default(&cluster->cidr,
+                 config->bootstrap_script.ipv6 ? "fd00:ec2:1::/108" : "10.100.0.0/16");
     text_default(&cluster->id, "example-id");
     text_default(&facts->node_ip, strchr(cluster->cidr, ':') ? "2001:db8::10" : "192.0.2.10");
     if (config->instance_id_node_name)

@@ -1,6 +1,6 @@
 #include "base/clock.h"
+#include "base/file_events.h"
 #include "base/log.h"
-#include "base/watch.h"
 #include "boot/scripts.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
@@ -16,7 +16,7 @@ static int read_timeline(bool wait, Timeline *ret, Error *err)
     if (!wait)
         return timeline_read(ret, err);
     scripts_release();
-    AUTO_CLOSE int watch = watch_open(RUN_DIRECTORY, err);
+    AUTO_CLOSE int watch = file_events_open(RUN_DIRECTORY, err);
     if (watch < 0)
         return error_default_fix(err, "run it with sudo");
     for (;;) {
@@ -24,7 +24,7 @@ static int read_timeline(bool wait, Timeline *ret, Error *err)
             return error_code(err);
         if (ret->state != BOOT_BOOTING)
             return 0;
-        (void)watch_wait(watch, NO_DEADLINE);
+        (void)file_events_wait(watch, NO_DEADLINE);
     }
 }
 

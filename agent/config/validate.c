@@ -19,7 +19,8 @@ static void check_max_pods(Merge *merge, const Config *config)
                       "kubelet.maxPodsExpression is ignored: %s", err.message);
 
     int64_t wanted = config->kubelet.max_pods ? config->kubelet.max_pods : computed;
-    bool ipv6 = config->legacy.ipv6 || (config->cluster.cidr && strchr(config->cluster.cidr, ':'));
+    bool ipv6 = config->bootstrap_script.ipv6 ||
+                (config->cluster.cidr && strchr(config->cluster.cidr, ':'));
     if (known && !ipv6 && merge->options->before_launch && wanted > eni_limits_max_pods(limits))
         field_warning(merge, "kubelet.maxPods", "max-pods-addresses",
                       "turn on prefix delegation in the VPC CNI, or lower maxPods",

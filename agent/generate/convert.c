@@ -13,11 +13,11 @@ static void leave_behind(const Config *config, const char *key, const char *what
 }
 
 /* The converted node has nodeadm's file layout, since no script is left to edit the old one. */
-static void drop_script_layout(const Config *config, cJSON *spec, Diagnostics *diagnostics)
+static void drop_bootstrap_script(const Config *config, cJSON *spec, Diagnostics *diagnostics)
 {
     const char *sandbox_fix = "set the sandbox image in containerd.config";
     cJSON_DeleteItemFromObjectCaseSensitive(spec, "bootstrapScript");
-    if (!config->legacy.use_max_pods && !config->kubelet.max_pods)
+    if (!config->bootstrap_script.use_max_pods && !config->kubelet.max_pods)
         cJSON_AddNumberToObject(json_ensure_object(spec, "kubelet"), "maxPods",
                                 KUBELET_DEFAULT_MAX_PODS);
     if (config_kubelet_flag(config, "reserved-cpus")) {
@@ -50,8 +50,8 @@ cJSON *convert_to_gpu_node(const Config *config, Diagnostics *diagnostics)
 {
     cJSON *document = cJSON_Duplicate(config->document, true);
     cJSON *spec = json_member(document, "spec");
-    if (config->legacy.enabled)
-        drop_script_layout(config, spec, diagnostics);
+    if (config->bootstrap_script.enabled)
+        drop_bootstrap_script(config, spec, diagnostics);
     shorten_images(json_member(spec, "images"));
     fields_sort(spec, "");
 

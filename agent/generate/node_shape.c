@@ -49,7 +49,7 @@ int64_t shape_max_pods(const Recipe *recipe)
     const StringList *types = &config->pool.instance_types;
     if (config->kubelet.max_pods)
         return config->kubelet.max_pods;
-    if (!config->legacy.use_max_pods)
+    if (!config->bootstrap_script.use_max_pods)
         return KUBELET_DEFAULT_MAX_PODS;
 
     int least = 0;

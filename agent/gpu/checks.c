@@ -12,7 +12,7 @@
 #define FABRIC_TIMEOUT_MS (2 * MINUTE_MS)
 
 typedef struct Check {
-    const GpuNode *node;
+    const GpuJob *job;
     size_t position;
     GpuInventory found; /* with one GPU, if the child has answered */
     Error fault;
@@ -23,19 +23,19 @@ typedef struct Check {
 static void *run_check(void *context)
 {
     Check *check = context;
-    const GpuNode *node = check->node;
+    const GpuJob *job = check->job;
     AUTO_LIST StringList arguments = {0};
     AUTO_JSON cJSON *answer = NULL;
     list_add(&arguments, "gpu-probe");
-    list_add(&arguments, mps_is_wanted(node->config) ? "--for-mps" : "--set-up");
-    list_add(&arguments, node->hardware->gpus[check->position].address);
+    list_add(&arguments, mps_is_wanted(job->config) ? "--for-mps" : "--set-up");
+    list_add(&arguments, job->hardware->gpus[check->position].address);
 
     /* Nothing announces the fabric, and a process in which CUDA has failed once stays failed. */
-    Retry fabric = {.deadline_ms = clock_within(FABRIC_TIMEOUT_MS, node->deadline_ms),
+    Retry fabric = {.deadline_ms = clock_within(FABRIC_TIMEOUT_MS, job->deadline_ms),
                     .first_pause_ms = 250,
                     .longest_pause_ms = 2000};
     int r;
-    while ((r = gpu_child_run(&arguments, node->deadline_ms, &answer, &check->fault)) == -EAGAIN &&
+    while ((r = gpu_child_run(&arguments, job->deadline_ms, &answer, &check->fault)) == -EAGAIN &&
            retry_wait(&fabric))
         continue;
     if (r == 0)
@@ -44,15 +44,15 @@ static void *run_check(void *context)
     return NULL;
 }
 
-static void compare_versions(const GpuNode *node, const char *module_version,
+static void compare_versions(const GpuJob *job, const char *module_version,
                              const GpuInventory *found, Error *fault)
 {
-    const char *wanted = node->config->cuda.version;
+    const char *wanted = job->config->cuda.version;
     if (!text_equal(module_version, found->driver_version)) {
         (void)error_set(fault, -EIO, "version mismatch: the module is %s, the libraries are %s",
                         module_version ? module_version : "absent", found->driver_version);
         (void)error_fix(fault, "reboot, or set gpu.driver.version to install one whole driver");
-    } else if (node->unproven && !cuda_runs_under(wanted, found->cuda_version)) {
+    } else if (job->unproven && !cuda_runs_under(wanted, found->cuda_version)) {
         (void)error_set(fault, -EINVAL, "driver %s is too old for CUDA %s: it runs up to %s",
                         found->driver_version, wanted, found->cuda_version);
         (void)error_fix(fault, "ask for a newer gpu.driver.version, or lower gpu.cuda.version");
@@ -68,11 +68,11 @@ static void name_devices(GpuDevice *gpu, size_t position)
 
 static void take_result(Check *check, const char *module_version, GpuInventory *inventory)
 {
-    const PciGpu *pci = &check->node->hardware->gpus[check->position];
+    const PciGpu *pci = &check->job->hardware->gpus[check->position];
     GpuDevice *gpu = &inventory->gpus[check->position];
     GpuInventory *found = &check->found;
     if (check->fault.code == 0)
-        compare_versions(check->node, module_version, found, &check->fault);
+        compare_versions(check->job, module_version, found, &check->fault);
     if (!inventory->driver_version && found->driver_version) {
         inventory->driver_version = TAKE(found->driver_version);
         inventory->cuda_version = TAKE(found->cuda_version);
@@ -86,38 +86,38 @@ static void take_result(Check *check, const char *module_version, GpuInventory *
     gpu->address = xstrdup(pci->address);
     gpu->numa_node = pci->numa_node;
     gpu->display = pci->display;
-    gpu->vgpu = check->node->model && check->node->model->vgpu_subsystem;
+    gpu->vgpu = check->job->model && check->job->model->vgpu_subsystem;
     gpu->fault = check->fault;
     if (gpu->fault.code < 0)
         (void)error_wrap(&gpu->fault, "GPU %zu (%s)", check->position, pci->address);
 }
 
-void checks_run(const GpuNode *node, const char *module_version, GpuInventory *inventory)
+void checks_run(const GpuJob *job, const char *module_version, GpuInventory *inventory)
 {
-    size_t present = node->hardware->count;
+    size_t present = job->hardware->count;
     size_t expected =
-        node->type && (size_t)node->type->count > present ? (size_t)node->type->count : present;
+        job->type && (size_t)job->type->count > present ? (size_t)job->type->count : present;
     AUTO_FREE Check *checks = xcalloc(present + 1, sizeof(*checks));
     while (inventory->count < expected) {
         GpuDevice *gpu = ARRAY_APPEND(inventory->gpus, inventory->count);
         name_devices(gpu, inventory->count - 1);
         gpu->fault.code = -ENODEV;
-        (void)gpu_node_check_count(node, &gpu->fault);
+        (void)gpu_job_check_count(job, &gpu->fault);
     }
     if (!inventory->gpus)
         return;
     for (size_t i = 0; i < present; i++) {
         if (inventory->gpus[i].fault.code == 0)
             continue;
-        checks[i] = (Check){node, .position = i};
+        checks[i] = (Check){job, .position = i};
         checks[i].has_thread = pthread_create(&checks[i].thread, NULL, run_check, &checks[i]) == 0;
     }
     for (Check *check = checks; check < checks + present; check++) {
         if (check->has_thread)
             pthread_join(check->thread, NULL);
-        else if (check->node)
+        else if (check->job)
             (void)run_check(check);
-        if (check->node)
+        if (check->job)
             take_result(check, module_version, inventory);
     }
 }

@@ -1,8 +1,8 @@
 /* Checks the GPUs side by side, each in a child. */
 #pragma once
 
-#include "gpu/node.h"
+#include "gpu/job.h"
 #include "state/gpu_inventory.h"
 
 /* Leaves alone those that the inventory has as passed: a pod may hold them. */
-void checks_run(const GpuNode *node, const char *module_version, GpuInventory *inventory);
+void checks_run(const GpuJob *job, const char *module_version, GpuInventory *inventory);

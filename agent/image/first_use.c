@@ -1,8 +1,8 @@
 #include "image/first_use.h"
 
 #include "base/clock.h"
+#include "base/file_events.h"
 #include "base/log.h"
-#include "base/watch.h"
 #include "image/containerd/cri.h"
 #include "image/containerd/store.h"
 
@@ -37,7 +37,7 @@ void first_use_watch(const Config *config)
     AUTO_FREE bool *settled = xcalloc(config->image_count + 1, sizeof(*settled));
     Error err = {0};
     containerd_settings_read(&settings);
-    AUTO_CLOSE int watch = watch_open(CONTAINER_LOG_DIRECTORY, &err);
+    AUTO_CLOSE int watch = file_events_open(CONTAINER_LOG_DIRECTORY, &err);
     if (watch < 0) {
         log_warning("images stay pinned: %s", err.message);
         return;
@@ -58,6 +58,6 @@ void first_use_watch(const Config *config)
         }
         if (!any_pinned)
             return;
-        (void)watch_wait(watch, any_failed ? clock_now_ms() + RETRY_PAUSE_MS : NO_DEADLINE);
+        (void)file_events_wait(watch, any_failed ? clock_now_ms() + RETRY_PAUSE_MS : NO_DEADLINE);
     }
 }

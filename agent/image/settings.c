@@ -176,8 +176,8 @@ static void read_reserve(const Config *config, SpaceReserve *ret)
     AUTO_JSON cJSON *kubelet = cJSON_CreateObject();
     json_set_string(json_ensure_object(kubelet, "evictionHard"), "nodefs.available", "10%");
     json_set_string(json_member(kubelet, "evictionHard"), "nodefs.inodesFree", "5%");
-    if (!config || config->legacy.enabled)
-        merge_files(kubelet, LEGACY_KUBELET_CONFIG_PATH, read_json);
+    if (!config || config->bootstrap_script.enabled)
+        merge_files(kubelet, BOOTSTRAP_KUBELET_CONFIG_PATH, read_json);
     if (!config) {
         merge_files(kubelet, KUBELET_CONFIG_PATH, read_json);
         merge_files(kubelet, KUBELET_DROP_INS, read_json);

@@ -24,9 +24,9 @@
 /* The file that bootstrap.sh is given in the place of gpuboot's defaults, or NULL. */
 static const char *find_base(const Config *config)
 {
-    if (config->legacy.containerd_config_file)
-        return config->legacy.containerd_config_file;
-    bool has_template = config->legacy.enabled && file_exists(SCRIPT_TEMPLATE_PATH);
+    if (config->bootstrap_script.containerd_config_file)
+        return config->bootstrap_script.containerd_config_file;
+    bool has_template = config->bootstrap_script.enabled && file_exists(SCRIPT_TEMPLATE_PATH);
     return has_template ? SCRIPT_TEMPLATE_PATH : NULL;
 }
 
@@ -53,8 +53,8 @@ static int render_on(const Config *config, const Facts *facts, const char *base,
     return error_default_fix(err, "correct it");
 }
 
-static int write_script_layout(const Config *config, const Facts *facts, NodeFiles *files,
-                               Error *err)
+static int write_as_bootstrap_script(const Config *config, const Facts *facts, NodeFiles *files,
+                                     Error *err)
 {
     const char *path = find_base(config);
     AUTO_FREE char *sandbox = pause_image_name(config, facts);
@@ -120,8 +120,8 @@ int containerd_apply(const Config *config, const Facts *facts, bool files_only, 
     AUTO_NODE_FILES NodeFiles files = {0};
     if (config->fast_image_pull && !containerd_uses_soci(config, facts))
         log_warning("FastImagePull is ignored: it needs SOCI on the image, 4 vCPUs and 7 GiB");
-    int r = (config->legacy.enabled ? write_script_layout : write_nodeadm_layout)(config, facts,
-                                                                                  &files, err);
+    int r = (config->bootstrap_script.enabled ? write_as_bootstrap_script
+                                              : write_nodeadm_layout)(config, facts, &files, err);
     if (r < 0 || files_only)
         return r < 0 ? r : 0;
 

@@ -56,7 +56,7 @@ static void add_runtime(cJSON *cri, const char *name, const char *program, bool 
 
 static bool has_base_spec(const Config *config)
 {
-    return !config->legacy.enabled || config->base_runtime_spec;
+    return !config->bootstrap_script.enabled || config->base_runtime_spec;
 }
 
 static bool has_managed_gpus(const Config *config, const Facts *facts)
@@ -79,7 +79,7 @@ static void set_runtime_defaults(const Config *config, const Facts *facts, cJSON
 {
     /* nodeadm takes the NVIDIA runtime wherever it is installed; bootstrap.sh wants a GPU too. */
     bool nvidia = facts->nvidia_runtime_path && !has_managed_gpus(config, facts) &&
-                  (!config->legacy.enabled || facts->gpu_count > 0);
+                  (!config->bootstrap_script.enabled || facts->gpu_count > 0);
     const char *name = nvidia ? "nvidia" : "runc";
     add_runtime(cri, name, nvidia ? facts->nvidia_runtime_path : facts->runc_path,
                 has_base_spec(config));
@@ -118,7 +118,7 @@ static void set_defaults(const Config *config, const Facts *facts, int schema, c
     json_set_string(settings, "root", "/var/lib/containerd");
     json_set_string(settings, "state", "/run/containerd");
     json_set_string(json_ensure_object(settings, "grpc"), "address", CONTAINERD_SOCKET_PATH);
-    if (config->legacy.enabled)
+    if (config->bootstrap_script.enabled)
         json_set(settings, "imports",
                  cJSON_CreateStringArray((const char *[]){"/etc/containerd/config.d/*.toml"}, 1));
     set_image_defaults(config, facts, schema, settings);

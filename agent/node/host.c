@@ -88,7 +88,7 @@ int host_prepare_for_kubelet(const Config *config, Error *err)
         set_kernel_setting("kernel/panic_on_oops", "1");
     }
     set_kernel_setting("net/ipv4/ip_forward", "1");
-    if (config->legacy.mount_bpf_fs)
+    if (config->bootstrap_script.mount_bpf_fs)
         mount_bpf();
     return file_write_text(NODEADM_MARKER_PATH, "", 0644, err);
 }

@@ -18,19 +18,19 @@
 /* A kubelet that refuses a flag prints its whole usage after the reason. */
 #define JOURNAL_LINES_SEARCHED 400
 
-static int write_script_layout(const Config *config, const Facts *facts, NodeFiles *files,
-                               Error *err)
+static int write_as_bootstrap_script(const Config *config, const Facts *facts, NodeFiles *files,
+                                     Error *err)
 {
     AUTO_JSON cJSON *present = NULL;
-    int r = json_read_file(LEGACY_KUBELET_CONFIG_PATH, &present, err);
+    int r = json_read_file(BOOTSTRAP_KUBELET_CONFIG_PATH, &present, err);
     if ((r < 0 && r != -ENOENT) || (r == 0 && !cJSON_IsObject(present))) {
-        (void)error_set(err, -EBADMSG, LEGACY_KUBELET_CONFIG_PATH " is not a JSON object");
+        (void)error_set(err, -EBADMSG, BOOTSTRAP_KUBELET_CONFIG_PATH " is not a JSON object");
         return error_fix(err, "correct the script that edits it");
     }
     AUTO_JSON cJSON *last_set = state_load(SETTINGS_RECORD, facts->instance_id);
     AUTO_JSON cJSON *wanted = kubelet_script_settings(config, facts);
     kubelet_render(config, facts, (ScriptConfig){present, last_set}, files);
-    node_files_find(files, LEGACY_KUBELET_CONFIG_PATH)->has_edits = true;
+    node_files_find(files, BOOTSTRAP_KUBELET_CONFIG_PATH)->has_edits = true;
     if (edits_write_if_wanted_anew(files, "kubelet-files", facts->instance_id, err) < 0)
         return error_code(err);
     return state_save(SETTINGS_RECORD, facts->instance_id, wanted, err);
@@ -54,8 +54,8 @@ int kubelet_apply(const Config *config, const Facts *facts, bool files_only, int
     AUTO_NODE_FILES NodeFiles files = {0};
     if (facts->cluster.outpost && host_pin_endpoint(facts->cluster.endpoint, deadline_ms, err) < 0)
         return error_code(err);
-    if ((config->legacy.enabled ? write_script_layout : write_nodeadm_layout)(config, facts, &files,
-                                                                              err) < 0)
+    if ((config->bootstrap_script.enabled ? write_as_bootstrap_script
+                                          : write_nodeadm_layout)(config, facts, &files, err) < 0)
         return error_code(err);
     if (files_only)
         return 0;

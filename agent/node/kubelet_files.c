@@ -187,8 +187,8 @@ static char *unit_variable(const char *name, const StringList *flags)
     return unit_quote(entry);
 }
 
-static void render_script_layout(const Config *config, const Facts *facts, ScriptConfig script,
-                                 NodeFiles *files)
+static void render_as_bootstrap_script(const Config *config, const Facts *facts,
+                                       ScriptConfig script, NodeFiles *files)
 {
     AUTO_JSON cJSON *settings =
         script.present ? cJSON_Duplicate(script.present, true) : kubelet_stock_settings();
@@ -200,11 +200,11 @@ static void render_script_layout(const Config *config, const Facts *facts, Scrip
             cJSON_DeleteItemFromObjectCaseSensitive(wanted, member->string);
     }
     json_merge(settings, wanted);
-    node_files_add_json(files, LEGACY_KUBELET_CONFIG_PATH, settings);
+    node_files_add_json(files, BOOTSTRAP_KUBELET_CONFIG_PATH, settings);
 
     AUTO_LIST StringList own = {0};
     AUTO_LIST StringList extra = {0};
-    add_own_flags(facts, LEGACY_KUBELET_CONFIG_PATH, &own);
+    add_own_flags(facts, BOOTSTRAP_KUBELET_CONFIG_PATH, &own);
     list_add(&own, "--v=2");
     add_user_flags(config, facts, json_member(settings, "registerWithTaints"), &extra);
     AUTO_FREE char *kubelet = unit_quote(facts->kubelet_path);
@@ -227,8 +227,8 @@ void kubelet_render(const Config *config, const Facts *facts, ScriptConfig scrip
     render_credential_provider(facts, files);
     if (!facts->has_kubelet_unit)
         render_unit(facts, files);
-    if (config->legacy.enabled)
-        render_script_layout(config, facts, script, files);
+    if (config->bootstrap_script.enabled)
+        render_as_bootstrap_script(config, facts, script, files);
     else
         render_nodeadm_layout(config, facts, files);
 }

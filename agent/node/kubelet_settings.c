@@ -22,8 +22,9 @@ void kubelet_fill_defaults(Config *config, const Facts *facts)
 {
     if (!config->kubelet.max_pods)
         cJSON_AddNumberToObject(json_ensure_object(config->document, "spec.kubelet"), "maxPods",
-                                config->legacy.use_max_pods ? computed_max_pods(config, facts)
-                                                            : KUBELET_DEFAULT_MAX_PODS);
+                                config->bootstrap_script.use_max_pods
+                                    ? computed_max_pods(config, facts)
+                                    : KUBELET_DEFAULT_MAX_PODS);
 }
 
 /* 6% of the first CPU, 1% of the second, 0.5% of the next two and 0.25% of the rest. */
@@ -75,7 +76,7 @@ static void set_by_version(const Config *config, const Facts *facts, cJSON *sett
     if (config->gpu.enabled && !version_at_least(version, "1.29"))
         cJSON_AddTrueToObject(json_ensure_object(settings, "featureGates"),
                               "DevicePluginCDIDevices");
-    if (config->legacy.enabled)
+    if (config->bootstrap_script.enabled)
         return;
     cJSON_AddNumberToObject(json_ensure_object(settings, "logging"), "verbosity", 2);
     if (version_at_least(version, "1.33"))
@@ -102,7 +103,7 @@ cJSON *kubelet_machine_settings(const Config *config, const Facts *facts)
         AUTO_FREE char *server = cluster_dns(facts->cluster.cidr);
         json_set(settings, "clusterDNS", json_from_list(&(StringList){&server, 1}));
     }
-    if (config->legacy.use_max_pods)
+    if (config->bootstrap_script.use_max_pods)
         cJSON_AddNumberToObject(settings, "maxPods", computed_max_pods(config, facts));
     set_reservations(config, facts, settings);
     set_by_version(config, facts, settings);
@@ -140,7 +141,7 @@ cJSON *kubelet_labels(const Config *config, const Facts *facts)
     cJSON *labels = cJSON_CreateObject();
     if (facts->gpu_count > 0 && config->gpu.enabled)
         set_gpu_labels(&config->gpu, facts, labels);
-    else if (facts->gpu_count > 0 && !config->legacy.enabled &&
+    else if (facts->gpu_count > 0 && !config->bootstrap_script.enabled &&
              version_at_least(facts->kubelet_version, "1.35"))
         json_set_string(labels, "nvidia.com/gpu.present", "true");
     if (config->kubelet.labels)

@@ -68,7 +68,7 @@ static const struct {
 
 char *pause_image_name(const Config *config, const Facts *facts)
 {
-    const LegacyConfig *script = &config->legacy;
+    const BootstrapScriptConfig *script = &config->bootstrap_script;
     const char *version = script->pause_version ? script->pause_version : "3.5";
     if (script->pause_image)
         return xasprintf("%s:%s", script->pause_image, version);

@@ -16,7 +16,7 @@
 #define ENABLED_PATH "/etc/gpuboot/enabled"
 #define ORIGINAL_SUFFIX ".before-gpuboot"
 
-static const char *const other_names[] = {NODEADM_PATH, LEGACY_SCRIPT_PATH};
+static const char *const other_names[] = {NODEADM_PATH, BOOTSTRAP_SCRIPT_PATH};
 
 static void list_files(const char *program, NodeFiles *files)
 {
@@ -61,7 +61,8 @@ static void restore_labels(const char *program)
     Error err = {0};
     if (file_exists("/sys/fs/selinux/enforce") &&
         process_run_argv(ARGV("restorecon", "-RFi", program, libraries, UNIT_DIRECTORY,
-                              "/etc/gpuboot", "/etc/kubernetes", NODEADM_PATH, LEGACY_SCRIPT_PATH),
+                              "/etc/gpuboot", "/etc/kubernetes", NODEADM_PATH,
+                              BOOTSTRAP_SCRIPT_PATH),
                          clock_now_ms() + MINUTE_MS, &err) < 0)
         log_warning("the SELinux labels may be wrong: %s", err.message);
 }
@@ -75,10 +76,10 @@ int units_install(const char *root, Error *err)
     list_files(program, &files);
 
     /* Scripts edit this file before they call bootstrap.sh. */
-    AUTO_FREE char *script_config = path_under(root, LEGACY_KUBELET_CONFIG_PATH);
+    AUTO_FREE char *script_config = path_under(root, BOOTSTRAP_KUBELET_CONFIG_PATH);
     AUTO_JSON cJSON *stock = kubelet_stock_settings();
     if (!file_exists(script_config))
-        node_files_add_json(&files, LEGACY_KUBELET_CONFIG_PATH, stock);
+        node_files_add_json(&files, BOOTSTRAP_KUBELET_CONFIG_PATH, stock);
     if (node_files_write(&files, root, err) < 0)
         return error_code(err);
 

@@ -28,7 +28,7 @@ static void list(AmiDrivers *ret)
     }
 }
 
-static int retire(const GpuNode *node, const AmiDriver *successor, Error *err)
+static int retire(const GpuJob *job, const AmiDriver *successor, Error *err)
 {
     AUTO_AMI_DRIVERS AmiDrivers drivers = {0};
     (void)successor;
@@ -38,15 +38,15 @@ static int retire(const GpuNode *node, const AmiDriver *successor, Error *err)
     for (size_t i = 0; i < drivers.count; i++) {
         AUTO_FREE char *name = xasprintf("%s/%s", drivers.items[i].place, drivers.items[i].version);
         Error not_installed = {0};
-        (void)process_run_argv(ARGV("dkms", "remove", name, "--all"), node->deadline_ms,
+        (void)process_run_argv(ARGV("dkms", "remove", name, "--all"), job->deadline_ms,
                                &not_installed);
     }
     return 0;
 }
 
-static int install(const GpuNode *node, const AmiDriver *driver, Error *err)
+static int install(const GpuJob *job, const AmiDriver *driver, Error *err)
 {
-    if (process_run_argv(ARGV("kmod-util", "load", driver->place), node->deadline_ms, err) < 0)
+    if (process_run_argv(ARGV("kmod-util", "load", driver->place), job->deadline_ms, err) < 0)
         return error_fix(err, "the AMI's modules must match its kernel; do not upgrade that");
     return 0;
 }

@@ -25,19 +25,19 @@ int ami_driver_check_replaceable(const AmiDriver *successor, Error *err)
     return layout && layout->check_replaceable ? layout->check_replaceable(err) : 0;
 }
 
-int ami_driver_retire(const GpuNode *node, const AmiDriver *successor, Error *err)
+int ami_driver_retire(const GpuJob *job, const AmiDriver *successor, Error *err)
 {
     const AmiLayout *layout = find_layout();
-    return layout ? layout->retire(node, successor, err) : 0;
+    return layout ? layout->retire(job, successor, err) : 0;
 }
 
-int ami_driver_finish(const GpuNode *node, const char *version, Error *err)
+int ami_driver_finish(const GpuJob *job, const char *version, Error *err)
 {
     AUTO_AMI_DRIVERS AmiDrivers drivers = {0};
     ami_drivers_find(&drivers);
     for (const AmiDriver *each = drivers.items; each < drivers.items + drivers.count; each++) {
         if (text_equal(each->version, version) && each->layout->finish)
-            return each->layout->finish(node, each, err);
+            return each->layout->finish(job, each, err);
     }
     return 0;
 }

@@ -7,6 +7,6 @@ void ami_drivers_find(AmiDrivers *ret);
 bool ami_driver_is_carried(void);
 /* These ask the layout that the machine has. */
 int ami_driver_check_replaceable(const AmiDriver *successor, Error *err);
-int ami_driver_retire(const GpuNode *node, const AmiDriver *successor, Error *err);
+int ami_driver_retire(const GpuJob *job, const AmiDriver *successor, Error *err);
 /* Does nothing unless this version is one that the AMI carries. */
-int ami_driver_finish(const GpuNode *node, const char *version, Error *err);
+int ami_driver_finish(const GpuJob *job, const char *version, Error *err);

@@ -1,7 +1,7 @@
 /* What each way of carrying drivers on an AMI has to offer. */
 #pragma once
 
-#include "gpu/node.h"
+#include "gpu/job.h"
 
 typedef struct AmiDriver AmiDriver;
 
@@ -15,10 +15,10 @@ typedef struct AmiLayout {
     /* Fails if no driver from elsewhere could last on it. May be NULL. */
     int (*check_replaceable)(Error *err);
     /* Keeps the AMI from putting a driver of its own over the successor, which may be NULL. */
-    int (*retire)(const GpuNode *node, const AmiDriver *successor, Error *err);
-    int (*install)(const GpuNode *node, const AmiDriver *driver, Error *err);
+    int (*retire)(const GpuJob *job, const AmiDriver *successor, Error *err);
+    int (*install)(const GpuJob *job, const AmiDriver *driver, Error *err);
     /* Does what the AMI leaves undone if it fails once its modules are in place. May be NULL. */
-    int (*finish)(const GpuNode *node, const AmiDriver *driver, Error *err);
+    int (*finish)(const GpuJob *job, const AmiDriver *driver, Error *err);
 } AmiLayout;
 
 struct AmiDriver {

@@ -54,25 +54,25 @@ static bool is_awaited(const UnitActivity *unit, void *context)
     return true;
 }
 
-static bool expects_driver(const GpuNode *node)
+static bool expects_driver(const GpuJob *job)
 {
     AUTO_KERNEL_DRIVER KernelDriver on_disk = {0};
-    if (node->preparing || modules_is_loaded("nvidia") || !ami_driver_is_carried())
+    if (job->preparing || modules_is_loaded("nvidia") || !ami_driver_is_carried())
         return false;
-    modules_find_on_disk(node->deadline_ms, &on_disk);
+    modules_find_on_disk(job->deadline_ms, &on_disk);
     return !on_disk.version;
 }
 
-int ami_setup_wait(const GpuNode *node, Error *err)
+int ami_setup_wait(const GpuJob *job, Error *err)
 {
     if (!file_is_directory("/run/systemd/system"))
         return 0;
-    int64_t patience_ms = node->unproven ? PATIENCE_MS : LATER_PATIENCE_MS;
-    Wait wait = {expects_driver(node), .patience_ends_ms = node->start_ms + patience_ms};
+    int64_t patience_ms = job->unproven ? PATIENCE_MS : LATER_PATIENCE_MS;
+    Wait wait = {expects_driver(job), .patience_ends_ms = job->start_ms + patience_ms};
     /* A script that has let gpuboot go on before cloud-init's end is waiting for the node. */
     const char *const *callers =
         ARGV(BOOT_UNIT, file_exists(SCRIPTS_RELEASED_PATH) ? SCRIPTS_UNIT : NULL);
-    int r = systemd_wait_for_units(is_awaited, &wait, callers, node->deadline_ms, err);
+    int r = systemd_wait_for_units(is_awaited, &wait, callers, job->deadline_ms, err);
     list_clear(&wait.announced);
     return r;
 }

@@ -123,12 +123,12 @@ static int redirect_setup(const AmiDriver *successor, const char *release, Error
  * An overlay cannot be taken off a running machine, but it keeps what is removed or written below
  * it, also across boots. ldconfig would prefer the libraries of a newer tree, so those go.
  */
-static int retire(const GpuNode *node, const AmiDriver *successor, Error *err)
+static int retire(const GpuJob *job, const AmiDriver *successor, Error *err)
 {
     struct utsname machine;
     AUTO_AMI_DRIVERS AmiDrivers drivers = {0};
     AUTO_LIST StringList stale = {0};
-    (void)node;
+    (void)job;
     uname(&machine);
     if ((is_exposed() ? redirect_setup(successor, machine.release, err)
                       : undo_choice(successor, err)) < 0)
@@ -155,17 +155,17 @@ static int make_choice(const AmiDriver *driver, Error *err)
     return record_flavour(driver->modules, err);
 }
 
-static int copy(const GpuNode *node, const char *from, const char *to, Error *err)
+static int copy(const GpuJob *job, const char *from, const char *to, Error *err)
 {
     if (file_make_directory(to, err) < 0)
         return error_code(err);
     return process_run_argv(
         ARGV("cp", "-RPT", "--preserve=mode", "--reflink=auto", "--remove-destination", from, to),
-        node->deadline_ms, err);
+        job->deadline_ms, err);
 }
 
 /* All of it; or, where the AMI has laid that tree over /usr, what its set-up copies beside. */
-static int copy_user_space(const GpuNode *node, const AmiDriver *driver, Error *err)
+static int copy_user_space(const GpuJob *job, const AmiDriver *driver, Error *err)
 {
     AUTO_LIST StringList exposed = {0};
     AUTO_LIST StringList folders = {0};
@@ -175,13 +175,13 @@ static int copy_user_space(const GpuNode *node, const AmiDriver *driver, Error *
     file_find(&folders, "%s/usr/%s", driver->place,
               exposed.count > 0 ? "lib" : "{bin,lib,lib64,sbin,share}");
     for (size_t i = 0; i < folders.count; i++) {
-        if (copy(node, folders.items[i], folders.items[i] + strlen(driver->place), err) < 0)
+        if (copy(job, folders.items[i], folders.items[i] + strlen(driver->place), err) < 0)
             return error_code(err);
     }
     return 0;
 }
 
-static int install(const GpuNode *node, const AmiDriver *driver, Error *err)
+static int install(const GpuJob *job, const AmiDriver *driver, Error *err)
 {
     struct utsname machine;
     uname(&machine);
@@ -195,9 +195,9 @@ static int install(const GpuNode *node, const AmiDriver *driver, Error *err)
         return error_fix(err, "the AMI's modules must match its kernel; do not upgrade that");
     }
     if ((!file_exists(FLAVOUR_PATH) && make_choice(driver, err) < 0) ||
-        copy_user_space(node, driver, err) < 0 || copy(node, built, installed, err) < 0 ||
+        copy_user_space(job, driver, err) < 0 || copy(job, built, installed, err) < 0 ||
         file_write_text(MODULES_COPIED_PATH, machine.release, 0644, err) < 0 ||
-        process_run_argv(ARGV("depmod"), node->deadline_ms, err) < 0)
+        process_run_argv(ARGV("depmod"), job->deadline_ms, err) < 0)
         return error_code(err);
     sync();
     return 0;

@@ -7,12 +7,12 @@
 #include "base/log.h"
 #include "base/spelling.h"
 #include "base/version.h"
+#include "nvidia/artifact.h"
 #include "nvidia/cuda_toolkit.h"
-#include "nvidia/download.h"
 
 #define DEFAULT_FOLDER "https://developer.download.nvidia.com/compute/cuda/redist"
-#define MANIFEST_PATH DOWNLOAD_DIRECTORY "/cuda-manifest.json"
-#define ARCHIVE_PATH DOWNLOAD_DIRECTORY "/cuda-component"
+#define MANIFEST_PATH ARTIFACT_DIRECTORY "/cuda-manifest.json"
+#define ARCHIVE_PATH ARTIFACT_DIRECTORY "/cuda-component"
 #define STAGING_PATH "/usr/local/.gpuboot-cuda"
 #define HIGHEST_PATCH 5
 /* The driver's parts, and gigabytes of desktop tools. */
@@ -23,12 +23,12 @@
     "mft_oem"
 
 /* Gives the folder that the manifest's paths start from. */
-static int fetch_manifest(const GpuNode *node, char **ret_folder, Error *err)
+static int fetch_manifest(const GpuJob *job, char **ret_folder, Error *err)
 {
-    const InstallConfig *config = &node->config->cuda;
+    const InstallConfig *config = &job->config->cuda;
     if (config->url && text_ends_with(config->url, ".json")) {
         *ret_folder = xstrndup(config->url, (size_t)(strrchr(config->url, '/') - config->url));
-        return download_file(node, config->url, config->sha256, MANIFEST_PATH, err);
+        return artifact_fetch(job, config->url, config->sha256, MANIFEST_PATH, err);
     }
     *ret_folder = xstrdup(config->url ? config->url : DEFAULT_FOLDER);
     const char *lowest = config->version + strcspn(config->version, "0123456789");
@@ -37,7 +37,7 @@ static int fetch_manifest(const GpuNode *node, char **ret_folder, Error *err)
             xasprintf("%ld.%ld.%d", version_part(lowest, 0), version_part(lowest, 1), patch);
         AUTO_FREE char *url = xasprintf("%s/redistrib_%s.json", *ret_folder, release);
         int r = version_satisfies(release, config->version)
-                    ? download_file(node, url, config->sha256, MANIFEST_PATH, err)
+                    ? artifact_fetch(job, url, config->sha256, MANIFEST_PATH, err)
                     : -ENOENT;
         if (r != -ENOENT)
             return r;
@@ -93,7 +93,7 @@ static int unpack(const char *name, Error *err)
     return r == ARCHIVE_EOF ? 0 : error_code(err);
 }
 
-static int unpack_components(const GpuNode *node, const cJSON *manifest, const char *folder,
+static int unpack_components(const GpuJob *job, const cJSON *manifest, const char *folder,
                              Error *err)
 {
     struct utsname machine;
@@ -112,18 +112,18 @@ static int unpack_components(const GpuNode *node, const cJSON *manifest, const c
             continue;
         AUTO_FREE char *url = xasprintf("%s/%s", folder, path);
         log_info("installing %s", path_name(path));
-        if (download_file(node, url, sha256 ? sha256 : "(none)", ARCHIVE_PATH, err) < 0 ||
+        if (artifact_fetch(job, url, sha256 ? sha256 : "(none)", ARCHIVE_PATH, err) < 0 ||
             unpack(path_name(path), err) < 0)
             return error_code(err);
     }
     return chdir("/") < 0 ? error_errno(err, -errno, "leave " STAGING_PATH) : 0;
 }
 
-int cuda_archives_install(const GpuNode *node, Error *err)
+int cuda_archives_install(const GpuJob *job, Error *err)
 {
     AUTO_FREE char *folder = NULL;
     AUTO_JSON cJSON *manifest = NULL;
-    if (fetch_manifest(node, &folder, err) < 0)
+    if (fetch_manifest(job, &folder, err) < 0)
         return error_code(err);
     int r = json_read_file(MANIFEST_PATH, &manifest, err);
     (void)unlink(MANIFEST_PATH);
@@ -132,11 +132,11 @@ int cuda_archives_install(const GpuNode *node, Error *err)
         return error_fix(err, "name a redistrib_X.Y.Z.json with gpu.cuda.url");
     }
     const char *label = json_string(manifest, "release_label");
-    const char *release = label ? label : strpbrk(node->config->cuda.version, "0123456789");
+    const char *release = label ? label : strpbrk(job->config->cuda.version, "0123456789");
     AUTO_FREE char *target =
         xasprintf(CUDA_DIRECTORY "-%ld.%ld", version_part(release, 0), version_part(release, 1));
     if (file_remove_tree(STAGING_PATH, err) < 0 || file_make_directory(STAGING_PATH, err) < 0 ||
-        unpack_components(node, manifest, folder, err) < 0 ||
+        unpack_components(job, manifest, folder, err) < 0 ||
         (!file_exists(STAGING_PATH "/lib64") && file_link(STAGING_PATH "/lib64", "lib", err) < 0))
         return error_code(err);
     sync();

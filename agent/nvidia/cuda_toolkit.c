@@ -34,75 +34,78 @@ static bool fits(const char *version, const char *request)
     return version && version_satisfies(version, shorter);
 }
 
-static const Offer *pick(const Packages *packages, const void *driver_version)
+static const Candidate *pick(const Packages *packages, const void *driver_version)
 {
-    const Offer *best = NULL;
-    for (const Offer *offer = packages->offers; offer < packages->offers + packages->offer_count;
-         offer++) {
-        AUTO_FREE char *name = xasprintf("cuda-toolkit-%ld-%ld", version_part(offer->version, 0),
-                                         version_part(offer->version, 1));
-        if (text_equal(offer->name, name) &&
-            version_satisfies(offer->version, packages->node->config->cuda.version) &&
+    const Candidate *best = NULL;
+    for (const Candidate *candidate = packages->candidates;
+         candidate < packages->candidates + packages->candidate_count; candidate++) {
+        AUTO_FREE char *name =
+            xasprintf("cuda-toolkit-%ld-%ld", version_part(candidate->version, 0),
+                      version_part(candidate->version, 1));
+        if (text_equal(candidate->name, name) &&
+            version_satisfies(candidate->version, packages->job->config->cuda.version) &&
             (!driver_version ||
-             cuda_oldest_branch(offer->version) <= version_part(driver_version, 0)) &&
-            (!best || version_compare(offer->version, best->version) > 0))
-            best = offer;
+             cuda_oldest_branch(candidate->version) <= version_part(driver_version, 0)) &&
+            (!best || version_compare(candidate->version, best->version) > 0))
+            best = candidate;
     }
     return best;
 }
 
-static int install_packages(const GpuNode *node, const char *driver_version, Error *err)
+static int install_packages(const GpuJob *job, const char *driver_version, Error *err)
 {
-    const InstallConfig *config = &node->config->cuda;
+    const InstallConfig *config = &job->config->cuda;
     AUTO_PACKAGES Packages packages = {0};
     AUTO_LIST StringList specs = {0};
-    const Offer *offer = NULL;
-    if (packages_open(node, &packages, err) < 0 ||
-        packages_pick(&packages, REPOSITORY_CUDA, config, pick, driver_version, &offer, err) < 0)
+    const Candidate *candidate = NULL;
+    if (packages_open(job, &packages, err) < 0 ||
+        packages_pick(&packages, REPOSITORY_CUDA, config, pick, driver_version, &candidate, err) <
+            0)
         return error_code(err);
-    if (!offer) {
+    if (!candidate) {
         (void)error_set(err, -ENOENT,
                         "there is no CUDA toolkit version %s for this driver in the "
                         "package repositories",
                         config->version);
         return error_fix(err, "change gpu.cuda.version, or set gpu.cuda.source: archive");
     }
-    packages_add_spec(&packages, offer, &specs);
+    packages_add_spec(&packages, candidate, &specs);
     if (packages_install(&packages, &specs, err) < 0)
         return error_code(err);
-    AUTO_FREE char *folder = xasprintf(CUDA_DIRECTORY "-%ld.%ld", version_part(offer->version, 0),
-                                       version_part(offer->version, 1));
+    AUTO_FREE char *folder =
+        xasprintf(CUDA_DIRECTORY "-%ld.%ld", version_part(candidate->version, 0),
+                  version_part(candidate->version, 1));
     return file_link(CUDA_DIRECTORY, folder, err);
 }
 
-static int install(const GpuNode *node, const char *driver_version, Error *err)
+static int install(const GpuJob *job, const char *driver_version, Error *err)
 {
-    const InstallConfig *config = &node->config->cuda;
+    const InstallConfig *config = &job->config->cuda;
     bool from_archives =
         config->source == SOURCE_ARCHIVE ||
         (config->source == SOURCE_AUTO && config->url && text_ends_with(config->url, ".json"));
     if (file_write_text(CHANGING_PATH, "", 0644, err) < 0 ||
-        (from_archives ? cuda_archives_install(node, err)
-                       : install_packages(node, driver_version, err)) < 0)
+        (from_archives ? cuda_archives_install(job, err)
+                       : install_packages(job, driver_version, err)) < 0)
         return error_code(err);
     return file_remove(CHANGING_PATH, err);
 }
 
-int cuda_toolkit_bring_up(const GpuNode *node, Error *err)
+int cuda_toolkit_bring_up(const GpuJob *job, Error *err)
 {
-    const GpuConfig *config = node->config;
+    const GpuConfig *config = job->config;
     if (!config->cuda_install && !file_exists(CUDA_DIRECTORY))
         return GPU_NOTHING_TO_DO;
 
     AUTO_KERNEL_DRIVER KernelDriver driver = {0};
-    AUTO_FREE char *version = installed_version(node->deadline_ms);
-    modules_find_on_disk(node->deadline_ms, &driver);
+    AUTO_FREE char *version = installed_version(job->deadline_ms);
+    modules_find_on_disk(job->deadline_ms, &driver);
     if (config->cuda_install && config->cuda.source != SOURCE_NONE &&
         (!fits(version, config->cuda.version) || file_exists(CHANGING_PATH))) {
-        if (install(node, driver.version, err) < 0)
+        if (install(job, driver.version, err) < 0)
             return error_code(err);
         free(version);
-        version = installed_version(node->deadline_ms);
+        version = installed_version(job->deadline_ms);
     }
     if (config->cuda_install && !fits(version, config->cuda.version)) {
         (void)error_set(err, -ENOENT, "the CUDA toolkit in " CUDA_DIRECTORY " is %s, not %s",

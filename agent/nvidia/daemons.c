@@ -21,18 +21,18 @@ static int start(const char *unit, bool required, int64_t deadline_ms, Error *er
     return systemd_start(unit, deadline_ms, err);
 }
 
-int daemons_start(const GpuNode *node, Error *err)
+int daemons_start(const GpuJob *job, Error *err)
 {
-    int64_t deadline_ms = node->deadline_ms;
+    int64_t deadline_ms = job->deadline_ms;
     if (start(PERSISTENCE_UNIT, false, deadline_ms, err) < 0)
         log_warning("%s; %s", err->message, error_remedy(err));
-    if (node->model && node->model->vgpu_subsystem &&
+    if (job->model && job->model->vgpu_subsystem &&
         start(LICENCE_UNIT, false, deadline_ms, err) < 0)
         log_warning("%s; %s", err->message, error_remedy(err));
-    if (!gpu_node_needs_fabric_manager(node))
+    if (!gpu_job_needs_fabric_manager(job))
         return 0;
 
-    if (node->type && node->type->fabric == FABRIC_NVSWITCH_NVLSM &&
+    if (job->type && job->type->fabric == FABRIC_NVSWITCH_NVLSM &&
         process_run_argv(ARGV("modprobe", "-a", "mlx5_core", "ib_umad"), deadline_ms, err) < 0)
         return error_fix(err, "install the kernel's extra modules, which the NVLink fabric needs");
     if (start(FABRIC_UNIT, true, deadline_ms, err) < 0)

@@ -20,57 +20,57 @@ typedef enum Outcome {
     DRIVER_LEFT_TO_AMI, /* which puts it in place once there is a GPU */
 } Outcome;
 
-static int install(const GpuNode *node, const AmiDriver *carried, Error *err)
+static int install(const GpuJob *job, const AmiDriver *carried, Error *err)
 {
     if (carried) {
         log_info("using the AMI's own driver %s, with the %s modules", carried->version,
                  module_flavour_name(carried->modules));
-        return driver_begin_change(node, carried, err) < 0
+        return driver_begin_change(job, carried, err) < 0
                    ? error_code(err)
-                   : carried->layout->install(node, carried, err);
+                   : carried->layout->install(job, carried, err);
     }
-    if (install_is_runfile(&node->config->driver) || driver_modules_for(node, NULL) == MODULES_GRID)
-        return driver_install_runfile(node, err);
-    return driver_install_packages(node, err);
+    if (install_is_runfile(&job->config->driver) || driver_modules_for(job, NULL) == MODULES_GRID)
+        return driver_install_runfile(job, err);
+    return driver_install_packages(job, err);
 }
 
-static int install_and_confirm(const GpuNode *node, const AmiDriver *carried, KernelDriver *ret,
+static int install_and_confirm(const GpuJob *job, const AmiDriver *carried, KernelDriver *ret,
                                Error *err)
 {
     kernel_driver_clear(ret);
     /* A downgrade can leave the libraries' links pointing at the files that it has removed. */
-    if (install(node, carried, err) < 0 ||
-        process_run_argv(ARGV("ldconfig"), node->deadline_ms, err) < 0)
+    if (install(job, carried, err) < 0 ||
+        process_run_argv(ARGV("ldconfig"), job->deadline_ms, err) < 0)
         return error_code(err);
-    modules_find_on_disk(node->deadline_ms, ret);
+    modules_find_on_disk(job->deadline_ms, ret);
     if (!ret->version) {
         (void)error_set(err, -EIO,
                         "the driver is installed, but no module was built for this kernel");
         return error_fix(err, "see make.log under /var/lib/dkms; a new kernel needs a new driver");
     }
-    if (driver_check_version(node, ret->version, err) < 0)
+    if (driver_check_version(job, ret->version, err) < 0)
         return error_wrap(err, "an older module is still on the disk");
     return driver_end_change(err);
 }
 
 /* ret becomes the driver that the node is left with. Returns an Outcome. */
-static int settle(const GpuNode *node, KernelDriver *ret, Error *err)
+static int settle(const GpuJob *job, KernelDriver *ret, Error *err)
 {
     AUTO_AMI_DRIVERS AmiDrivers carried = {0};
     ami_drivers_find(&carried);
-    const AmiDriver *fitting = driver_pick_carried(node, &carried);
-    driver_find(node, ret);
+    const AmiDriver *fitting = driver_pick_carried(job, &carried);
+    driver_find(job, ret);
     bool cut_off = driver_change_was_cut_off();
-    if (node->preparing && !ret->version && !cut_off && fitting &&
-        driver_is_amis_choice(node, &carried)) {
+    if (job->preparing && !ret->version && !cut_off && fitting &&
+        driver_is_amis_choice(job, &carried)) {
         *ret = (KernelDriver){xstrdup(fitting->version), fitting->modules};
         return DRIVER_LEFT_TO_AMI;
     }
-    if (driver_check_fit(node, ret, err) == 0 && !cut_off)
+    if (driver_check_fit(job, ret, err) == 0 && !cut_off)
         return DRIVER_KEPT;
-    if (node->config->driver.source == SOURCE_NONE && !cut_off)
+    if (job->config->driver.source == SOURCE_NONE && !cut_off)
         return error_wrap(err, "gpu.driver.source is none");
-    if (!node->unproven && !node->preparing && ret->version && !cut_off) {
+    if (!job->unproven && !job->preparing && ret->version && !cut_off) {
         warning_publish("DriverNotChanged",
                         "%s, but a node that has joined keeps its driver; "
                         "replace the node to change it",
@@ -78,22 +78,22 @@ static int settle(const GpuNode *node, KernelDriver *ret, Error *err)
         return DRIVER_KEPT;
     }
     log_info("%s", cut_off ? "finishing an install that was cut off" : err->message);
-    int r = install_and_confirm(node, fitting, ret, err);
+    int r = install_and_confirm(job, fitting, ret, err);
     if (r != -EALREADY)
         return r < 0 ? r : DRIVER_CHANGED;
-    driver_find(node, ret);
+    driver_find(job, ret);
     log_info("keeping driver %s, which has come meanwhile", ret->version);
     return DRIVER_KEPT;
 }
 
 /* Any of NVIDIA's programs may have loaded the old modules again before the new were in place. */
-static int load_changed(const GpuNode *node, Error *err)
+static int load_changed(const GpuJob *job, Error *err)
 {
     AUTO_KERNEL_DRIVER KernelDriver loaded = {0};
-    if (holders_release(node, err) < 0 || modules_load(node, err) < 0)
+    if (holders_release(job, err) < 0 || modules_load(job, err) < 0)
         return error_code(err);
     modules_find_loaded(&loaded);
-    if (driver_check_fit(node, &loaded, err) == 0)
+    if (driver_check_fit(job, &loaded, err) == 0)
         return 0;
     (void)error_wrap(err, "the kernel has loaded another driver than the one just installed");
     return error_fix(err, "remove the other nvidia.ko from /lib/modules on the AMI");
@@ -110,49 +110,48 @@ static void check_graphics(const char *version)
                         version);
 }
 
-static int bring_up(const GpuNode *node, bool ami_has_failed, Error *err)
+static int bring_up(const GpuJob *job, bool ami_has_failed, Error *err)
 {
     AUTO_KERNEL_DRIVER KernelDriver driver = {0};
-    int outcome = settle(node, &driver, err);
+    int outcome = settle(job, &driver, err);
     if (outcome < 0 || (outcome == DRIVER_KEPT && ami_has_failed &&
-                        ami_driver_finish(node, driver.version, err) < 0))
+                        ami_driver_finish(job, driver.version, err) < 0))
         return error_code(err);
     if (outcome == DRIVER_LEFT_TO_AMI)
-        return modules_configure(node, driver.modules, err) < 0 ? error_code(err) : 0;
-    if ((gpu_node_needs_fabric_manager(node) &&
-         fabric_manager_ensure(node, driver.version, err) < 0) ||
-        modules_configure(node, driver.modules, err) < 0)
+        return modules_configure(job, driver.modules, err) < 0 ? error_code(err) : 0;
+    if ((gpu_job_needs_fabric_manager(job) &&
+         fabric_manager_ensure(job, driver.version, err) < 0) ||
+        modules_configure(job, driver.modules, err) < 0)
         return error_code(err);
-    if (node->config->graphics)
+    if (job->config->graphics)
         check_graphics(driver.version);
-    if (node->preparing)
-        return modules_check_symbols(node, err);
-    if ((outcome == DRIVER_CHANGED ? load_changed(node, err) : modules_load(node, err)) < 0 ||
-        device_nodes_make(node->hardware->count, err) < 0)
+    if (job->preparing)
+        return modules_check_symbols(job, err);
+    if ((outcome == DRIVER_CHANGED ? load_changed(job, err) : modules_load(job, err)) < 0 ||
+        device_nodes_make(job->hardware->count, err) < 0)
         return error_code(err);
-    return daemons_start(node, err);
+    return daemons_start(job, err);
 }
 
-int driver_bring_up(const GpuNode *given, Error *err)
+int driver_bring_up(const GpuJob *given, Error *err)
 {
     /* A later boot goes on with the GPUs that it still has. */
     if (!given->preparing && (given->first_join || given->hardware->count == 0) &&
-        gpu_node_check_count(given, err) < 0)
+        gpu_job_check_count(given, err) < 0)
         return error_code(err);
     if (ami_setup_wait(given, err) < 0)
         return error_code(err);
 
-    GpuNode node = *given;
+    GpuJob job = *given;
     AUTO_HARDWARE GpuHardware hardware = {0};
     DriverHolders holders = {0};
-    gpu_node_look(&node, &hardware);
-    node.holders = &holders;
+    gpu_job_look(&job, &hardware);
+    job.holders = &holders;
     /* Where the driver is loaded and is not the AMI's, a failed unit is somebody else's. */
-    bool concerns_ami =
-        !node.preparing && (!modules_is_loaded("nvidia") || ami_driver_is_carried());
+    bool concerns_ami = !job.preparing && (!modules_is_loaded("nvidia") || ami_driver_is_carried());
     AUTO_FREE char *failure = concerns_ami ? ami_setup_failure() : NULL;
-    int r = bring_up(&node, failure != NULL, err);
-    holders_resume(&node);
+    int r = bring_up(&job, failure != NULL, err);
+    holders_resume(&job);
     if (failure && r < 0)
         return error_wrap(err, "the AMI's %s, and so has gpuboot's own try", failure);
     if (failure) {

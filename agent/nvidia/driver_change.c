@@ -13,20 +13,20 @@ bool driver_change_was_cut_off(void)
     return file_exists(CHANGING_PATH);
 }
 
-int driver_begin_change(const GpuNode *node, const AmiDriver *successor, Error *err)
+int driver_begin_change(const GpuJob *job, const AmiDriver *successor, Error *err)
 {
     /* Finding and fetching another driver can take minutes. */
     AUTO_KERNEL_DRIVER KernelDriver present = {0};
-    if (ami_setup_wait(node, err) < 0)
+    if (ami_setup_wait(job, err) < 0)
         return error_code(err);
-    driver_find(node, &present);
-    if (!driver_change_was_cut_off() && driver_check_fit(node, &present, err) == 0)
+    driver_find(job, &present);
+    if (!driver_change_was_cut_off() && driver_check_fit(job, &present, err) == 0)
         return err->code = -EALREADY;
 
-    if (ami_driver_check_replaceable(successor, err) < 0 || holders_release(node, err) < 0 ||
+    if (ami_driver_check_replaceable(successor, err) < 0 || holders_release(job, err) < 0 ||
         file_write_text(CHANGING_PATH, "", 0644, err) < 0)
         return error_code(err);
-    return ami_driver_retire(node, successor, err);
+    return ami_driver_retire(job, successor, err);
 }
 
 int driver_end_change(Error *err)

@@ -8,6 +8,6 @@
  * NULL unless the new one is the AMI's too. Fails with -EALREADY if a driver that fits has come
  * meanwhile.
  */
-int driver_begin_change(const GpuNode *node, const AmiDriver *successor, Error *err);
+int driver_begin_change(const GpuJob *job, const AmiDriver *successor, Error *err);
 bool driver_change_was_cut_off(void);
 int driver_end_change(Error *err);

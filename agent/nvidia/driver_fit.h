@@ -4,6 +4,6 @@
 #include "nvidia/modules.h"
 
 /* The one that is loaded; else, and in `prepare`, the one on the disk. */
-void driver_find(const GpuNode *node, KernelDriver *ret);
+void driver_find(const GpuJob *job, KernelDriver *ret);
 /* Fails with the reason why it will not. */
-int driver_check_fit(const GpuNode *node, const KernelDriver *driver, Error *err);
+int driver_check_fit(const GpuJob *job, const KernelDriver *driver, Error *err);

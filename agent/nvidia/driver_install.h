@@ -3,7 +3,7 @@
 
 #include "nvidia/packages.h"
 
-int driver_install_packages(const GpuNode *node, Error *err);
-int driver_install_runfile(const GpuNode *node, Error *err);
+int driver_install_packages(const GpuJob *job, Error *err);
+int driver_install_runfile(const GpuJob *job, Error *err);
 /* At the driver's exact version, unless it is there already. */
-int fabric_manager_ensure(const GpuNode *node, const char *version, Error *err);
+int fabric_manager_ensure(const GpuJob *job, const char *version, Error *err);

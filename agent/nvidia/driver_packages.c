@@ -32,45 +32,45 @@ static const struct {
      DEBIAN_GRAPHICS},
 };
 
-static const Offer *find_any(const Packages *packages, const char *names, const char *version)
+static const Candidate *find_any(const Packages *packages, const char *names, const char *version)
 {
     AUTO_LIST StringList list = {0};
-    const Offer *offer = NULL;
+    const Candidate *candidate = NULL;
     list_split(&list, names, " ");
-    for (size_t i = 0; i < list.count && !offer; i++)
-        offer = packages_find(packages, list.items[i], version);
-    return offer;
+    for (size_t i = 0; i < list.count && !candidate; i++)
+        candidate = packages_find(packages, list.items[i], version);
+    return candidate;
 }
 
-static const Offer *find_module(const Packages *packages, const char *version)
+static const Candidate *find_module(const Packages *packages, const char *version)
 {
-    bool open = driver_modules_for(packages->node, version) == MODULES_OPEN;
+    bool open = driver_modules_for(packages->job, version) == MODULES_OPEN;
     return find_any(packages, open ? OPEN_MODULES : PROPRIETARY_MODULES, version);
 }
 
 static void list_versions(const Packages *packages, StringList *ret)
 {
-    bool needs_fabric = gpu_node_needs_fabric_manager(packages->node);
-    for (size_t i = 0; i < packages->offer_count; i++) {
-        const Offer *offer = &packages->offers[i];
-        if (strstr(offer->name, "dkms") && !list_contains(ret, offer->version) &&
-            find_module(packages, offer->version) &&
-            (!needs_fabric || find_any(packages, FABRIC_MANAGERS, offer->version)))
-            list_add(ret, offer->version);
+    bool needs_fabric = gpu_job_needs_fabric_manager(packages->job);
+    for (size_t i = 0; i < packages->candidate_count; i++) {
+        const Candidate *candidate = &packages->candidates[i];
+        if (strstr(candidate->name, "dkms") && !list_contains(ret, candidate->version) &&
+            find_module(packages, candidate->version) &&
+            (!needs_fabric || find_any(packages, FABRIC_MANAGERS, candidate->version)))
+            list_add(ret, candidate->version);
     }
 }
 
-static const Offer *pick_module(const Packages *packages, const void *unused)
+static const Candidate *pick_module(const Packages *packages, const void *unused)
 {
     AUTO_LIST StringList versions = {0};
     (void)unused;
     list_versions(packages, &versions);
-    const char *version = driver_pick_version(packages->node, &versions);
+    const char *version = driver_pick_version(packages->job, &versions);
     return version ? find_module(packages, version) : NULL;
 }
 
 /* Ubuntu's -server packages conflict with the others of the same version. */
-static void add_user_space(const Packages *packages, const Offer *module, StringList *specs)
+static void add_user_space(const Packages *packages, const Candidate *module, StringList *specs)
 {
     for (size_t i = 0; i < ARRAY_SIZE(user_space); i++) {
         AUTO_LIST StringList names = {0};
@@ -78,7 +78,7 @@ static void add_user_space(const Packages *packages, const Offer *module, String
         if (!strstr(names.items[0], "-server") != !strstr(module->name, "-server") ||
             !packages_find(packages, names.items[0], module->version))
             continue;
-        if (packages->node->config->graphics)
+        if (packages->job->config->graphics)
             list_split(&names, user_space[i].graphics, " ");
         for (size_t j = 0; j < names.count; j++)
             packages_add_spec(packages, packages_find(packages, names.items[j], module->version),
@@ -89,7 +89,7 @@ static void add_user_space(const Packages *packages, const Offer *module, String
 
 static void add_fabric(const Packages *packages, const char *version, StringList *specs)
 {
-    const GpuType *type = packages->node->type;
+    const GpuType *type = packages->job->type;
     packages_add_spec(packages, find_any(packages, FABRIC_MANAGERS, version), specs);
     if (type && type->fabric == FABRIC_NVSWITCH_NVLSM)
         list_split(specs, "nvlsm infiniband-diags", " ");
@@ -97,30 +97,30 @@ static void add_fabric(const Packages *packages, const char *version, StringList
 
 static int clear_the_way(Packages *packages, Error *err)
 {
-    const GpuNode *node = packages->node;
+    const GpuJob *job = packages->job;
     AUTO_FREE char *uninstaller = process_find("nvidia-uninstall");
     /* dnf would take packages whose scripts never ran for installed. */
     bool redo = driver_change_was_cut_off() && packages->manager == &dnf_manager;
-    if (driver_begin_change(node, NULL, err) < 0 ||
+    if (driver_begin_change(job, NULL, err) < 0 ||
         (redo && packages_remove_driver(packages, err) < 0))
         return error_code(err);
-    if (uninstaller && process_run_argv(ARGV(uninstaller, "--silent"), node->deadline_ms, err) < 0)
+    if (uninstaller && process_run_argv(ARGV(uninstaller, "--silent"), job->deadline_ms, err) < 0)
         return error_fix(err, "see /var/log/nvidia-uninstall.log");
     return 0;
 }
 
-int driver_install_packages(const GpuNode *node, Error *err)
+int driver_install_packages(const GpuJob *job, Error *err)
 {
     AUTO_PACKAGES Packages packages = {0};
     AUTO_LIST StringList specs = {0};
-    const Offer *module = NULL;
-    if (packages_open(node, &packages, err) < 0 ||
-        packages_pick(&packages, REPOSITORY_CUDA, &node->config->driver, pick_module, NULL, &module,
+    const Candidate *module = NULL;
+    if (packages_open(job, &packages, err) < 0 ||
+        packages_pick(&packages, REPOSITORY_CUDA, &job->config->driver, pick_module, NULL, &module,
                       err) < 0)
         return error_code(err);
     if (!module) {
         list_versions(&packages, &specs);
-        return driver_explain_none(node, &specs, "the package repositories", err);
+        return driver_explain_none(job, &specs, "the package repositories", err);
     }
     packages_add_spec(&packages, module, &specs);
     add_user_space(&packages, module, &specs);
@@ -131,28 +131,28 @@ int driver_install_packages(const GpuNode *node, Error *err)
     return packages_install(&packages, &specs, err);
 }
 
-static const Offer *pick_fabric_manager(const Packages *packages, const void *version)
+static const Candidate *pick_fabric_manager(const Packages *packages, const void *version)
 {
     return find_any(packages, FABRIC_MANAGERS, version);
 }
 
-int fabric_manager_ensure(const GpuNode *node, const char *version, Error *err)
+int fabric_manager_ensure(const GpuJob *job, const char *version, Error *err)
 {
-    const InstallConfig *driver = &node->config->driver;
-    AUTO_FREE char *present = fabric_manager_version(node->deadline_ms);
+    const InstallConfig *driver = &job->config->driver;
+    AUTO_FREE char *present = fabric_manager_version(job->deadline_ms);
     if (text_equal(present, version))
         return 0;
 
     AUTO_PACKAGES Packages packages = {0};
     AUTO_LIST StringList specs = {0};
-    const Offer *offer = NULL;
+    const Candidate *candidate = NULL;
     if (driver->source != SOURCE_NONE &&
-        (packages_open(node, &packages, err) < 0 ||
+        (packages_open(job, &packages, err) < 0 ||
          packages_pick(&packages, REPOSITORY_CUDA,
                        install_is_runfile(driver) ? &(InstallConfig){0} : driver,
-                       pick_fabric_manager, version, &offer, err) < 0))
+                       pick_fabric_manager, version, &candidate, err) < 0))
         return error_code(err);
-    if (!offer) {
+    if (!candidate) {
         (void)error_set(err, -ENOENT,
                         "the NVSwitch needs fabric manager %s, the driver's version, "
                         "and %s is installed",

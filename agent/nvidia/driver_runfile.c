@@ -7,24 +7,24 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/version.h"
-#include "nvidia/download.h"
+#include "nvidia/artifact.h"
 #include "nvidia/driver_change.h"
 #include "nvidia/driver_choice.h"
 #include "nvidia/driver_install.h"
 #include "nvidia/modules.h"
 
 #define GRID_BUCKET "ec2-linux-nvidia-drivers"
-#define INSTALLER_PATH DOWNLOAD_DIRECTORY "/driver.run"
+#define INSTALLER_PATH ARTIFACT_DIRECTORY "/driver.run"
 /* From option_table.h of NVIDIA/nvidia-installer. */
 #define FIRST_BRANCH_WITH_SKIP_LOAD 550
 #define FIRST_BRANCH_WITH_MODULE_TYPE 560
 
 /* AWS publishes no checksums for these; the signed request to its own bucket vouches for them. */
-static int find_grid_url(const GpuNode *node, char **ret, Error *err)
+static int find_grid_url(const GpuJob *job, char **ret, Error *err)
 {
     AUTO_LIST StringList keys = {0};
     AUTO_LIST StringList versions = {0};
-    if (s3_list(GRID_BUCKET, "", "us-east-1", node->deadline_ms, &keys, err) < 0)
+    if (s3_list(GRID_BUCKET, "", "us-east-1", job->deadline_ms, &keys, err) < 0)
         return error_wrap(err, "list the GRID drivers");
     for (size_t i = 0; i < keys.count; i++) {
         char *version = version_find(path_name(keys.items[i]));
@@ -32,7 +32,7 @@ static int find_grid_url(const GpuNode *node, char **ret, Error *err)
             list_add(&versions, version);
         free(version);
     }
-    const char *version = driver_pick_version(node, &versions);
+    const char *version = driver_pick_version(job, &versions);
     AUTO_FREE char *ending = xasprintf("-%s-grid-aws.run", version ? version : "");
     for (size_t i = 0; version && i < keys.count; i++) {
         if (text_ends_with(keys.items[i], ending)) {
@@ -40,16 +40,16 @@ static int find_grid_url(const GpuNode *node, char **ret, Error *err)
             return 0;
         }
     }
-    return driver_explain_none(node, &versions, "s3://" GRID_BUCKET, err);
+    return driver_explain_none(job, &versions, "s3://" GRID_BUCKET, err);
 }
 
-static int find_url(const GpuNode *node, char **ret, Error *err)
+static int find_url(const GpuJob *job, char **ret, Error *err)
 {
-    const InstallConfig *driver = &node->config->driver;
+    const InstallConfig *driver = &job->config->driver;
     struct utsname machine;
     uname(&machine);
-    if (!driver->url && driver_modules_for(node, NULL) == MODULES_GRID)
-        return find_grid_url(node, ret, err);
+    if (!driver->url && driver_modules_for(job, NULL) == MODULES_GRID)
+        return find_grid_url(job, ret, err);
     if (!driver->sha256 || (!driver->url && (!driver->version || !strchr(driver->version, '.') ||
                                              *driver->version == '>'))) {
         (void)error_set(err, -EINVAL, "it is not clear which .run file to install");
@@ -76,13 +76,13 @@ static int read_version(char **ret, Error *err)
     return error_fix(err, "name an NVIDIA-Linux-*.run file with gpu.driver.url");
 }
 
-static int run_installer(const GpuNode *node, const char *version, Error *err)
+static int run_installer(const GpuJob *job, const char *version, Error *err)
 {
-    bool open = driver_modules_for(node, version) != MODULES_PROPRIETARY;
+    bool open = driver_modules_for(job, version) != MODULES_PROPRIETARY;
     AUTO_FREE char *dkms = process_find("dkms");
     AUTO_LIST StringList argv = {0};
     list_split(&argv,
-               INSTALLER_PATH " --tmpdir " DOWNLOAD_DIRECTORY " --silent --no-drm --no-x-check "
+               INSTALLER_PATH " --tmpdir " ARTIFACT_DIRECTORY " --silent --no-drm --no-x-check "
                               "--no-nouveau-check --no-cc-version-check",
                " ");
     if (dkms)
@@ -90,8 +90,8 @@ static int run_installer(const GpuNode *node, const char *version, Error *err)
     /* An older one loads its modules once as a test, if there is a GPU. */
     if (version_part(version, 0) >= FIRST_BRANCH_WITH_SKIP_LOAD)
         list_add(&argv, "--skip-module-load");
-    else if (modules_configure(node, driver_modules_for(node, version), err) < 0 ||
-             modules_unload_rivals(node, err) < 0)
+    else if (modules_configure(job, driver_modules_for(job, version), err) < 0 ||
+             modules_unload_rivals(job, err) < 0)
         return error_code(err);
     if (version_part(version, 0) >= FIRST_BRANCH_WITH_MODULE_TYPE)
         list_printf(&argv, "--kernel-module-type=%s", open ? "open" : "proprietary");
@@ -101,38 +101,38 @@ static int run_installer(const GpuNode *node, const char *version, Error *err)
     log_info("installing driver %s from a .run file", version);
     if (chmod(INSTALLER_PATH, 0700) < 0)
         return error_errno(err, -errno, "make " INSTALLER_PATH " executable");
-    if (process_run_argv((const char *const *)argv.items, node->deadline_ms, err) < 0)
+    if (process_run_argv((const char *const *)argv.items, job->deadline_ms, err) < 0)
         return error_default_fix(err, "see /var/log/nvidia-installer.log");
     sync();
     return 0;
 }
 
-static int install(const GpuNode *node, Error *err)
+static int install(const GpuJob *job, Error *err)
 {
     AUTO_FREE char *url = NULL;
     AUTO_FREE char *version = NULL;
-    if (find_url(node, &url, err) < 0 ||
-        download_file(node, url, node->config->driver.sha256, INSTALLER_PATH, err) < 0 ||
-        read_version(&version, err) < 0 || driver_check_version(node, version, err) < 0)
+    if (find_url(job, &url, err) < 0 ||
+        artifact_fetch(job, url, job->config->driver.sha256, INSTALLER_PATH, err) < 0 ||
+        read_version(&version, err) < 0 || driver_check_version(job, version, err) < 0)
         return error_code(err);
 
     /* An image with no package manager has to bring its own compiler and headers. */
     AUTO_PACKAGES Packages packages = {0};
     AUTO_FREE char *has_driver = process_find("nvidia-smi");
 
-    int r = packages_open(node, &packages, err);
+    int r = packages_open(job, &packages, err);
     if ((r < 0 && r != -ENOTSUP) || (r == 0 && packages_ensure_build_tools(&packages, err) < 0) ||
-        driver_begin_change(node, NULL, err) < 0)
+        driver_begin_change(job, NULL, err) < 0)
         return error_code(err);
     /* The installer refuses to run beside a driver from packages. */
     if (r == 0 && has_driver && packages_remove_driver(&packages, err) < 0)
         return error_code(err);
-    return run_installer(node, version, err);
+    return run_installer(job, version, err);
 }
 
-int driver_install_runfile(const GpuNode *node, Error *err)
+int driver_install_runfile(const GpuJob *job, Error *err)
 {
-    int r = install(node, err);
+    int r = install(job, err);
     (void)unlink(INSTALLER_PATH);
     return r;
 }

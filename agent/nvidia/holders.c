@@ -49,9 +49,9 @@ static void find_users(StringList *ret_programs, StringList *ret_units)
     }
 }
 
-static int stop_units(const GpuNode *node, const StringList *units, Error *err)
+static int stop_units(const GpuJob *job, const StringList *units, Error *err)
 {
-    StringList *stopped = &node->holders->units;
+    StringList *stopped = &job->holders->units;
     for (size_t i = 0; i < units->count; i++) {
         const char *unit = units->items[i];
         UnitState state;
@@ -62,43 +62,43 @@ static int stop_units(const GpuNode *node, const StringList *units, Error *err)
         log_info("stopping %s, to change the driver", unit);
         if (!list_contains(stopped, unit))
             list_add(stopped, unit);
-        if (systemd_stop(unit, node->deadline_ms, err) < 0)
+        if (systemd_stop(unit, job->deadline_ms, err) < 0)
             return error_code(err);
     }
     return 0;
 }
 
 /* After the modules that are built on it, such as efa_nv_peermem. */
-static int unload(const GpuNode *node, const char *module, Error *err)
+static int unload(const GpuJob *job, const char *module, Error *err)
 {
     AUTO_LIST StringList holders = {0};
     file_find(&holders, "/sys/module/%s/holders/*", module);
     for (size_t i = 0; i < holders.count; i++) {
-        if (unload(node, path_name(holders.items[i]), err) < 0)
+        if (unload(job, path_name(holders.items[i]), err) < 0)
             return error_code(err);
     }
     if (!modules_is_loaded(module))
         return 0;
-    if (!text_equal(module, "nvidia") && !list_contains(&node->holders->modules, module))
-        list_add(&node->holders->modules, module);
-    return process_run_argv(ARGV("rmmod", module), node->deadline_ms, err);
+    if (!text_equal(module, "nvidia") && !list_contains(&job->holders->modules, module))
+        list_add(&job->holders->modules, module);
+    return process_run_argv(ARGV("rmmod", module), job->deadline_ms, err);
 }
 
-int holders_release(const GpuNode *node, Error *err)
+int holders_release(const GpuJob *job, Error *err)
 {
     if (!file_is_directory("/run/systemd/system"))
         return 0;
     /* A program that nothing can be asked to stop, such as an nvidia-smi, soon ends by itself. */
-    Retry retry = {.deadline_ms = clock_within(UNLOAD_PATIENCE_MS, node->deadline_ms),
+    Retry retry = {.deadline_ms = clock_within(UNLOAD_PATIENCE_MS, job->deadline_ms),
                    .longest_pause_ms = SECOND_MS};
     for (;;) {
         AUTO_LIST StringList programs = {0};
         AUTO_LIST StringList units = {0};
         list_split(&units, KNOWN_UNITS, " ");
         find_users(&programs, &units);
-        if (stop_units(node, &units, err) < 0)
+        if (stop_units(job, &units, err) < 0)
             return error_code(err);
-        if (unload(node, "nvidia", err) == 0)
+        if (unload(job, "nvidia", err) == 0)
             return 0;
         if (retry_wait(&retry))
             continue;
@@ -110,12 +110,12 @@ int holders_release(const GpuNode *node, Error *err)
     }
 }
 
-void holders_resume(const GpuNode *node)
+void holders_resume(const GpuJob *job)
 {
-    DriverHolders *holders = node->holders;
+    DriverHolders *holders = job->holders;
     Error err = {0};
     for (size_t i = holders->modules.count; i > 0 && modules_is_loaded("nvidia"); i--) {
-        if (process_run_argv(ARGV("modprobe", holders->modules.items[i - 1]), node->deadline_ms,
+        if (process_run_argv(ARGV("modprobe", holders->modules.items[i - 1]), job->deadline_ms,
                              &err) < 0)
             log_warning("%s", err.message);
     }

@@ -1,7 +1,7 @@
 /* The services and modules that keep a loaded driver from being replaced. */
 #pragma once
 
-#include "gpu/node.h"
+#include "gpu/job.h"
 
 struct DriverHolders {
     StringList units;   /* that have been stopped */
@@ -9,8 +9,8 @@ struct DriverHolders {
 };
 
 /* Stops each and unloads the driver. Fails with -EBUSY, naming the programs that remain. */
-int holders_release(const GpuNode *node, Error *err);
+int holders_release(const GpuJob *job, Error *err);
 /* Brings back what the driver was released from. What no longer fits is only logged. */
-void holders_resume(const GpuNode *node);
+void holders_resume(const GpuJob *job);
 /* Whether this is one of the units that come with NVIDIA's software and use the driver. */
 bool holders_include(const char *unit);

@@ -9,9 +9,9 @@
 
 #define REBOOT_RECORD "rebooted-for-mig"
 
-static int partition(const GpuNode *node, Error *err)
+static int lay_out(const GpuJob *job, Error *err)
 {
-    const MigConfig *mig = &node->config->mig;
+    const MigConfig *mig = &job->config->mig;
     AUTO_LIST StringList arguments = {0};
     AUTO_JSON cJSON *answer = NULL;
     list_add(&arguments, "gpu-partition");
@@ -19,15 +19,15 @@ static int partition(const GpuNode *node, Error *err)
         list_add(&arguments, "--fill");
     for (size_t i = 0; i < mig->profiles.count; i++)
         list_printf(&arguments, "--profile=%s", mig->profiles.items[i]);
-    for (size_t i = 0; i < node->hardware->count; i++)
-        list_add(&arguments, node->hardware->gpus[i].address);
-    return gpu_child_run(&arguments, node->deadline_ms, &answer, err);
+    for (size_t i = 0; i < job->hardware->count; i++)
+        list_add(&arguments, job->hardware->gpus[i].address);
+    return gpu_child_run(&arguments, job->deadline_ms, &answer, err);
 }
 
-static int reboot_once(const GpuNode *node, Error *err)
+static int reboot_once(const GpuJob *job, Error *err)
 {
-    const char *instance_id = node->facts->instance_id;
-    if (!node->first_join)
+    const char *instance_id = job->facts->instance_id;
+    if (!job->first_join)
         return error_fix(err, "drain the node and reboot it; gpuboot reboots only before it joins");
     if (state_is_marked(REBOOT_RECORD, instance_id))
         return error_fix(err, "replace the instance; one reboot has not turned MIG on");
@@ -35,21 +35,21 @@ static int reboot_once(const GpuNode *node, Error *err)
     if (state_mark(REBOOT_RECORD, instance_id, err) < 0 ||
         systemd_queue_start("reboot.target", err) < 0)
         return error_code(err);
-    clock_sleep_ms(clock_left_ms(node->deadline_ms));
+    clock_sleep_ms(clock_left_ms(job->deadline_ms));
     (void)error_set(err, -ETIMEDOUT, "the reboot that turns MIG on has not come");
     return error_fix(err, "reboot the instance");
 }
 
-int mig_set_up(const GpuNode *node, Error *err)
+int mig_set_up(const GpuJob *job, Error *err)
 {
-    int r = partition(node, err);
+    int r = lay_out(job, err);
     if (r == -EBUSY) {
         Error restart = {0};
-        if (daemons_stop(node->deadline_ms, err) < 0)
+        if (daemons_stop(job->deadline_ms, err) < 0)
             return error_code(err);
-        r = partition(node, err);
-        if (daemons_start(node, &restart) < 0 && r == 0)
+        r = lay_out(job, err);
+        if (daemons_start(job, &restart) < 0 && r == 0)
             r = (*err = restart).code;
     }
-    return r == -EBUSY || r == -ERESTART ? reboot_once(node, err) : r;
+    return r == -EBUSY || r == -ERESTART ? reboot_once(job, err) : r;
 }

@@ -1,7 +1,7 @@
 /* Gives every GPU the config's MIG layout. Instances never outlast a boot. */
 #pragma once
 
-#include "gpu/node.h"
+#include "gpu/job.h"
 
 /* An A100 may need a reboot, which is asked for once, and only before the first join. */
-int mig_set_up(const GpuNode *node, Error *err);
+int mig_set_up(const GpuJob *job, Error *err);

@@ -47,9 +47,9 @@ void kernel_driver_clear(KernelDriver *driver)
     free(TAKE(driver->version));
 }
 
-int modules_configure(const GpuNode *node, ModuleFlavour modules, Error *err)
+int modules_configure(const GpuJob *job, ModuleFlavour modules, Error *err)
 {
-    bool no_gsp = modules == MODULES_PROPRIETARY && gpu_model_avoids_gsp(node->model);
+    bool no_gsp = modules == MODULES_PROPRIETARY && gpu_model_avoids_gsp(job->model);
     AUTO_FREE char *text =
         xasprintf("# Written by gpuboot.\nblacklist nouveau\nblacklist nova_core\n"
                   "options nouveau modeset=0\n%s",
@@ -73,12 +73,12 @@ static int explain_load_failure(Error *err)
     return error_default_fix(err, "see the NVRM lines in dmesg");
 }
 
-int modules_unload_rivals(const GpuNode *node, Error *err)
+int modules_unload_rivals(const GpuJob *job, Error *err)
 {
     static const char *const rivals[] = {"nouveau", "nova_core"};
     for (size_t i = 0; i < ARRAY_SIZE(rivals) && !modules_is_loaded("nvidia"); i++) {
         if (modules_is_loaded(rivals[i]) &&
-            process_run_argv(ARGV("modprobe", "-r", rivals[i]), node->deadline_ms, err) < 0) {
+            process_run_argv(ARGV("modprobe", "-r", rivals[i]), job->deadline_ms, err) < 0) {
             (void)error_wrap(err, "%s holds the GPU", rivals[i]);
             return error_fix(err, "reboot, now that it is blacklisted, or keep it off the image");
         }
@@ -86,20 +86,20 @@ int modules_unload_rivals(const GpuNode *node, Error *err)
     return 0;
 }
 
-int modules_load(const GpuNode *node, Error *err)
+int modules_load(const GpuJob *job, Error *err)
 {
     static const char *const needed[] = {"nvidia", "nvidia_uvm"};
-    if (modules_unload_rivals(node, err) < 0)
+    if (modules_unload_rivals(job, err) < 0)
         return error_code(err);
     for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
         if (!modules_is_loaded(needed[i]) &&
-            process_run_argv(ARGV("modprobe", needed[i]), node->deadline_ms, err) < 0)
+            process_run_argv(ARGV("modprobe", needed[i]), job->deadline_ms, err) < 0)
             return explain_load_failure(err);
     }
     return 0;
 }
 
-int modules_check_symbols(const GpuNode *node, Error *err)
+int modules_check_symbols(const GpuJob *job, Error *err)
 {
     struct utsname machine;
     uname(&machine);
@@ -110,7 +110,7 @@ int modules_check_symbols(const GpuNode *node, Error *err)
     if (!file_exists(symbols))
         return 0;
     Command command = {ARGV("depmod", "--dry-run", "--errsyms", "--symvers", symbols),
-                       .errors = &warnings, .deadline_ms = node->deadline_ms};
+                       .errors = &warnings, .deadline_ms = job->deadline_ms};
     if (process_run(&command, err) < 0)
         return error_code(err);
     list_split(&lines, buffer_text(&warnings), "\n");

@@ -1,7 +1,7 @@
 /* NVIDIA's kernel modules: what is on the disk, and loading them. */
 #pragma once
 
-#include "gpu/node.h"
+#include "gpu/job.h"
 
 typedef struct KernelDriver {
     char *version;         /* NULL if there is none */
@@ -16,8 +16,8 @@ void kernel_driver_clear(KernelDriver *driver);
 #define AUTO_KERNEL_DRIVER AUTO(kernel_driver_clear)
 
 /* Keeps nouveau away, and sets the options that this GPU wants. */
-int modules_configure(const GpuNode *node, ModuleFlavour modules, Error *err);
-int modules_unload_rivals(const GpuNode *node, Error *err);
-int modules_load(const GpuNode *node, Error *err);
+int modules_configure(const GpuJob *job, ModuleFlavour modules, Error *err);
+int modules_unload_rivals(const GpuJob *job, Error *err);
+int modules_load(const GpuJob *job, Error *err);
 /* For a machine with no GPU: fails if the modules need a symbol that nothing here has. */
-int modules_check_symbols(const GpuNode *node, Error *err);
+int modules_check_symbols(const GpuJob *job, Error *err);

@@ -54,7 +54,7 @@ int packages_run(const Packages *packages, const char *line, const StringList *m
     for (size_t i = 0; more && i < more->count; i++)
         list_add(&argv, more->items[i]);
 
-    int64_t deadline_ms = packages->node->deadline_ms;
+    int64_t deadline_ms = packages->job->deadline_ms;
     Retry lock = {.deadline_ms = deadline_ms, .first_pause_ms = 250, .longest_pause_ms = 2000};
     Retry network = {.deadline_ms = clock_within(NETWORK_PATIENCE_MS, deadline_ms),
                      .first_pause_ms = 1000,

@@ -1,7 +1,7 @@
 /* What apt and dnf have in common, and how either is run. */
 #pragma once
 
-#include "gpu/node.h"
+#include "gpu/job.h"
 
 typedef struct Repository {
     const char *name; /* in the names of its files */
@@ -9,11 +9,11 @@ typedef struct Repository {
     const char *key;
 } Repository;
 
-typedef struct Offer {
+typedef struct Candidate {
     char *name;
     char *release; /* as the package manager writes it: "3:580.95.05-1.amzn2023" */
     char *version; /* "580.95.05" */
-} Offer;
+} Candidate;
 
 typedef struct Packages Packages;
 
@@ -39,10 +39,10 @@ extern const PackageManager apt_manager;
 extern const PackageManager dnf_manager;
 
 struct Packages {
-    const GpuNode *node;
+    const GpuJob *job;
     const PackageManager *manager; /* NULL until it is open */
-    Offer *offers;
-    size_t offer_count;
+    Candidate *candidates;
+    size_t candidate_count;
     bool tries_once; /* a repository that does not answer is not waited for */
 };
 

@@ -23,7 +23,7 @@ static const PackageManager *find_manager(void)
     return NULL;
 }
 
-int packages_open(const GpuNode *node, Packages *ret, Error *err)
+int packages_open(const GpuJob *job, Packages *ret, Error *err)
 {
     const PackageManager *manager = find_manager();
     if (!manager) {
@@ -31,7 +31,7 @@ int packages_open(const GpuNode *node, Packages *ret, Error *err)
         return error_fix(err, "bake the NVIDIA stack into it, or install from a .run file");
     }
     pthread_mutex_lock(&one_at_a_time);
-    *ret = (Packages){node, .manager = manager};
+    *ret = (Packages){job, .manager = manager};
     /* The machine's own repositories may be out of reach, and then a mirror has to do. */
     ret->tries_once = true;
     if (!refreshed && manager->refresh(ret, err) < 0)
@@ -41,20 +41,20 @@ int packages_open(const GpuNode *node, Packages *ret, Error *err)
     return 0;
 }
 
-static void forget_offers(Packages *packages)
+static void forget_candidates(Packages *packages)
 {
-    for (size_t i = 0; i < packages->offer_count; i++) {
-        free(packages->offers[i].name);
-        free(packages->offers[i].release);
-        free(packages->offers[i].version);
+    for (size_t i = 0; i < packages->candidate_count; i++) {
+        free(packages->candidates[i].name);
+        free(packages->candidates[i].release);
+        free(packages->candidates[i].version);
     }
-    free(TAKE(packages->offers));
-    packages->offer_count = 0;
+    free(TAKE(packages->candidates));
+    packages->candidate_count = 0;
 }
 
 void packages_close(Packages *packages)
 {
-    forget_offers(packages);
+    forget_candidates(packages);
     if (TAKE(packages->manager))
         pthread_mutex_unlock(&one_at_a_time);
 }
@@ -62,7 +62,7 @@ void packages_close(Packages *packages)
 static int read_offers(Packages *packages, Error *err)
 {
     AUTO_LIST StringList lines = {0};
-    forget_offers(packages);
+    forget_candidates(packages);
     if (packages->manager->list(packages, &lines, err) < 0)
         return error_code(err);
     for (size_t i = 0; i < lines.count; i++) {
@@ -70,8 +70,8 @@ static int read_offers(Packages *packages, Error *err)
         list_split(&fields, lines.items[i], " |");
         char *version = fields.count >= 2 ? version_find(fields.items[1]) : NULL;
         if (version)
-            *ARRAY_APPEND(packages->offers, packages->offer_count) =
-                (Offer){xstrdup(fields.items[0]), xstrdup(fields.items[1]), version};
+            *ARRAY_APPEND(packages->candidates, packages->candidate_count) =
+                (Candidate){xstrdup(fields.items[0]), xstrdup(fields.items[1]), version};
     }
     return 0;
 }
@@ -100,7 +100,7 @@ static char *default_url(const Packages *packages, NvidiaRepository kind)
     struct utsname machine;
     uname(&machine);
     bool arm = text_equal(machine.machine, "aarch64");
-    const char *region = packages->node->facts->region;
+    const char *region = packages->job->facts->region;
     if (kind == REPOSITORY_TOOLKIT)
         return xasprintf("https://nvidia.github.io/libnvidia-container/stable/%s/%s",
                          packages->manager->toolkit_folder,
@@ -131,14 +131,14 @@ static int add_repository(Packages *packages, NvidiaRepository kind, const Insta
                               ? xasprintf("%s/%s", url, packages->manager->cuda_key)
                           : given ? xasprintf("%s/gpgkey", url)
                                   : xstrdup("https://nvidia.github.io/libnvidia-container/gpgkey");
-    const char *name = kind == REPOSITORY_TOOLKIT                 ? "gpuboot-toolkit"
-                       : install == &packages->node->config->cuda ? "gpuboot-cuda"
-                                                                  : "gpuboot-driver";
+    const char *name = kind == REPOSITORY_TOOLKIT                ? "gpuboot-toolkit"
+                       : install == &packages->job->config->cuda ? "gpuboot-cuda"
+                                                                 : "gpuboot-driver";
     return packages->manager->add_repository(packages, &(Repository){name, url, key}, err);
 }
 
 int packages_pick(Packages *packages, NvidiaRepository kind, const InstallConfig *install,
-                  OfferPicker *pick, const void *context, const Offer **ret, Error *err)
+                  CandidatePicker *pick, const void *context, const Candidate **ret, Error *err)
 {
     if (!install->url) {
         if (read_offers(packages, err) < 0)
@@ -152,27 +152,27 @@ int packages_pick(Packages *packages, NvidiaRepository kind, const InstallConfig
     return 0;
 }
 
-const Offer *packages_find(const Packages *packages, const char *name, const char *version)
+const Candidate *packages_find(const Packages *packages, const char *name, const char *version)
 {
     const char *mark = strchr(name, '@');
     AUTO_FREE char *full =
         mark ? xasprintf("%.*s%ld%s", (int)(mark - name), name, version_part(version, 0), mark + 1)
              : xstrdup(name);
-    const Offer *best = NULL;
-    for (const Offer *offer = packages->offers; offer < packages->offers + packages->offer_count;
-         offer++) {
-        if (text_equal(offer->name, full) && text_equal(offer->version, version) &&
-            (!best || strverscmp(offer->release, best->release) > 0))
-            best = offer;
+    const Candidate *best = NULL;
+    for (const Candidate *candidate = packages->candidates;
+         candidate < packages->candidates + packages->candidate_count; candidate++) {
+        if (text_equal(candidate->name, full) && text_equal(candidate->version, version) &&
+            (!best || strverscmp(candidate->release, best->release) > 0))
+            best = candidate;
     }
     return best;
 }
 
-void packages_add_spec(const Packages *packages, const Offer *offer, StringList *specs)
+void packages_add_spec(const Packages *packages, const Candidate *candidate, StringList *specs)
 {
-    if (offer)
-        list_printf(specs, "%s%s%s", offer->name, packages->manager->release_separator,
-                    offer->release);
+    if (candidate)
+        list_printf(specs, "%s%s%s", candidate->name, packages->manager->release_separator,
+                    candidate->release);
 }
 
 int packages_install(Packages *packages, const StringList *specs, Error *err)
@@ -221,7 +221,7 @@ static int install_from_system(Packages *packages, const StringList *names, Erro
 static int ensure_extra_modules(Packages *packages, const char *release, Error *err)
 {
     AUTO_FREE char *name = packages->manager->extra_modules(release);
-    if (process_run_argv(ARGV("modinfo", "drm"), packages->node->deadline_ms, err) == 0)
+    if (process_run_argv(ARGV("modinfo", "drm"), packages->job->deadline_ms, err) == 0)
         return 0;
     int r = install_from_system(packages, &(StringList){&name, 1}, err);
     if (r == -ENOENT)

@@ -4,7 +4,7 @@
 #include "nvidia/package_manager.h"
 
 /* Waits for the other steps to finish with the package manager, and completes a cut-off install. */
-int packages_open(const GpuNode *node, Packages *ret, Error *err);
+int packages_open(const GpuJob *job, Packages *ret, Error *err);
 void packages_close(Packages *packages);
 #define AUTO_PACKAGES AUTO(packages_close)
 
@@ -13,19 +13,19 @@ typedef enum NvidiaRepository {
     REPOSITORY_TOOLKIT,
 } NvidiaRepository;
 
-/* Gives the best of the offers, or NULL. */
-typedef const Offer *OfferPicker(const Packages *packages, const void *context);
+/* Gives the best of the candidates, or NULL. */
+typedef const Candidate *CandidatePicker(const Packages *packages, const void *context);
 
 /*
  * Picks from the mirror in `install`. With none, from the machine's own repositories, and then
  * from NVIDIA's. ret is NULL if nothing fits.
  */
 int packages_pick(Packages *packages, NvidiaRepository kind, const InstallConfig *install,
-                  OfferPicker *pick, const void *context, const Offer **ret, Error *err);
+                  CandidatePicker *pick, const void *context, const Candidate **ret, Error *err);
 /* The newest release of a package at this version. In name, "@" stands for the version's branch. */
-const Offer *packages_find(const Packages *packages, const char *name, const char *version);
+const Candidate *packages_find(const Packages *packages, const char *name, const char *version);
 /* Adds the argument that installs it. Takes NULL. */
-void packages_add_spec(const Packages *packages, const Offer *offer, StringList *specs);
+void packages_add_spec(const Packages *packages, const Candidate *candidate, StringList *specs);
 int packages_install(Packages *packages, const StringList *specs, Error *err);
 int packages_remove_driver(Packages *packages, Error *err);
 int packages_remove_fabric_manager(Packages *packages, Error *err);

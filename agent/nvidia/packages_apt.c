@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/spelling.h"
-#include "nvidia/download.h"
+#include "nvidia/artifact.h"
 #include "nvidia/package_manager.h"
 
 #define APT                                                                                        \
@@ -39,9 +39,9 @@ static bool is_listed_elsewhere(const char *url, const char *own_path)
 /* apt tells an armoured key from a binary one by its file's name. */
 static int place_key(Packages *packages, const Repository *repository, char **ret_path, Error *err)
 {
-    AUTO_FREE char *fetched = xasprintf(DOWNLOAD_DIRECTORY "/%s.key", repository->name);
+    AUTO_FREE char *fetched = xasprintf(ARTIFACT_DIRECTORY "/%s.key", repository->name);
     AUTO_BUFFER Buffer key = {0};
-    if (download_file(packages->node, repository->key, NULL, fetched, err) < 0 ||
+    if (artifact_fetch(packages->job, repository->key, NULL, fetched, err) < 0 ||
         file_read(fetched, KEY_SIZE_LIMIT, &key, err) < 0)
         return error_wrap(err, "fetch the repository's signing key");
     (void)unlink(fetched);

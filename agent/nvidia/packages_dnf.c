@@ -1,5 +1,5 @@
 #include "base/file.h"
-#include "nvidia/download.h"
+#include "nvidia/artifact.h"
 #include "nvidia/package_manager.h"
 
 /* NVIDIA's repository hides every driver branch but the enabled stream's, unless told not to. */
@@ -17,7 +17,7 @@ static int add_repository(Packages *packages, const Repository *repository, Erro
 {
     const char *name = repository->name;
     AUTO_FREE char *key_path = xasprintf("/etc/pki/rpm-gpg/%s.key", name);
-    if (download_file(packages->node, repository->key, NULL, key_path, err) < 0)
+    if (artifact_fetch(packages->job, repository->key, NULL, key_path, err) < 0)
         return error_wrap(err, "fetch the repository's signing key");
 
     /* NVIDIA signs the toolkit's index, and the driver's packages. */

@@ -52,32 +52,32 @@ char *toolkit_settled_version(const GpuConfig *config, int64_t deadline_ms)
     return fits && !file_exists(CHANGING_PATH) ? TAKE(version) : NULL;
 }
 
-static const Offer *pick(const Packages *packages, const void *request)
+static const Candidate *pick(const Packages *packages, const void *request)
 {
-    const Offer *best = NULL;
-    for (const Offer *offer = packages->offers; offer < packages->offers + packages->offer_count;
-         offer++) {
-        if (text_equal(offer->name, PACKAGE) && version_satisfies(offer->version, request) &&
-            !strstr(offer->release, "rc") &&
-            (!best || version_compare(offer->version, best->version) > 0))
-            best = offer;
+    const Candidate *best = NULL;
+    for (const Candidate *candidate = packages->candidates;
+         candidate < packages->candidates + packages->candidate_count; candidate++) {
+        if (text_equal(candidate->name, PACKAGE) &&
+            version_satisfies(candidate->version, request) && !strstr(candidate->release, "rc") &&
+            (!best || version_compare(candidate->version, best->version) > 0))
+            best = candidate;
     }
     return best;
 }
 
-static int install(const GpuNode *node, Error *err)
+static int install(const GpuJob *job, Error *err)
 {
     static const char *const parts[] = {PACKAGE, PACKAGE "-base", "libnvidia-container-tools",
                                         "libnvidia-container1"};
-    const InstallConfig *config = &node->config->toolkit;
+    const InstallConfig *config = &job->config->toolkit;
     AUTO_PACKAGES Packages packages = {0};
-    const Offer *offer = NULL;
-    if (packages_open(node, &packages, err) < 0 ||
-        packages_pick(&packages, REPOSITORY_TOOLKIT, config, pick, config->version, &offer, err) <
-            0)
+    const Candidate *candidate = NULL;
+    if (packages_open(job, &packages, err) < 0 ||
+        packages_pick(&packages, REPOSITORY_TOOLKIT, config, pick, config->version, &candidate,
+                      err) < 0)
         return error_code(err);
-    if (!offer) {
-        const Offer *newest = pick(&packages, NULL);
+    if (!candidate) {
+        const Candidate *newest = pick(&packages, NULL);
         (void)error_set(err, -ENOENT,
                         "there is no container toolkit version %s in the package "
                         "repositories",
@@ -87,7 +87,8 @@ static int install(const GpuNode *node, Error *err)
     }
     AUTO_LIST StringList specs = {0};
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-        packages_add_spec(&packages, packages_find(&packages, parts[i], offer->version), &specs);
+        packages_add_spec(&packages, packages_find(&packages, parts[i], candidate->version),
+                          &specs);
     if (file_write_text(CHANGING_PATH, "", 0644, err) < 0 ||
         packages_install(&packages, &specs, err) < 0)
         return error_code(err);
@@ -108,24 +109,24 @@ static void warn_of_holes(const char *version)
     }
 }
 
-static bool is_settled(const GpuNode *node)
+static bool is_settled(const GpuJob *job)
 {
-    AUTO_FREE char *version = toolkit_settled_version(node->config, node->deadline_ms);
+    AUTO_FREE char *version = toolkit_settled_version(job->config, job->deadline_ms);
     return version != NULL;
 }
 
-int toolkit_bring_up(const GpuNode *node, Error *err)
+int toolkit_bring_up(const GpuJob *job, Error *err)
 {
-    const InstallConfig *config = &node->config->toolkit;
+    const InstallConfig *config = &job->config->toolkit;
     /* The AMI may be about to bring one, or to lay other files over /usr. */
-    if (!is_settled(node)) {
-        if (ami_setup_wait(node, err) < 0)
+    if (!is_settled(job)) {
+        if (ami_setup_wait(job, err) < 0)
             return error_code(err);
         forget_version();
     }
-    if (!is_settled(node) && config->source != SOURCE_NONE && install(node, err) < 0)
+    if (!is_settled(job) && config->source != SOURCE_NONE && install(job, err) < 0)
         return error_code(err);
-    AUTO_FREE char *version = toolkit_version(node->deadline_ms);
+    AUTO_FREE char *version = toolkit_version(job->deadline_ms);
     if (!version || !version_satisfies(version, config->version)) {
         (void)error_set(err, -ENOENT, "the container toolkit is %s%s%s",
                         version ? version : "missing", version ? ", not " : "",

@@ -1,7 +1,7 @@
 /* Keeps a container toolkit that fits, or installs one. */
 #pragma once
 
-#include "gpu/node.h"
+#include "gpu/job.h"
 
 GpuStep toolkit_bring_up;
 /* NULL if there is none. The caller frees it. */

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/file_events.h"
 #include "base/log.h"
-#include "base/watch.h"
 #include "state/timeline.h"
 #include "types/paths.h"
 
@@ -35,16 +35,16 @@ void plugin_wait_listed(void)
 
     if (!must_wait())
         return;
-    AUTO_CLOSE int watch = watch_open(RUN_DIRECTORY, &err);
+    AUTO_CLOSE int watch = file_events_open(RUN_DIRECTORY, &err);
     if (watch < 0)
         return;
 
     int64_t deadline_ms = clock_now_ms() + CHECKS_TIMEOUT_MS;
-    while (must_wait() && checks_are_under_way() && watch_wait(watch, deadline_ms))
+    while (must_wait() && checks_are_under_way() && file_events_wait(watch, deadline_ms))
         continue;
     deadline_ms = clock_now_ms() + LISTING_TIMEOUT_MS;
     while (must_wait()) {
-        if (!watch_wait(watch, deadline_ms)) {
+        if (!file_events_wait(watch, deadline_ms)) {
             log_warning("the GPUs are not offered yet, so the kubelet may reject pods that hold "
                         "them; see 'journalctl -u gpuboot-serve'");
             return;

@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/file_events.h"
 #include "base/log.h"
-#include "base/watch.h"
 #include "net/grpc_client.h"
 #include "offer/kubelet_api.pb-c.h"
 
@@ -29,7 +29,7 @@ static void wake_by(int64_t *wake_ms, int64_t time_ms)
 int plugins_open(Plugins *ret, Error *err)
 {
     *ret = (Plugins){.change_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
-                     .directory_fd = watch_open(PLUGIN_DIRECTORY, err)};
+                     .directory_fd = file_events_open(PLUGIN_DIRECTORY, err)};
     if (ret->change_fd < 0)
         return error_errno(err, -errno, "make an event descriptor");
     return ret->directory_fd < 0 ? error_code(err) : 0;
@@ -192,7 +192,7 @@ static void try_to_register(Plugins *plugins, PluginSlot *slot)
         log_error(&err);
     /* Making the socket is no news. */
     if (r != -ENOTCONN)
-        (void)watch_wait(plugins->directory_fd, 0);
+        (void)file_events_wait(plugins->directory_fd, 0);
     slot->next_try_ms = clock_now_ms() + REGISTER_AGAIN_MS;
     plugins->unconfirmed_since_ms = clock_now_ms();
 }
@@ -201,7 +201,7 @@ void plugins_tend(Plugins *plugins, int64_t *wake_ms)
 {
     eventfd_t count = 0;
     (void)eventfd_read(plugins->change_fd, &count);
-    bool directory_changed = watch_wait(plugins->directory_fd, 0);
+    bool directory_changed = file_events_wait(plugins->directory_fd, 0);
     if (directory_changed) {
         plugins->rival_watch_ends_ms = clock_now_ms() + RIVAL_WATCH_MS;
         plugins->next_look_ms = 0;

@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/file_events.h"
 #include "base/log.h"
-#include "base/watch.h"
 #include "net/systemd.h"
 #include "node/environment.h"
 #include "node/kubelet_settings.h"
@@ -26,7 +26,7 @@
 #define GATE_RECORD "gate-opened"
 #define METRICS_PATH RUN_DIRECTORY "/gpuboot.prom"
 /* In /run: left until the kubelet has been restarted for the other plugin's sake. */
-#define HANDOVER_PATH RUN_DIRECTORY "/yielding"
+#define YIELDING_PATH RUN_DIRECTORY "/yielding"
 
 typedef struct Server {
     NodeWriter *writer;
@@ -100,13 +100,13 @@ static void say_what_is_lost(const GpuConfig *gpu)
  * Many kubelets take the end of our stream for the end of the other plugin's (kubernetes#121994),
  * and that one registers again only with a new kubelet. A restart leaves running pods alone.
  */
-static void hand_over(Server *server)
+static void finish_yield(Server *server)
 {
     Error err = {0};
     plugins_offer(&server->plugins, &(Resources){0});
     plugin_wait_set_needed(false);
     if (systemd_restart("kubelet.service", clock_now_ms() + MINUTE_MS, &err) < 0 ||
-        file_remove(HANDOVER_PATH, &err) < 0)
+        file_remove(YIELDING_PATH, &err) < 0)
         log_error(&err);
 }
 
@@ -134,13 +134,13 @@ static bool keep_or_yield(Server *server, const Situation *situation, int64_t *w
         if (!plugins_find_rival(&server->plugins, situation->facts.instance_id, wake_ms))
             return true;
         if (situation->gate_has_opened)
-            (void)file_write_text(HANDOVER_PATH, "", 0644, &ignored);
+            (void)file_write_text(YIELDING_PATH, "", 0644, &ignored);
         mark(STATE_YIELDED, situation);
     }
     restore_toolkit(situation);
     say_what_is_lost(gpu);
-    if (file_exists(HANDOVER_PATH))
-        hand_over(server);
+    if (file_exists(YIELDING_PATH))
+        finish_yield(server);
     return false;
 }
 
@@ -256,14 +256,14 @@ int serve_run(Error *err)
     AUTO_CLOSE int lock = file_lock(RUN_DIRECTORY "/serve.lock", clock_now_ms() + SECOND_MS, err);
     if (lock < 0)
         return error_fix(err, "leave it to gpuboot-serve.service, which runs as root");
-    AUTO_CLOSE int news = watch_open(RUN_DIRECTORY, err);
+    AUTO_CLOSE int news = file_events_open(RUN_DIRECTORY, err);
     if (news < 0 || plugins_open(&server.plugins, err) < 0 ||
         node_writer_start(&server.writer, err) < 0)
         return error_code(err);
     health_open(&server.health);
 
     for (bool has_notified = false;;) {
-        (void)watch_wait(news, 0);
+        (void)file_events_wait(news, 0);
         int64_t wake_ms = tend(&server);
         /* After the first round, so that a restart ends with the GPUs offered again. */
         if (!has_notified)

@@ -144,9 +144,9 @@ static ReportConfig open_report(const cJSON *report)
     };
 }
 
-static LegacyConfig open_legacy(const cJSON *script)
+static BootstrapScriptConfig open_bootstrap_script(const cJSON *script)
 {
-    return (LegacyConfig){
+    return (BootstrapScriptConfig){
         .enabled = script != NULL,
         .use_max_pods = json_bool(script, "useMaxPods", true),
         .ipv6 = text_equal(json_string(script, "ipFamily"), "ipv6"),
@@ -175,7 +175,7 @@ void config_open(Config *ret, cJSON *document, cJSON *origins)
         .gpu = open_gpu(json_member(spec, "gpu")),
         .report = open_report(json_member(spec, "report")),
         .pool = pool_config_open(json_member(spec, "pool")),
-        .legacy = open_legacy(json_member(spec, "bootstrapScript")),
+        .bootstrap_script = open_bootstrap_script(json_member(spec, "bootstrapScript")),
     };
 
     const cJSON *images = json_member(spec, "images");

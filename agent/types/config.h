@@ -143,7 +143,7 @@ typedef struct ReportConfig {
 } ReportConfig;
 
 /* What a call of bootstrap.sh says that a NodeConfig cannot. */
-typedef struct LegacyConfig {
+typedef struct BootstrapScriptConfig {
     bool enabled; /* the node has that script's file layout */
     bool use_max_pods;
     bool ipv6;
@@ -152,7 +152,7 @@ typedef struct LegacyConfig {
     const char *pause_account;
     const char *pause_image; /* without a tag */
     const char *pause_version;
-} LegacyConfig;
+} BootstrapScriptConfig;
 
 /* Strings and objects point into document, and are NULL where nothing was given. */
 typedef struct Config {
@@ -171,7 +171,7 @@ typedef struct Config {
     size_t image_count;
     ReportConfig report;
     PoolConfig pool;
-    LegacyConfig legacy;
+    BootstrapScriptConfig bootstrap_script;
 } Config;
 
 /* Builds the view of a document in normal form. Takes over both; origins may be NULL. */

@@ -21,8 +21,8 @@
 
 #define NODEADM_PATH "/usr/bin/nodeadm"
 #define NODEADM_CACHE_PATH "/run/eks/nodeadm/config.json"
-#define LEGACY_SCRIPT_PATH "/etc/eks/bootstrap.sh"
-#define LEGACY_KUBELET_CONFIG_PATH "/etc/kubernetes/kubelet/kubelet-config.json"
+#define BOOTSTRAP_SCRIPT_PATH "/etc/eks/bootstrap.sh"
+#define BOOTSTRAP_KUBELET_CONFIG_PATH "/etc/kubernetes/kubelet/kubelet-config.json"
 #define UNIT_DIRECTORY "/etc/systemd/system"
 #define BOOT_UNIT "gpuboot.service"
 #define SCRIPTS_UNIT "cloud-final.service"

@@ -14,8 +14,8 @@
 #include "node/disks.h"
 #include "node/kubelet.h"
 #include "node/survey.h"
+#include "nvidia/artifact.h"
 #include "nvidia/cuda_toolkit.h"
-#include "nvidia/download.h"
 #include "nvidia/packages.h"
 #include "nvidia/toolkit_config.h"
 #include "offer/device_ids.h"
@@ -146,7 +146,7 @@ static void read_kubelet_files(void)
     Error err = {0};
     facts.cluster.cidr = script_next_text();
     facts_fill_examples(&facts);
-    place(ARGV(LEGACY_KUBELET_CONFIG_PATH, STATE_DIRECTORY "/kubelet-settings.json",
+    place(ARGV(BOOTSTRAP_KUBELET_CONFIG_PATH, STATE_DIRECTORY "/kubelet-settings.json",
                STATE_DIRECTORY "/kubelet-files.json"));
     open_config("{\"spec\": {\"cluster\": {\"name\": \"demo\"}, \"bootstrapScript\": {}}}",
                 &config);
@@ -186,13 +186,13 @@ static void read_package_lists(const PackageManager *manager)
     AUTO_FREE char *url = script_next_text();
     AUTO_FACTS Facts facts = {0};
     const GpuConfig config = {.driver = {.url = *url ? url : NULL, .key = "/key"}};
-    const GpuNode node = {&config, &facts};
+    const GpuJob node = {&config, &facts};
     Packages packages = {&node, manager};
     const Offer *offer = NULL;
     Error err = {0};
     jail_write("/key", "", 0);
     place(
-        ARGV("/etc/os-release", "/etc/apt/sources.list", DOWNLOAD_DIRECTORY "/gpuboot-driver.key"));
+        ARGV("/etc/os-release", "/etc/apt/sources.list", ARTIFACT_DIRECTORY "/gpuboot-driver.key"));
     (void)packages_pick(&packages, REPOSITORY_CUDA, &config.driver, pick_toolkit, NULL, &offer,
                         &err);
     packages.manager = NULL;
@@ -217,8 +217,8 @@ static void read_cuda_manifest(void)
     /* No program runs here, so the files are put where cp would have put them. */
     jail_write(config.cuda.url, "", 0);
     jail_write("/mirror/a.tar.xz", "", 0);
-    place(ARGV(DOWNLOAD_DIRECTORY "/cuda-manifest.json", DOWNLOAD_DIRECTORY "/cuda-component"));
-    (void)cuda_archives_install(&(GpuNode){&config, &facts}, &err);
+    place(ARGV(ARTIFACT_DIRECTORY "/cuda-manifest.json", ARTIFACT_DIRECTORY "/cuda-component"));
+    (void)cuda_archives_install(&(GpuJob){&config, &facts}, &err);
 }
 
 static void read_machine(void)

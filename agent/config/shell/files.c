@@ -32,7 +32,7 @@ static void edit_kubelet_config(Shell *shell, const char *text)
     Machine *machine = shell->machine;
     AUTO_JSON cJSON *edited = value_is_known(text) ? cJSON_ParseWithOpts(text, NULL, true) : NULL;
     if (!cJSON_IsObject(edited)) {
-        shell_lost(shell, "an edit of %s", LEGACY_KUBELET_CONFIG_PATH);
+        shell_lost(shell, "an edit of %s", BOOTSTRAP_KUBELET_CONFIG_PATH);
         return;
     }
     cJSON *spec = cJSON_CreateObject();
@@ -50,7 +50,7 @@ static void edit_kubelet_config(Shell *shell, const char *text)
 
 static bool is_kept(const char *path)
 {
-    return !text_equal(path, LEGACY_KUBELET_CONFIG_PATH) && !text_after(path, "/dev/");
+    return !text_equal(path, BOOTSTRAP_KUBELET_CONFIG_PATH) && !text_after(path, "/dev/");
 }
 
 void files_truncate(Shell *shell, const char *path)
@@ -63,7 +63,7 @@ void files_truncate(Shell *shell, const char *path)
 void files_append(Shell *shell, const char *path, const char *text)
 {
     Machine *machine = shell->machine;
-    if (text_equal(path, LEGACY_KUBELET_CONFIG_PATH))
+    if (text_equal(path, BOOTSTRAP_KUBELET_CONFIG_PATH))
         edit_kubelet_config(shell, text);
     else if (files_is_watched(path))
         shell_lost(shell, "an edit of %s", path);
@@ -87,7 +87,7 @@ void files_append(Shell *shell, const char *path, const char *text)
 
 char *files_read(Shell *shell, const char *path)
 {
-    if (text_equal(path, LEGACY_KUBELET_CONFIG_PATH))
+    if (text_equal(path, BOOTSTRAP_KUBELET_CONFIG_PATH))
         return shell->machine->kubelet_config ? json_compact(shell->machine->kubelet_config)
                                               : xstrdup("{}");
     const ScriptFile *file = files_find(shell, path);

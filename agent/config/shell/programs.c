@@ -61,7 +61,7 @@ static Outcome follow_unknown(Shell *shell, const Call *call)
     for (size_t i = 1; i < call->count && !only_reads; i++) {
         const char *word = call->words[i];
         ScriptFile *file = files_find(shell, word);
-        if (text_equal(name, "sed") && text_equal(word, LEGACY_SCRIPT_PATH))
+        if (text_equal(name, "sed") && text_equal(word, BOOTSTRAP_SCRIPT_PATH))
             shell_warn(shell, "script-no-effect", "pass the setting as a flag of bootstrap.sh",
                        "the edit of %s has no effect: it is gpuboot, not a script", word);
         else if (files_is_watched(word) || text_ends_with(word, "/bootstrap.sh"))

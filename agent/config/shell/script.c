@@ -75,7 +75,7 @@ static void take_kubelet_edits(Shell *shell)
             shell_warn(shell, "script-no-effect", "put the setting under spec.kubelet.config",
                        "the edit of %s has no effect: only a node that bootstrap.sh sets up "
                        "reads that file",
-                       LEGACY_KUBELET_CONFIG_PATH);
+                       BOOTSTRAP_KUBELET_CONFIG_PATH);
     }
 }
 

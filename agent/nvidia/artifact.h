@@ -1,11 +1,11 @@
 /* Fetches a file from the web, from S3 or from the machine itself. */
 #pragma once
 
-#include "gpu/node.h"
+#include "gpu/job.h"
 #include "types/paths.h"
 
-#define DOWNLOAD_DIRECTORY STATE_DIRECTORY "/downloads"
+#define ARTIFACT_DIRECTORY STATE_DIRECTORY "/downloads"
 
 /* sha256 may be NULL. Fails with -ENOENT if there is no such file, and leaves no wrong one. */
-int download_file(const GpuNode *node, const char *url, const char *sha256, const char *path,
-                  Error *err);
+int artifact_fetch(const GpuJob *job, const char *url, const char *sha256, const char *path,
+                   Error *err);

@@ -7,4 +7,4 @@
  * Turns MIG on for each GPU and lays it out, in place of any instances that it has. Fails with
  * -EBUSY if another program has a GPU open, and -ERESTART if only a reboot can turn MIG on.
  */
-int partition_gpus(const StringList *addresses, const MigConfig *config, Error *err);
+int mig_lay_out(const StringList *addresses, const MigConfig *config, Error *err);

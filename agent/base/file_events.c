@@ -1,4 +1,4 @@
-#include "base/watch.h"
+#include "base/file_events.h"
 
 #include <poll.h>
 #include <sys/inotify.h>
@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-int watch_open(const char *directory, Error *err)
+int file_events_open(const char *directory, Error *err)
 {
     const uint32_t events = IN_CREATE | IN_MOVED_TO | IN_MOVED_FROM | IN_CLOSE_WRITE | IN_DELETE;
 
@@ -21,7 +21,7 @@ int watch_open(const char *directory, Error *err)
     return take_fd(&fd);
 }
 
-bool watch_wait(int fd, int64_t deadline_ms)
+bool file_events_wait(int fd, int64_t deadline_ms)
 {
     struct pollfd watched = {.fd = fd, .events = POLLIN};
     char events[4096];
@@ -33,17 +33,17 @@ bool watch_wait(int fd, int64_t deadline_ms)
     return true;
 }
 
-int watch_until_exists(const char *path, int64_t deadline_ms, Error *err)
+int file_events_await(const char *path, int64_t deadline_ms, Error *err)
 {
     if (file_exists(path))
         return 0;
 
     AUTO_FREE char *parent = path_parent(path);
-    AUTO_CLOSE int fd = watch_open(parent, err);
+    AUTO_CLOSE int fd = file_events_open(parent, err);
     if (fd < 0)
         return fd;
     while (!file_exists(path)) {
-        if (clock_left_ms(deadline_ms) == 0 || !watch_wait(fd, deadline_ms))
+        if (clock_left_ms(deadline_ms) == 0 || !file_events_wait(fd, deadline_ms))
             return error_set(err, -ETIMEDOUT, "%s did not appear in time", path);
     }
     return 0;

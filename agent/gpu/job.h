@@ -1,4 +1,4 @@
-/* The machine as the four GPU steps see it. */
+/* What one of the four GPU steps works from: the config, the machine and its deadline. */
 #pragma once
 
 #include "catalog/gpu_types.h"
@@ -7,7 +7,7 @@
 
 typedef struct DriverHolders DriverHolders;
 
-typedef struct GpuNode {
+typedef struct GpuJob {
     const GpuConfig *config;
     const Facts *facts;
     bool first_join;
@@ -15,20 +15,20 @@ typedef struct GpuNode {
     bool preparing;   /* nothing is loaded or started, and there may be no GPU */
     int64_t start_ms; /* of the step */
     int64_t deadline_ms;
-    /* Set by gpu_node_look. */
+    /* Set by gpu_job_look. */
     const GpuHardware *hardware;
     const GpuType *type;    /* NULL for one newer than the table */
     const GpuModel *model;  /* likewise */
     DriverHolders *holders; /* set by the driver step */
-} GpuNode;
+} GpuJob;
 
 #define GPU_NOTHING_TO_DO 1
 
-typedef int GpuStep(const GpuNode *node, Error *err);
+typedef int GpuStep(const GpuJob *job, Error *err);
 
-bool gpu_node_has_work(const GpuNode *node);
-/* The node keeps a pointer to ret_hardware. */
-void gpu_node_look(GpuNode *node, GpuHardware *ret_hardware);
+bool gpu_job_has_work(const GpuJob *job);
+/* The job keeps a pointer to ret_hardware. */
+void gpu_job_look(GpuJob *job, GpuHardware *ret_hardware);
 /* Fails if the bus has fewer GPUs than the instance type. */
-int gpu_node_check_count(const GpuNode *node, Error *err);
-bool gpu_node_needs_fabric_manager(const GpuNode *node);
+int gpu_job_check_count(const GpuJob *job, Error *err);
+bool gpu_job_needs_fabric_manager(const GpuJob *job);

@@ -1,4 +1,4 @@
-#include "nvidia/download.h"
+#include "nvidia/artifact.h"
 
 #include <fcntl.h>
 #include <openssl/evp.h>
@@ -70,23 +70,23 @@ static int hash_file(const char *path, char ret[SHA256_HEX_SIZE], Error *err)
     return r;
 }
 
-static int fetch(const GpuNode *node, const char *url, const char *path, Error *err)
+static int fetch(const GpuJob *job, const char *url, const char *path, Error *err)
 {
     const char *local = *url == '/' ? url : text_after(url, "file://");
-    const char *region = node->facts->region ? node->facts->region : "us-east-1";
+    const char *region = job->facts->region ? job->facts->region : "us-east-1";
     if (local)
-        return copy_local(local, path, node->deadline_ms, err);
+        return copy_local(local, path, job->deadline_ms, err);
     if (text_after(url, "s3://"))
-        return s3_download(url, region, path, node->deadline_ms, err);
-    return fetch_http(url, path, node->deadline_ms, err);
+        return s3_download(url, region, path, job->deadline_ms, err);
+    return fetch_http(url, path, job->deadline_ms, err);
 }
 
-int download_file(const GpuNode *node, const char *url, const char *sha256, const char *path,
-                  Error *err)
+int artifact_fetch(const GpuJob *job, const char *url, const char *sha256, const char *path,
+                   Error *err)
 {
     AUTO_FREE char *folder = path_parent(path);
     char actual[SHA256_HEX_SIZE];
-    if (file_make_directory(folder, err) < 0 || fetch(node, url, path, err) < 0 ||
+    if (file_make_directory(folder, err) < 0 || fetch(job, url, path, err) < 0 ||
         (sha256 && hash_file(path, actual, err) < 0))
         return error_code(err);
     if (!sha256 || strcasecmp(actual, sha256) == 0)

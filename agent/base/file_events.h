@@ -9,8 +9,8 @@
  * Makes the folder if need be and returns a descriptor that is readable once a file in it has been
  * created, replaced, written or removed. Open it before looking at the files.
  */
-int watch_open(const char *directory, Error *err);
+int file_events_open(const char *directory, Error *err);
 /* Waits for a change and discards the queued events. Returns false at the deadline. */
-bool watch_wait(int fd, int64_t deadline_ms);
+bool file_events_wait(int fd, int64_t deadline_ms);
 /* Waits until path exists, or fails with -ETIMEDOUT. */
-int watch_until_exists(const char *path, int64_t deadline_ms, Error *err);
+int file_events_await(const char *path, int64_t deadline_ms, Error *err);

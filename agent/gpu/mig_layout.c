@@ -1,4 +1,4 @@
-#include "gpu/partition.h"
+#include "gpu/mig_layout.h"
 
 #include "catalog/mig_profiles.h"
 #include "gpu/nvml.h"
@@ -120,7 +120,7 @@ static int lay_out(const Nvml *nvml, NvmlDevice device, const MigConfig *config,
     return r == NVML_OK ? 0 : nvml_error(nvml, r, err, "create its MIG instances");
 }
 
-int partition_gpus(const StringList *addresses, const MigConfig *config, Error *err)
+int mig_lay_out(const StringList *addresses, const MigConfig *config, Error *err)
 {
     AUTO_NVML Nvml nvml = {0};
     if (nvml_open(&nvml, err) < 0)
