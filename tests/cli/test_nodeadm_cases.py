@@ -113,7 +113,7 @@ def test_containerd_1(run, cases, case, kubelet, suffix, facts):
 @pytest.mark.parametrize("case, facts", [
     ("config", {}), ("runtime-config-neuron", {}), ("runtime-config-nvidia", NVIDIA)])
 def test_containerd_2(run, cases, case, facts):
-    """tests/lab/test_real_programs.py has the real containerd compare the schema 2 files."""
+    """tests/system/test_real_programs.py has the real containerd compare the schema 2 files."""
     case = f"containerdv2-{case}"
     assert load(run(f"{case}/configv3.yaml", "1.32.0", "2.0.5", **facts) / TOML) == load(
         cases / case / "expected-containerd-configv3.toml")

@@ -1,4 +1,6 @@
 """A real cluster and real systemd nodes on one machine. docs/lab.md is its manual."""
+from pathlib import Path
+
 from . import cache, upstream
 from .lab import Lab
 from .network import LAB_ADDRESS
@@ -6,5 +8,7 @@ from .registry import BUSYBOX
 from .userdata import gpu_node, mime, node_config, point_at
 from .waiting import wait_until
 
-__all__ = ["BUSYBOX", "LAB_ADDRESS", "Lab", "cache", "gpu_node", "mime", "node_config",
+LAB = Path(__file__).resolve().parent.parent
+
+__all__ = ["BUSYBOX", "LAB", "LAB_ADDRESS", "Lab", "cache", "gpu_node", "mime", "node_config",
            "point_at", "upstream", "wait_until"]

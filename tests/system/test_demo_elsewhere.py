@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from gpusim import native
-from harness import cache, gpu_node, qemu, release_sites
+from harness import LAB, cache, gpu_node, qemu, release_sites
 
 pytestmark = pytest.mark.slow
 
@@ -68,7 +68,7 @@ def nvidia_repositories(kernel_release, work):
     """Built here for the other machine's kernel, since that takes an emulator very long."""
     cache.run("cc", "-shared", "-fPIC", f'-DRELEASE="{kernel_release}"', "-o", work / "uname.so",
               native.HERE / "native/kernel_release.c")
-    return cache.run("env", "-C", Path(__file__).parent, f"LD_PRELOAD={work}/uname.so", sys.executable,
+    return cache.run("env", "-C", LAB, f"LD_PRELOAD={work}/uname.so", sys.executable,
                      "-Bc", "from gpusim.repositories import sites; print(sites('apt'))").strip()
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import gpu_node
+from harness import LAB, gpu_node
 
 TAINTED = {"taints": ["nvidia.com/gpu=true:NoSchedule"]}
 SHOW_THE_AMI = ("on-node ls -d /opt/nvidia/current /var/lib/dkms-archive /opt/gpuboot; "
@@ -15,7 +15,7 @@ SHOW_THE_AMI = ("on-node ls -d /opt/nvidia/current /var/lib/dkms-archive /opt/gp
 
 @pytest.fixture
 def command(gpuboot_path):
-    return [sys.executable, Path(__file__).with_name("demo.py"), "--gpuboot", gpuboot_path]
+    return [sys.executable, LAB / "demo.py", "--gpuboot", gpuboot_path]
 
 
 def run(*argv, **options):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from gpusim import READY_DRIVER
-from harness import autoscaler, cache, gpu_node, mime, wait_until
+from harness import LAB, autoscaler, cache, gpu_node, mime, wait_until
 
 SERVE = "gpuboot-serve"
 CONFIG_MAP = """apiVersion: v1
@@ -216,7 +216,7 @@ def test_external_registers_nothing_and_invites_nvidias_plugin(new_node):
 def boot_for_a_second_plugin(new_node):
     node = new_node(gpu_node(gpu=sliced(3)), gpus=READY_DRIVER)
     node.add_layer(cache.debian_layer(["python3-grpcio"]))
-    node.copy(Path(__file__).with_name("harness") / "rival_plugin.py", "/opt/rival_plugin.py")
+    node.copy(LAB / "harness/rival_plugin.py", "/opt/rival_plugin.py")
     node.boot().wait_status()
     return node
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gpusim import READY_DRIVER, toolkit
-from harness import cache, gpu_node, released, wait_until
+from harness import LAB, cache, gpu_node, released, wait_until
 
 SLICED = {"sharing": {"mode": "time-slicing", "replicas": 2}}
 
@@ -13,7 +13,7 @@ SLICED = {"sharing": {"mode": "time-slicing", "replicas": 2}}
 def make(new_node, gpu, instance_type="g4dn.12xlarge", **options):
     node = new_node(gpu_node(gpu=gpu), instance_type=instance_type, gpus=READY_DRIVER, **options)
     node.add_layer(cache.debian_layer(["python3-grpcio"]))
-    node.copy(Path(__file__).with_name("harness") / "pod_resources.py", "/opt/pod_resources.py")
+    node.copy(LAB / "harness/pod_resources.py", "/opt/pod_resources.py")
     return node
 
 
