@@ -5,15 +5,14 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "types/paths.h"
+#include "state/files.h"
 
 /* When the machine booted, by AWS's clock. That stays true if the machine's is set later. */
-#define BOOT_TIME_PATH RUN_DIRECTORY "/aws-boot-time"
 #define TOLERANCE_SECONDS 120
 
 time_t aws_clock_now(void)
 {
-    AUTO_FREE char *text = file_read_text(BOOT_TIME_PATH);
+    AUTO_FREE char *text = file_read_text(AWS_BOOT_TIME_PATH);
     int64_t boot_time = 0;
     return text && text_to_int(text, &boot_time) ? boot_time + clock_now_ms() / 1000 : time(NULL);
 }
@@ -27,7 +26,7 @@ void aws_clock_correct(const char *date)
     Error ignored = {0};
     log_warning("this machine's clock is %lld s off AWS's, so gpuboot signs with theirs",
                 (long long)(time(NULL) - theirs));
-    (void)file_write_text(BOOT_TIME_PATH, text, 0644, &ignored);
+    (void)file_write_text(AWS_BOOT_TIME_PATH, text, 0644, &ignored);
 }
 
 bool aws_clock_has_jumped(time_t since)

@@ -7,10 +7,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/retry.h"
-#include "state/state.h"
+#include "state/records.h"
 
-#define STATE_PATH "autoscaling/target-lifecycle-state"
-#define SIGNALLED_RECORD "signalled-cloudformation"
+#define LIFECYCLE_PATH "autoscaling/target-lifecycle-state"
 #define SIGNAL_TIMEOUT_MS MINUTE_MS
 /* IMDS has no event for the state, and can lack it for the first moments of a launch. */
 #define LOOK_EVERY_MS (2 * SECOND_MS)
@@ -23,7 +22,7 @@ int auto_scaling_find_state(Boot *boot, int64_t deadline_ms, Error *err)
                    .longest_pause_ms = LOOK_EVERY_MS};
     int r = 0;
     while (boot->first_join &&
-           (r = imds_get_text(STATE_PATH, deadline_ms, &state, err)) == -ENOENT &&
+           (r = imds_get_text(LIFECYCLE_PATH, deadline_ms, &state, err)) == -ENOENT &&
            boot->config.report.hook_name && retry_wait(&retry))
         continue;
     boot->warm = state && text_after(state, "Warmed:");
@@ -37,7 +36,7 @@ void auto_scaling_wait_in_service(void)
     for (;; clock_sleep_ms(LOOK_EVERY_MS)) {
         AUTO_FREE char *state = NULL;
         Error ignored = {0};
-        (void)imds_get_text(STATE_PATH, clock_now_ms() + MINUTE_MS, &state, &ignored);
+        (void)imds_get_text(LIFECYCLE_PATH, clock_now_ms() + MINUTE_MS, &state, &ignored);
         if (text_equal(state, "InService"))
             return;
     }
@@ -64,7 +63,7 @@ void auto_scaling_signal(const Boot *boot, bool success)
     if (report->hook_name)
         (void)tell(lifecycle_action_complete(report, facts, success, deadline_ms, &err), &err);
     if (report->stack && report->resource && !boot->options->preparing &&
-        !state_is_marked(SIGNALLED_RECORD, facts->instance_id) &&
+        !state_is_marked(STATE_SIGNALLED_CLOUDFORMATION, facts->instance_id) &&
         tell(cloudformation_signal(report, facts, success, deadline_ms, &err), &err))
-        (void)tell(state_mark(SIGNALLED_RECORD, facts->instance_id, &err), &err);
+        (void)tell(state_mark(STATE_SIGNALLED_CLOUDFORMATION, facts->instance_id, &err), &err);
 }

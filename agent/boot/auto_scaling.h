@@ -1,7 +1,7 @@
 /* Warm pools, and the signals that end a launch. */
 #pragma once
 
-#include "boot/boot.h"
+#include "boot/context.h"
 
 /* Sets boot->warm. An instance that has joined is never warm again. */
 int auto_scaling_find_state(Boot *boot, int64_t deadline_ms, Error *err);

@@ -12,9 +12,8 @@
 #include "boot/auto_scaling.h"
 #include "boot/record.h"
 #include "boot/steps.h"
-#include "types/paths.h"
+#include "state/files.h"
 
-#define LOCK_PATH RUN_DIRECTORY "/init.lock"
 #define EXIT_BAD_INPUT 2
 /* A step that is stuck in the kernel cannot meet its own deadline. */
 #define WATCHDOG_GRACE_MS (10 * SECOND_MS)
@@ -190,11 +189,11 @@ static int take_lock(Error *err)
         (void)error_set(err, -EPERM, "only root can set up a node");
         return error_fix(err, "run it with sudo; 'gpuboot check' and 'render' need no root");
     }
-    int fd = file_lock(LOCK_PATH, clock_now_ms(), err);
+    int fd = file_lock(INIT_LOCK_PATH, clock_now_ms(), err);
     if (fd != -ETIMEDOUT)
         return fd;
     log_info("waiting for another gpuboot to finish");
-    return file_lock(LOCK_PATH, NO_DEADLINE, err);
+    return file_lock(INIT_LOCK_PATH, NO_DEADLINE, err);
 }
 
 static bool ends_the_launch(const Boot *boot, int status)

@@ -1,10 +1,8 @@
 #include "boot/changes.h"
 
 #include "offer/device_ids.h"
-#include "state/state.h"
+#include "state/records.h"
 #include "state/warnings.h"
-
-#define RECORD "in-force"
 
 static const char *const sharing_keys[] = {"sharing", "mig"};
 
@@ -70,7 +68,7 @@ static void compare_taints(const StringList *wanted, const cJSON *in_force)
 int changes_reconcile(Boot *boot, Error *err)
 {
     const char *instance_id = boot->facts.instance_id;
-    AUTO_JSON cJSON *in_force = boot->first_join ? NULL : state_load(RECORD, instance_id);
+    AUTO_JSON cJSON *in_force = boot->first_join ? NULL : state_load(STATE_IN_FORCE, instance_id);
     if (in_force) {
         compare_taints(&boot->config.kubelet.taints, in_force);
         keep_sharing(&boot->config, instance_id, in_force);
@@ -79,5 +77,5 @@ int changes_reconcile(Boot *boot, Error *err)
         json_set(in_force, "taints", json_from_list(&boot->config.kubelet.taints));
     }
     copy_sharing(json_at(boot->config.document, "spec.gpu"), in_force);
-    return state_save(RECORD, instance_id, in_force, err) < 0 ? error_code(err) : 0;
+    return state_save(STATE_IN_FORCE, instance_id, in_force, err) < 0 ? error_code(err) : 0;
 }

@@ -5,8 +5,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "boot/steps.h"
+#include "state/files.h"
 #include "state/plan.h"
-#include "types/paths.h"
 
 void record_open(BootRecord *ret, const Boot *boot)
 {
@@ -20,7 +20,7 @@ static void tell_console(StepId id, const Error *error)
 {
     AUTO_FREE char *line = text_trim(
         text_one_line(xasprintf("FAILED %s: %s; %s", step_name(id), error->message, error->fix)));
-    AUTO_FREE char *path = xasprintf(RUN_DIRECTORY "/console-%s", step_name(id));
+    AUTO_FREE char *path = xasprintf(CONSOLE_PATH_PREFIX "%s", step_name(id));
     AUTO_FREE char *last = file_read_text(path);
     Error ignored = {0};
     if (text_equal(last, line))

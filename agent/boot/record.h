@@ -1,7 +1,7 @@
 /* What a boot tells the world as it goes: the plan, the timeline, systemd and the console. */
 #pragma once
 
-#include "boot/boot.h"
+#include "boot/context.h"
 
 typedef struct BootRecord {
     const Boot *boot;

@@ -12,6 +12,7 @@
 #include "net/systemd.h"
 #include "node/environment.h"
 #include "node/units.h"
+#include "state/files.h"
 #include "types/paths.h"
 
 #define SLOW_SCRIPTS_MS (10 * MINUTE_MS)

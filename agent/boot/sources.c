@@ -4,10 +4,8 @@
 #include "base/codec.h"
 #include "base/file.h"
 #include "config/fields.h"
-#include "state/state.h"
+#include "state/records.h"
 #include "types/paths.h"
-
-#define HANDOVER_RECORD "handover"
 
 static int read_user_data(bool required, int64_t deadline_ms, ConfigInputs *inputs, Error *err)
 {
@@ -181,7 +179,7 @@ int sources_read(const Boot *boot, int64_t deadline_ms, ConfigInputs *ret, cJSON
             fall_back_on_cache(options->cache_path, ret, saved);
         return 0;
     }
-    AUTO_JSON cJSON *handover = state_load(HANDOVER_RECORD, boot->facts.instance_id);
+    AUTO_JSON cJSON *handover = state_load(STATE_HANDOVER, boot->facts.instance_id);
     if (json_member(handover, "sources"))
         return read_saved(json_member(handover, "sources"), deadline_ms, ret, err);
     return read_defaults(boot, json_member(handover, "script"), deadline_ms, ret, err);
@@ -189,11 +187,11 @@ int sources_read(const Boot *boot, int64_t deadline_ms, ConfigInputs *ret, cJSON
 
 int sources_save(const Boot *boot, const cJSON *handover, Error *err)
 {
-    return state_save(HANDOVER_RECORD, boot->facts.instance_id, handover, err);
+    return state_save(STATE_HANDOVER, boot->facts.instance_id, handover, err);
 }
 
 bool sources_are_lost(const Boot *boot)
 {
     return !boot->options->script_spec && boot->options->sources.count == 0 &&
-           state_is_damaged(HANDOVER_RECORD);
+           state_is_damaged(STATE_HANDOVER);
 }

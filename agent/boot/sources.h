@@ -1,7 +1,7 @@
 /* Fetches the bytes of a boot's config sources, and keeps what a script hands over. */
 #pragma once
 
-#include "boot/boot.h"
+#include "boot/context.h"
 #include "config/load.h"
 
 #define USER_DATA_SOURCE "imds://user-data"

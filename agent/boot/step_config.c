@@ -10,7 +10,7 @@
 #include "boot/steps.h"
 #include "node/kubelet_files.h"
 #include "node/survey.h"
-#include "state/state.h"
+#include "state/records.h"
 #include "types/paths.h"
 
 #define IMDS_LABEL_TIMEOUT_MS (30 * SECOND_MS)

@@ -9,7 +9,7 @@
 #include "nvidia/mig.h"
 #include "nvidia/modules.h"
 #include "nvidia/toolkit.h"
-#include "state/state.h"
+#include "state/records.h"
 
 static bool any_has_passed(const GpuInventory *inventory)
 {

@@ -4,9 +4,9 @@
 #include "boot/steps.h"
 #include "diagnose/join.h"
 #include "node/kubelet.h"
+#include "state/files.h"
 #include "state/node_report.h"
-#include "state/state.h"
-#include "types/paths.h"
+#include "state/records.h"
 
 /* A join takes about a second, so after this long it is worth finding out what holds it up. */
 #define DIAGNOSE_EVERY_MS (3 * SECOND_MS)

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "boot/steps.h"
 #include "catalog/eni_limits.h"
-#include "state/state.h"
+#include "state/records.h"
 #include "types/paths.h"
 
 /* How long AWS is given where an earlier boot's answer, or a default, can stand in. */
@@ -17,7 +17,7 @@ static int describe_cluster(Boot *boot, int64_t deadline_ms, Error *err)
 {
     const char *name = boot->config.cluster.name;
     ClusterFacts *cluster = &boot->facts.cluster;
-    AUTO_JSON cJSON *saved = state_load("cluster", boot->facts.instance_id);
+    AUTO_JSON cJSON *saved = state_load(STATE_CLUSTER, boot->facts.instance_id);
     bool has_saved = text_equal(json_string(saved, "name"), name);
     if (has_saved)
         deadline_ms = clock_within(FALLBACK_TIMEOUT_MS, deadline_ms);
@@ -39,7 +39,7 @@ static int describe_cluster(Boot *boot, int64_t deadline_ms, Error *err)
     json_set_string(record, "cidr", cluster->cidr);
     json_set_string(record, "id", cluster->id);
     cJSON_AddBoolToObject(record, "outpost", cluster->outpost);
-    return state_save("cluster", boot->facts.instance_id, record, err);
+    return state_save(STATE_CLUSTER, boot->facts.instance_id, record, err);
 }
 
 static int read_interface(const char *item, int64_t deadline_ms, StringList *ret, Error *err)
@@ -118,7 +118,7 @@ static char *name_from_nodeadm(const char *instance_id)
 
 static int look_up_name(Facts *facts, int64_t deadline_ms, Error *err)
 {
-    AUTO_JSON cJSON *saved = state_load("identity", facts->instance_id);
+    AUTO_JSON cJSON *saved = state_load(STATE_IDENTITY, facts->instance_id);
     const char *earlier = json_string(saved, "nodeName");
     if (earlier)
         deadline_ms = clock_within(FALLBACK_TIMEOUT_MS, deadline_ms);
@@ -132,7 +132,7 @@ static int look_up_name(Facts *facts, int64_t deadline_ms, Error *err)
     }
     AUTO_JSON cJSON *record = cJSON_CreateObject();
     json_set_string(record, "nodeName", facts->node_name);
-    return state_save("identity", facts->instance_id, record, err);
+    return state_save(STATE_IDENTITY, facts->instance_id, record, err);
 }
 
 static void find_network_limits(Facts *facts, int64_t deadline_ms)

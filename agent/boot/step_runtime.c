@@ -9,7 +9,7 @@
 #include "node/containerd.h"
 #include "nvidia/toolkit.h"
 #include "nvidia/toolkit_config.h"
-#include "state/state.h"
+#include "state/records.h"
 #include "state/warnings.h"
 #include "types/containerd_schema.h"
 #include "types/paths.h"

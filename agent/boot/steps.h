@@ -1,7 +1,7 @@
 /* The boot's steps. Each runs in a thread of its own, looks before it acts, and can be repeated. */
 #pragma once
 
-#include "boot/boot.h"
+#include "boot/context.h"
 
 /* Returned in place of 0 by a step that this config or machine has no use for. */
 #define STEP_NOT_NEEDED 1

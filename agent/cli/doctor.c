@@ -4,6 +4,7 @@
 #include "diagnose/bundle.h"
 #include "diagnose/join.h"
 #include "node/environment.h"
+#include "state/files.h"
 #include "state/gpu_inventory.h"
 #include "state/plan.h"
 #include "state/timeline.h"

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "boot/boot.h"
 #include "boot/sources.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"

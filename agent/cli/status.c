@@ -7,9 +7,9 @@
 #include "config/describe.h"
 #include "diagnose/waterfall.h"
 #include "node/kubelet_settings.h"
+#include "state/files.h"
 #include "state/plan.h"
 #include "state/timeline.h"
-#include "types/paths.h"
 
 static int read_timeline(bool wait, Timeline *ret, Error *err)
 {

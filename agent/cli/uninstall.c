@@ -7,6 +7,7 @@
 #include "net/systemd.h"
 #include "node/units.h"
 #include "nvidia/toolkit_config.h"
+#include "state/files.h"
 #include "types/paths.h"
 
 #define NODEADM_UNIT "nodeadm-run.service"

@@ -62,7 +62,7 @@ static int write_as_bootstrap_script(const Config *config, const Facts *facts, N
     if ((path && read_base(path, sandbox, &base, err) < 0) ||
         render_on(config, facts, path ? buffer_text(&base) : NULL, path, files, err) < 0)
         return error_code(err);
-    return edits_write_if_wanted_anew(files, "containerd-files", facts->instance_id, err);
+    return edits_write_if_wanted_anew(files, STATE_CONTAINERD_FILES, facts->instance_id, err);
 }
 
 /* nodeadm migrates the settings that it is given. containerd migrates none in a schema 3 file. */

@@ -6,17 +6,12 @@
 #include "base/codec.h"
 #include "base/file.h"
 #include "format/toml.h"
-#include "state/state.h"
+#include "state/files.h"
+#include "state/records.h"
 #include "state/warnings.h"
 #include "types/paths.h"
 
 #define SIZE_LIMIT ((size_t)1 << 20)
-/* The take-over script copies nodeadm's files here before other scripts run. */
-#define ORIGINALS_DIRECTORY RUN_DIRECTORY "/originals"
-/* Each file as gpuboot has left it, and the script's version that went into it. */
-#define WRITTEN_DIRECTORY RUN_DIRECTORY "/written"
-#define EDITED_DIRECTORY RUN_DIRECTORY "/edited"
-#define LOST_LIST_PATH RUN_DIRECTORY "/lost-edits"
 
 static char *read_under(const char *root, const char *path)
 {
@@ -150,14 +145,14 @@ static bool loses_an_edit(const NodeFile *file)
     if (written)
         return !text_equal(present, written);
     /* If the node has joined in this boot and left no copy, the file is an earlier release's. */
-    return !was_written_in_this_boot(STATE_DIRECTORY "/" STATE_JOINED ".json") &&
+    return !was_written_in_this_boot(state_path(STATE_JOINED)) &&
            has_changed_in_this_boot(file->path, present);
 }
 
 /* A reason has one warning, so each lists all the files so far. */
 static int name_lost_edit(const char *path, Error *err)
 {
-    AUTO_FREE char *earlier = file_read_text(LOST_LIST_PATH);
+    AUTO_FREE char *earlier = file_read_text(LOST_EDITS_PATH);
     AUTO_LIST StringList paths = {0};
     list_split(&paths, earlier ? earlier : "", ", ");
     if (!list_contains(&paths, path))
@@ -167,7 +162,7 @@ static int name_lost_edit(const char *path, Error *err)
                     "a script's edit of %s is lost; put the setting in the userData's document, "
                     "under kubelet, containerd or instance",
                     all);
-    return file_write_text(LOST_LIST_PATH, all, 0644, err);
+    return file_write_text(LOST_EDITS_PATH, all, 0644, err);
 }
 
 /* A NULL text removes the copy. */
@@ -220,7 +215,7 @@ static bool loses_a_kept_edit(const NodeFile *file, const char *last_digest)
     return !text_equal(digest, last_digest) && !is_as_wanted(file, present);
 }
 
-int edits_write_if_wanted_anew(NodeFiles *files, const char *record_name, const char *instance_id,
+int edits_write_if_wanted_anew(NodeFiles *files, StateRecord record_name, const char *instance_id,
                                Error *err)
 {
     AUTO_JSON cJSON *last = state_load(record_name, instance_id);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "node/files.h"
+#include "state/records.h"
 
 /* Whether nodeadm has written its files in this boot, for scripts to edit. */
 bool edits_follow_nodeadm(void);
@@ -19,5 +20,5 @@ void edits_carry_over(NodeFile *file);
 int edits_write(NodeFiles *files, Error *err);
 /* The same for only the files that gpuboot now wants otherwise than it last did on this instance.
  */
-int edits_write_if_wanted_anew(NodeFiles *files, const char *record_name, const char *instance_id,
+int edits_write_if_wanted_anew(NodeFiles *files, StateRecord record_name, const char *instance_id,
                                Error *err);

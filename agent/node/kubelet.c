@@ -10,11 +10,10 @@
 #include "node/host.h"
 #include "node/kubelet_files.h"
 #include "node/service.h"
-#include "state/state.h"
+#include "state/records.h"
 #include "types/paths.h"
 
 #define UNIT "kubelet.service"
-#define SETTINGS_RECORD "kubelet-settings"
 /* A kubelet that refuses a flag prints its whole usage after the reason. */
 #define JOURNAL_LINES_SEARCHED 400
 
@@ -27,13 +26,13 @@ static int write_as_bootstrap_script(const Config *config, const Facts *facts, N
         (void)error_set(err, -EBADMSG, BOOTSTRAP_KUBELET_CONFIG_PATH " is not a JSON object");
         return error_fix(err, "correct the script that edits it");
     }
-    AUTO_JSON cJSON *last_set = state_load(SETTINGS_RECORD, facts->instance_id);
+    AUTO_JSON cJSON *last_set = state_load(STATE_KUBELET_SETTINGS, facts->instance_id);
     AUTO_JSON cJSON *wanted = kubelet_script_settings(config, facts);
     kubelet_render(config, facts, (ScriptConfig){present, last_set}, files);
     node_files_find(files, BOOTSTRAP_KUBELET_CONFIG_PATH)->has_edits = true;
-    if (edits_write_if_wanted_anew(files, "kubelet-files", facts->instance_id, err) < 0)
+    if (edits_write_if_wanted_anew(files, STATE_KUBELET_FILES, facts->instance_id, err) < 0)
         return error_code(err);
-    return state_save(SETTINGS_RECORD, facts->instance_id, wanted, err);
+    return state_save(STATE_KUBELET_SETTINGS, facts->instance_id, wanted, err);
 }
 
 static int write_nodeadm_layout(const Config *config, const Facts *facts, NodeFiles *files,

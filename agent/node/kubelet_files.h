@@ -4,7 +4,6 @@
 #include "node/files.h"
 #include "types/config.h"
 #include "types/facts.h"
-#include "types/paths.h"
 
 #define KUBELET_SCRIPT_ARGS_PATH "/etc/systemd/system/kubelet.service.d/10-kubelet-args.conf"
 #define KUBELET_EXTRA_ARGS_PATH "/etc/systemd/system/kubelet.service.d/30-kubelet-extra-args.conf"

@@ -11,6 +11,7 @@
 #include "node/kubelet_files.h"
 #include "node/kubelet_settings.h"
 #include "node/service.h"
+#include "state/files.h"
 #include "types/paths.h"
 
 #define ENABLED_PATH "/etc/gpuboot/enabled"

@@ -9,6 +9,7 @@
 #include "nvidia/ami_driver.h"
 #include "nvidia/holders.h"
 #include "nvidia/modules.h"
+#include "state/files.h"
 #include "types/paths.h"
 
 /* For a unit that may have nothing to do with the driver, or may itself be waiting for one. */

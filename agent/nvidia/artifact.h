@@ -2,9 +2,6 @@
 #pragma once
 
 #include "gpu/job.h"
-#include "types/paths.h"
-
-#define ARTIFACT_DIRECTORY STATE_DIRECTORY "/downloads"
 
 /* sha256 may be NULL. Fails with -ENOENT if there is no such file, and leaves no wrong one. */
 int artifact_fetch(const GpuJob *job, const char *url, const char *sha256, const char *path,

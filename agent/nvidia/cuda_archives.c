@@ -9,6 +9,7 @@
 #include "base/version.h"
 #include "nvidia/artifact.h"
 #include "nvidia/cuda_toolkit.h"
+#include "state/files.h"
 
 #define DEFAULT_FOLDER "https://developer.download.nvidia.com/compute/cuda/redist"
 #define MANIFEST_PATH ARTIFACT_DIRECTORY "/cuda-manifest.json"

@@ -6,10 +6,8 @@
 #include "catalog/cuda_versions.h"
 #include "nvidia/modules.h"
 #include "nvidia/packages.h"
+#include "state/files.h"
 #include "state/warnings.h"
-#include "types/paths.h"
-
-#define CHANGING_PATH STATE_DIRECTORY "/changing-cuda"
 
 /* The compiler has the last word, since it also shows that the toolkit runs. */
 static char *installed_version(int64_t deadline_ms)
@@ -84,11 +82,11 @@ static int install(const GpuJob *job, const char *driver_version, Error *err)
     bool from_archives =
         config->source == SOURCE_ARCHIVE ||
         (config->source == SOURCE_AUTO && config->url && text_ends_with(config->url, ".json"));
-    if (file_write_text(CHANGING_PATH, "", 0644, err) < 0 ||
+    if (file_write_text(CHANGING_CUDA_PATH, "", 0644, err) < 0 ||
         (from_archives ? cuda_archives_install(job, err)
                        : install_packages(job, driver_version, err)) < 0)
         return error_code(err);
-    return file_remove(CHANGING_PATH, err);
+    return file_remove(CHANGING_CUDA_PATH, err);
 }
 
 int cuda_toolkit_bring_up(const GpuJob *job, Error *err)
@@ -101,7 +99,7 @@ int cuda_toolkit_bring_up(const GpuJob *job, Error *err)
     AUTO_FREE char *version = installed_version(job->deadline_ms);
     modules_find_on_disk(job->deadline_ms, &driver);
     if (config->cuda_install && config->cuda.source != SOURCE_NONE &&
-        (!fits(version, config->cuda.version) || file_exists(CHANGING_PATH))) {
+        (!fits(version, config->cuda.version) || file_exists(CHANGING_CUDA_PATH))) {
         if (install(job, driver.version, err) < 0)
             return error_code(err);
         free(version);

@@ -4,13 +4,11 @@
 #include "nvidia/ami_setup.h"
 #include "nvidia/driver_fit.h"
 #include "nvidia/holders.h"
-#include "types/paths.h"
-
-#define CHANGING_PATH STATE_DIRECTORY "/changing-driver"
+#include "state/files.h"
 
 bool driver_change_was_cut_off(void)
 {
-    return file_exists(CHANGING_PATH);
+    return file_exists(CHANGING_DRIVER_PATH);
 }
 
 int driver_begin_change(const GpuJob *job, const AmiDriver *successor, Error *err)
@@ -24,12 +22,12 @@ int driver_begin_change(const GpuJob *job, const AmiDriver *successor, Error *er
         return err->code = -EALREADY;
 
     if (ami_driver_check_replaceable(successor, err) < 0 || holders_release(job, err) < 0 ||
-        file_write_text(CHANGING_PATH, "", 0644, err) < 0)
+        file_write_text(CHANGING_DRIVER_PATH, "", 0644, err) < 0)
         return error_code(err);
     return ami_driver_retire(job, successor, err);
 }
 
 int driver_end_change(Error *err)
 {
-    return file_remove(CHANGING_PATH, err);
+    return file_remove(CHANGING_DRIVER_PATH, err);
 }

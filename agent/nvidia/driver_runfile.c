@@ -12,6 +12,7 @@
 #include "nvidia/driver_choice.h"
 #include "nvidia/driver_install.h"
 #include "nvidia/modules.h"
+#include "state/files.h"
 
 #define GRID_BUCKET "ec2-linux-nvidia-drivers"
 #define INSTALLER_PATH ARTIFACT_DIRECTORY "/driver.run"

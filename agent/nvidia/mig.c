@@ -5,9 +5,7 @@
 #include "gpu/child.h"
 #include "net/systemd.h"
 #include "nvidia/daemons.h"
-#include "state/state.h"
-
-#define REBOOT_RECORD "rebooted-for-mig"
+#include "state/records.h"
 
 static int lay_out(const GpuJob *job, Error *err)
 {
@@ -29,10 +27,10 @@ static int reboot_once(const GpuJob *job, Error *err)
     const char *instance_id = job->facts->instance_id;
     if (!job->first_join)
         return error_fix(err, "drain the node and reboot it; gpuboot reboots only before it joins");
-    if (state_is_marked(REBOOT_RECORD, instance_id))
+    if (state_is_marked(STATE_REBOOTED_FOR_MIG, instance_id))
         return error_fix(err, "replace the instance; one reboot has not turned MIG on");
     log_console("rebooting once, to turn MIG on");
-    if (state_mark(REBOOT_RECORD, instance_id, err) < 0 ||
+    if (state_mark(STATE_REBOOTED_FOR_MIG, instance_id, err) < 0 ||
         systemd_queue_start("reboot.target", err) < 0)
         return error_code(err);
     clock_sleep_ms(clock_left_ms(job->deadline_ms));

@@ -3,6 +3,7 @@
 #include "base/spelling.h"
 #include "nvidia/artifact.h"
 #include "nvidia/package_manager.h"
+#include "state/files.h"
 
 #define APT                                                                                        \
     "apt-get -q -y -o Acquire::Retries=0 -o Acquire::http::Timeout=15 -o Acquire::Languages=none "

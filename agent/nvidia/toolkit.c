@@ -7,10 +7,9 @@
 #include "base/version.h"
 #include "nvidia/ami_setup.h"
 #include "nvidia/packages.h"
+#include "state/files.h"
 #include "state/warnings.h"
-#include "types/paths.h"
 
-#define CHANGING_PATH STATE_DIRECTORY "/changing-toolkit"
 #define PACKAGE "nvidia-container-toolkit"
 
 /* From NVIDIA's security bulletins: each release, and the worst hole that it closes. */
@@ -49,7 +48,7 @@ char *toolkit_settled_version(const GpuConfig *config, int64_t deadline_ms)
 {
     AUTO_FREE char *version = toolkit_version(deadline_ms);
     bool fits = version && version_satisfies(version, config->toolkit.version);
-    return fits && !file_exists(CHANGING_PATH) ? TAKE(version) : NULL;
+    return fits && !file_exists(CHANGING_TOOLKIT_PATH) ? TAKE(version) : NULL;
 }
 
 static const Candidate *pick(const Packages *packages, const void *request)
@@ -89,11 +88,11 @@ static int install(const GpuJob *job, Error *err)
     for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
         packages_add_spec(&packages, packages_find(&packages, parts[i], candidate->version),
                           &specs);
-    if (file_write_text(CHANGING_PATH, "", 0644, err) < 0 ||
+    if (file_write_text(CHANGING_TOOLKIT_PATH, "", 0644, err) < 0 ||
         packages_install(&packages, &specs, err) < 0)
         return error_code(err);
     forget_version();
-    return file_remove(CHANGING_PATH, err);
+    return file_remove(CHANGING_TOOLKIT_PATH, err);
 }
 
 static void warn_of_holes(const char *version)

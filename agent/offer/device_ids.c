@@ -1,20 +1,19 @@
 #include "offer/device_ids.h"
 
 #include "offer/plugin.h"
-#include "state/state.h"
+#include "state/records.h"
 
-#define RECORD "device-ids"
 #define CHECKPOINT_PATH PLUGIN_DIRECTORY "/kubelet_internal_checkpoint"
 
 cJSON *device_ids_load(const char *instance_id)
 {
-    AUTO_JSON cJSON *positions = state_load(RECORD, instance_id);
+    AUTO_JSON cJSON *positions = state_load(STATE_DEVICE_IDS, instance_id);
     return cJSON_IsObject(positions) ? TAKE(positions) : cJSON_CreateObject();
 }
 
 int device_ids_save(const char *instance_id, const cJSON *positions, Error *err)
 {
-    return state_save(RECORD, instance_id, positions, err);
+    return state_save(STATE_DEVICE_IDS, instance_id, positions, err);
 }
 
 /* The ID without its replica. The caller frees it. */

@@ -4,10 +4,8 @@
 #include "base/file.h"
 #include "base/file_events.h"
 #include "base/log.h"
+#include "state/files.h"
 #include "state/timeline.h"
-#include "types/paths.h"
-
-#define LISTED_PATH RUN_DIRECTORY "/plugin-listed"
 
 /* A driver can take minutes to load. Once the GPUs are checked, listing takes milliseconds. */
 #define CHECKS_TIMEOUT_MS (5 * MINUTE_MS)
@@ -26,7 +24,7 @@ static bool checks_are_under_way(void)
 
 static bool must_wait(void)
 {
-    return file_exists(PLUGIN_NEEDED_PATH) && !file_exists(LISTED_PATH);
+    return file_exists(PLUGIN_NEEDED_PATH) && !file_exists(PLUGIN_LISTED_PATH);
 }
 
 void plugin_wait_listed(void)
@@ -69,5 +67,5 @@ void plugin_wait_set_needed(bool needed)
 
 void plugin_wait_set_listed(bool listed)
 {
-    set_marker(LISTED_PATH, listed);
+    set_marker(PLUGIN_LISTED_PATH, listed);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "state/files.h"
 
 #define SILENCE_LIMIT_MS (2 * MINUTE_MS)
 #define RESTART_PAUSE_MS (5 * SECOND_MS)

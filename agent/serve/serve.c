@@ -19,14 +19,10 @@
 #include "serve/metrics.h"
 #include "serve/node_writer.h"
 #include "serve/verdict.h"
+#include "state/files.h"
 #include "state/plan.h"
-#include "state/state.h"
+#include "state/records.h"
 #include "state/warnings.h"
-
-#define GATE_RECORD "gate-opened"
-#define METRICS_PATH RUN_DIRECTORY "/gpuboot.prom"
-/* In /run: left until the kubelet has been restarted for the other plugin's sake. */
-#define YIELDING_PATH RUN_DIRECTORY "/yielding"
 
 typedef struct Server {
     NodeWriter *writer;
@@ -55,11 +51,11 @@ static bool read_situation(Situation *ret)
     if (ret->config.gpu.enabled)
         (void)gpu_inventory_read(&ret->inventory, &not_yet);
     image_progress_read(&ret->images);
-    ret->gate_has_opened = state_is_marked(GATE_RECORD, ret->facts.instance_id);
+    ret->gate_has_opened = state_is_marked(STATE_GATE_OPENED, ret->facts.instance_id);
     return true;
 }
 
-static void mark(const char *record, const Situation *situation)
+static void mark(StateRecord record, const Situation *situation)
 {
     Error err = {0};
     if (state_mark(record, situation->facts.instance_id, &err) < 0)
@@ -219,7 +215,7 @@ static int64_t tend(Server *server)
     Verdict verdict = verdict_reach(&situation);
     bool builtin = keep_or_yield(server, &situation, &wake_ms);
     if (verdict.gate_open && !situation.gate_has_opened)
-        mark(GATE_RECORD, &situation);
+        mark(STATE_GATE_OPENED, &situation);
     if (builtin && verdict.gate_open) {
         offer_make(&situation.config.gpu, &situation.inventory, &resources);
         plugins_keep_held_ids(&server->plugins, situation.facts.instance_id, &resources);
@@ -253,7 +249,7 @@ int serve_run(Error *err)
     /* Each thread would keep an arena of its own, and this process is meant to stay small. */
     (void)mallopt(M_ARENA_MAX, 1);
     take_environment();
-    AUTO_CLOSE int lock = file_lock(RUN_DIRECTORY "/serve.lock", clock_now_ms() + SECOND_MS, err);
+    AUTO_CLOSE int lock = file_lock(SERVE_LOCK_PATH, clock_now_ms() + SECOND_MS, err);
     if (lock < 0)
         return error_fix(err, "leave it to gpuboot-serve.service, which runs as root");
     AUTO_CLOSE int news = file_events_open(RUN_DIRECTORY, err);

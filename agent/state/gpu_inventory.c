@@ -1,5 +1,7 @@
 #include "state/gpu_inventory.h"
 
+#include "state/files.h"
+
 #define INVENTORY_VERSION 1
 
 typedef enum MemberKind {

@@ -2,11 +2,7 @@
 #pragma once
 
 #include "format/json.h"
-#include "types/paths.h"
 
-#define GPU_INVENTORY_PATH RUN_DIRECTORY "/gpus.json"
-/* What `serve` has seen of them since, by position. */
-#define GPU_FAULTS_PATH RUN_DIRECTORY "/gpu-faults.json"
 /* Not nvidia.com/gpu, which NVIDIA's own nvidia-cdi-refresh writes. */
 #define GPU_CDI_KIND "gpuboot/gpu"
 

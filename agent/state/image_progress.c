@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "state/files.h"
 
-#define LOCK_PATH RUN_DIRECTORY "/images.lock"
 #define LOCK_TIMEOUT_MS (10 * SECOND_MS)
 
 static const char *const state_names[] = {
@@ -61,7 +61,7 @@ int image_progress_publish(const ImageProgress *progress, Error *err)
 {
     if (file_make_directory(RUN_DIRECTORY, err) < 0)
         return error_code(err);
-    AUTO_CLOSE int lock = file_lock(LOCK_PATH, clock_now_ms() + LOCK_TIMEOUT_MS, err);
+    AUTO_CLOSE int lock = file_lock(IMAGES_LOCK_PATH, clock_now_ms() + LOCK_TIMEOUT_MS, err);
     if (lock < 0)
         return lock;
 

@@ -2,9 +2,6 @@
 #pragma once
 
 #include "types/config.h"
-#include "types/paths.h"
-
-#define IMAGE_PROGRESS_PATH RUN_DIRECTORY "/images.json"
 
 typedef enum ImageState {
     IMAGE_PENDING,

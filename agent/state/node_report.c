@@ -1,9 +1,7 @@
 #include "state/node_report.h"
 
 #include "format/json.h"
-#include "types/paths.h"
-
-#define NODE_REPORT_PATH RUN_DIRECTORY "/node.json"
+#include "state/files.h"
 
 int node_report_publish(const NodeReport *report, Error *err)
 {

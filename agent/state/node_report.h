@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "state/files.h"
 
 typedef struct NodeReport {
     bool registered; /* the Node exists */

@@ -1,6 +1,6 @@
 #include "state/plan.h"
 
-#include "types/paths.h"
+#include "state/files.h"
 
 int plan_publish(const Config *config, const Facts *facts, Error *err)
 {

@@ -1,6 +1,6 @@
 #include "state/timeline.h"
 
-#include "types/paths.h"
+#include "state/files.h"
 
 static const char *const step_names[STEP_COUNT] = {
     [STEP_CONFIG] = "config",   [STEP_ENVIRONMENT] = "environment",

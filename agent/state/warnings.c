@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "types/paths.h"
+#include "state/files.h"
 
 #define PREFIX "warning-"
 

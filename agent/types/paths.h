@@ -1,14 +1,5 @@
-/* Where gpuboot's processes meet, and the files of others that several modules name. */
+/* The files of others, and of the installation, that several modules name. */
 #pragma once
-
-/* Lasts for one boot. `init` publishes here and `serve` reads. */
-#define RUN_DIRECTORY "/run/gpuboot"
-#define PLAN_PATH RUN_DIRECTORY "/plan.json"
-#define TIMELINE_PATH RUN_DIRECTORY "/status.json"
-#define SCRIPTS_RELEASED_PATH RUN_DIRECTORY "/scripts-ended"
-
-/* Lasts across boots. */
-#define STATE_DIRECTORY "/var/lib/gpuboot"
 
 #define GPUBOOT_CONFIG_DIRECTORY "/etc/gpuboot/config.d"
 #define NODEADM_CONFIG_DIRECTORY "/etc/eks/nodeadm.d"
@@ -27,4 +18,3 @@
 #define BOOT_UNIT "gpuboot.service"
 #define SCRIPTS_UNIT "cloud-final.service"
 #define GPUBOOT_PATH "/usr/bin/gpuboot"
-#define PLUGIN_NEEDED_PATH STATE_DIRECTORY "/plugin-needed"

@@ -1,6 +1,5 @@
 """Device IDs are UUIDs, and a pod keeps its GPU through an upgrade and on other hardware."""
 import json
-from pathlib import Path
 
 import pytest
 

@@ -1,5 +1,4 @@
 """The built-in device plugin, against the real kubelet."""
-from pathlib import Path
 
 import pytest
 

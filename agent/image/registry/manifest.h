@@ -3,12 +3,6 @@
 
 #include "image/registry/registry.h"
 
-#define OCI_INDEX "application/vnd.oci.image.index.v1+json"
-#define OCI_MANIFEST "application/vnd.oci.image.manifest.v1+json"
-#define DOCKER_INDEX "application/vnd.docker.distribution.manifest.list.v2+json"
-#define DOCKER_MANIFEST "application/vnd.docker.distribution.manifest.v2+json"
-#define MANIFEST_TYPES DOCKER_MANIFEST ", " DOCKER_INDEX ", " OCI_MANIFEST ", " OCI_INDEX ", */*"
-
 typedef struct LayerSpec {
     char *digest;   /* of the blob */
     char *diff_id;  /* of its tar stream */

@@ -2,7 +2,6 @@
 
 #include "base/codec.h"
 #include "base/thread.h"
-#include "image/registry/manifest.h"
 
 /* Redirects and new tokens, together. */
 #define ROUND_LIMIT 20

@@ -5,6 +5,12 @@
 #include "image/registry/transport.h"
 #include "types/image_ref.h"
 
+#define OCI_INDEX "application/vnd.oci.image.index.v1+json"
+#define OCI_MANIFEST "application/vnd.oci.image.manifest.v1+json"
+#define DOCKER_INDEX "application/vnd.docker.distribution.manifest.list.v2+json"
+#define DOCKER_MANIFEST "application/vnd.docker.distribution.manifest.v2+json"
+#define MANIFEST_TYPES DOCKER_MANIFEST ", " DOCKER_INDEX ", " OCI_MANIFEST ", " OCI_INDEX ", */*"
+
 #define NO_HOST SIZE_MAX
 #define DAMAGE_FIX "push the image again, or clear the mirror or proxy that holds a damaged copy"
 

@@ -1,17 +1,18 @@
-#include "state/state.h"
-
-#include "types/paths.h"
+#include "state/records.h"
 
 #define STATE_VERSION 1
 
-static char *path_of(const char *name)
+#define PATH_OF(id, name) STATE_DIRECTORY "/" name ".json",
+
+const char *state_path(StateRecord name)
 {
-    return xasprintf(STATE_DIRECTORY "/%s.json", name);
+    static const char *const paths[] = {STATE_RECORDS(PATH_OF)};
+    return paths[name];
 }
 
-cJSON *state_load(const char *name, const char *instance_id)
+cJSON *state_load(StateRecord name, const char *instance_id)
 {
-    AUTO_FREE char *path = path_of(name);
+    const char *path = state_path(name);
     AUTO_JSON cJSON *saved = NULL;
     Error err = {0};
 
@@ -22,9 +23,9 @@ cJSON *state_load(const char *name, const char *instance_id)
     return cJSON_DetachItemFromObjectCaseSensitive(saved, "record");
 }
 
-int state_save(const char *name, const char *instance_id, const cJSON *record, Error *err)
+int state_save(StateRecord name, const char *instance_id, const cJSON *record, Error *err)
 {
-    AUTO_FREE char *path = path_of(name);
+    const char *path = state_path(name);
     AUTO_JSON cJSON *saved = cJSON_CreateObject();
 
     cJSON_AddNumberToObject(saved, "version", STATE_VERSION);
@@ -33,21 +34,21 @@ int state_save(const char *name, const char *instance_id, const cJSON *record, E
     return json_write_file(path, saved, 0600, err);
 }
 
-bool state_is_marked(const char *name, const char *instance_id)
+bool state_is_marked(StateRecord name, const char *instance_id)
 {
     AUTO_JSON cJSON *record = state_load(name, instance_id);
     return record != NULL;
 }
 
-int state_mark(const char *name, const char *instance_id, Error *err)
+int state_mark(StateRecord name, const char *instance_id, Error *err)
 {
     AUTO_JSON cJSON *record = cJSON_CreateObject();
     return state_save(name, instance_id, record, err);
 }
 
-bool state_is_damaged(const char *name)
+bool state_is_damaged(StateRecord name)
 {
-    AUTO_FREE char *path = path_of(name);
+    const char *path = state_path(name);
     AUTO_JSON cJSON *saved = NULL;
     Error err = {0};
     return json_read_file(path, &saved, &err) != -ENOENT && !json_member(saved, "record");

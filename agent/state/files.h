@@ -1,0 +1,65 @@
+/* Every file that gpuboot keeps. A release must open what any earlier one has left. */
+#pragma once
+
+/* Lasts for one boot. */
+#define RUN_DIRECTORY "/run/gpuboot"
+
+/* From `init`. Each JSON file has a module in this folder. */
+#define PLAN_PATH RUN_DIRECTORY "/plan.json"
+#define TIMELINE_PATH RUN_DIRECTORY "/status.json"
+#define GPU_INVENTORY_PATH RUN_DIRECTORY "/gpus.json"
+#define IMAGE_PROGRESS_PATH RUN_DIRECTORY "/images.json"
+#define SCRIPTS_RELEASED_PATH RUN_DIRECTORY "/scripts-ended"
+/* With a name after it: the last line about that on the console. */
+#define CONSOLE_PATH_PREFIX RUN_DIRECTORY "/console-"
+#define WARNING_PATH_PREFIX RUN_DIRECTORY "/warning-"
+/* When the machine booted, by AWS's clock. */
+#define AWS_BOOT_TIME_PATH RUN_DIRECTORY "/aws-boot-time"
+
+/* nodeadm's files, which the take-over script copies here before other scripts run. */
+#define ORIGINALS_DIRECTORY RUN_DIRECTORY "/originals"
+/* Each file as gpuboot has left it, and the script's version that went into it. */
+#define WRITTEN_DIRECTORY RUN_DIRECTORY "/written"
+#define EDITED_DIRECTORY RUN_DIRECTORY "/edited"
+#define LOST_EDITS_PATH RUN_DIRECTORY "/lost-edits"
+
+/* From `serve`. */
+#define NODE_REPORT_PATH RUN_DIRECTORY "/node.json"
+#define GPU_FAULTS_PATH RUN_DIRECTORY "/gpu-faults.json"
+#define METRICS_PATH RUN_DIRECTORY "/gpuboot.prom"
+#define PLUGIN_LISTED_PATH RUN_DIRECTORY "/plugin-listed"
+/* Left until the kubelet has been restarted for another plugin's sake. */
+#define YIELDING_PATH RUN_DIRECTORY "/yielding"
+
+#define INIT_LOCK_PATH RUN_DIRECTORY "/init.lock"
+#define SERVE_LOCK_PATH RUN_DIRECTORY "/serve.lock"
+#define IMAGES_LOCK_PATH RUN_DIRECTORY "/images.lock"
+
+/* Lasts across boots. */
+#define STATE_DIRECTORY "/var/lib/gpuboot"
+
+#define ARTIFACT_DIRECTORY STATE_DIRECTORY "/downloads"
+#define PLUGIN_NEEDED_PATH STATE_DIRECTORY "/plugin-needed"
+/* Each is there while an install is under way. */
+#define CHANGING_DRIVER_PATH STATE_DIRECTORY "/changing-driver"
+#define CHANGING_TOOLKIT_PATH STATE_DIRECTORY "/changing-toolkit"
+#define CHANGING_CUDA_PATH STATE_DIRECTORY "/changing-cuda"
+
+/* NAME.json in STATE_DIRECTORY, through state/records.h. */
+#define STATE_RECORDS(X)                                                                           \
+    X(HANDOVER, "handover")                                                                        \
+    X(CLUSTER, "cluster")                                                                          \
+    X(IDENTITY, "identity")                                                                        \
+    X(IN_FORCE, "in-force")                                                                        \
+    X(DEVICE_IDS, "device-ids")                                                                    \
+    X(KUBELET_SETTINGS, "kubelet-settings")                                                        \
+    X(KUBELET_FILES, "kubelet-files")                                                              \
+    X(CONTAINERD_FILES, "containerd-files")                                                        \
+    /* The rest are marks. The kubelet has started: a failed check holds back only a first join.   \
+     */                                                                                            \
+    X(JOINED, "joined")                                                                            \
+    X(GPUS_PASSED, "gpus-passed")                                                                  \
+    X(GATE_OPENED, "gate-opened")                                                                  \
+    X(YIELDED, "yielded")                                                                          \
+    X(REBOOTED_FOR_MIG, "rebooted-for-mig")                                                        \
+    X(SIGNALLED_CLOUDFORMATION, "signalled-cloudformation")
