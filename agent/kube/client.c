@@ -218,7 +218,8 @@ static int judge(KubeClient *client, const Channel *channel, CURLcode code, Erro
         eks_token_clear(&client->token);
         aws_clock_correct(channel->date);
     }
-    return kube_explain_status(&client->target, status, buffer_text(&channel->reply), err);
+    return kube_explain_status(client->target.cluster, client->target.node_name, status,
+                               buffer_text(&channel->reply), err);
 }
 
 static int read_reply(const Channel *channel, cJSON **ret, Error *err)

@@ -1,5 +1,6 @@
 #include "kube/refusal.h"
 
+#include "format/json.h"
 #include "net/http.h"
 
 int kube_explain_unreachable(Error *err)
@@ -32,7 +33,8 @@ static int code_of(long status)
     }
 }
 
-int kube_explain_status(const KubeTarget *target, long status, const char *body, Error *err)
+int kube_explain_status(const char *cluster, const char *node_name, long status, const char *body,
+                        Error *err)
 {
     AUTO_JSON cJSON *reply = NULL;
 
@@ -45,11 +47,11 @@ int kube_explain_status(const KubeTarget *target, long status, const char *body,
         return error_fix(err,
                          "give the node's IAM role an access entry of type EC2_LINUX in the "
                          "cluster %s, or map it in aws-auth, and check the cluster's name",
-                         target->cluster);
+                         cluster);
     if (status == 403)
         return error_fix(err,
                          "map the node's IAM role to the user system:node:%s in the group "
                          "system:nodes; InstanceIdNodeName needs an access entry of type EC2",
-                         target->node_name);
+                         node_name);
     return error_fix(err, "check the cluster's health and any admission webhook for Nodes");
 }
