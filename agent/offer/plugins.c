@@ -7,7 +7,7 @@
 #include "base/file_events.h"
 #include "base/log.h"
 #include "net/grpc_client.h"
-#include "offer/kubelet_api.pb-c.h"
+#include "offer/pod_resources.h"
 
 /* The kubelet opens its stream just after it has answered a registration. */
 #define REGISTER_AGAIN_MS (2 * SECOND_MS)
@@ -96,42 +96,6 @@ void plugins_offer(Plugins *plugins, Resources *resources)
     }
 }
 
-/* NULL if the kubelet does not answer. */
-static void *ask_pod_resources(const Plugins *plugins, const char *method,
-                               const ProtobufCMessageDescriptor *reply_type)
-{
-    AUTO_FREE char *path =
-        xasprintf("%s/pod-resources/kubelet.sock",
-                  plugins->kubelet_root ? plugins->kubelet_root : "/var/lib/kubelet");
-    AUTO_GRPC GrpcClient *client = NULL;
-    Kubelet__Nothing nothing = KUBELET__NOTHING__INIT;
-    void *reply = NULL;
-    GrpcCall call = {method, .request = &nothing.base, .reply_type = reply_type,
-                     .deadline_ms = clock_now_ms() + SECOND_MS};
-    Error ignored = {0};
-    if (grpc_connect(path, clock_now_ms(), &client, &ignored) == 0)
-        (void)grpc_call(client, &call, &reply, &ignored);
-    return reply;
-}
-
-static Kubelet__Allocatable *read_allocatable(const Plugins *plugins)
-{
-    return ask_pod_resources(plugins, "/v1.PodResourcesLister/GetAllocatableResources",
-                             &kubelet__allocatable__descriptor);
-}
-
-static bool pod_has(const Kubelet__PodResources *pod, const char *id)
-{
-    for (size_t i = 0; i < pod->n_containers; i++) {
-        for (size_t j = 0; j < pod->containers[i]->n_devices; j++) {
-            const Kubelet__ResourceDevices *devices = pod->containers[i]->devices[j];
-            if (list_contains(&(StringList){devices->ids, devices->n_ids}, id))
-                return true;
-        }
-    }
-    return false;
-}
-
 /*
  * A kubelet that has just started lists no pods, so its answer alone frees nothing. But once it
  * knows them all, this call makes it forget the devices of those that have ended, and a new list of
@@ -139,31 +103,28 @@ static bool pod_has(const Kubelet__PodResources *pod, const char *id)
  */
 static void release_old_ids(Plugins *plugins)
 {
-    AUTO_MESSAGE Kubelet__Pods *pods =
-        ask_pod_resources(plugins, "/v1.PodResourcesLister/List", &kubelet__pods__descriptor);
+    AUTO_KUBELET_DEVICES KubeletDevices held = {0};
+    Error ignored = {0};
+    bool answered = pod_resources_held(plugins->kubelet_root, &held, &ignored) == 0;
     bool all_held = true;
-    for (size_t i = 0; pods && i < plugins->old_ids.count && all_held; i++) {
-        all_held = false;
-        for (size_t j = 0; j < pods->n_pods && !all_held; j++)
-            all_held = pod_has(pods->pods[j], plugins->old_ids.items[i]);
-    }
+    for (size_t i = 0; answered && i < plugins->old_ids.count && all_held; i++)
+        all_held = kubelet_devices_have(&held, plugins->old_ids.items[i]);
     for (size_t i = 0; i < plugins->count && !all_held; i++)
         plugin_list_again(plugins->slots[i].plugin);
     plugins->next_release_ms = clock_now_ms() + RELEASE_LOOK_MS;
 }
 
-static bool lists_exactly(const Kubelet__Allocatable *allocatable, const Resource *resource)
+static bool lists_exactly(const KubeletDevices *allocatable, const Resource *resource)
 {
     size_t listed = 0;
-    for (size_t i = 0; i < allocatable->n_devices; i++) {
-        const Kubelet__ResourceDevices *devices = allocatable->devices[i];
-        for (size_t j = 0; j < devices->n_ids && text_equal(devices->resource, resource->name);
-             j++) {
-            const OfferedDevice *device = resource_find(resource, devices->ids[j]);
-            if (!device || !device->healthy || !text_equal(device->id, devices->ids[j]))
-                return false;
-            listed++;
-        }
+    for (size_t i = 0; i < allocatable->count; i++) {
+        const KubeletDevice *known = &allocatable->items[i];
+        if (!text_equal(known->resource, resource->name))
+            continue;
+        const OfferedDevice *device = resource_find(resource, known->id);
+        if (!device || !device->healthy || !text_equal(device->id, known->id))
+            return false;
+        listed++;
     }
     return listed == resource_count_healthy(resource);
 }
@@ -171,10 +132,12 @@ static bool lists_exactly(const Kubelet__Allocatable *allocatable, const Resourc
 /* A pod that is scheduled on a device that the kubelet does not list yet would be rejected. */
 static void confirm(Plugins *plugins, int64_t *wake_ms)
 {
-    AUTO_MESSAGE Kubelet__Allocatable *allocatable = read_allocatable(plugins);
-    plugins->confirmed = allocatable != NULL;
+    AUTO_KUBELET_DEVICES KubeletDevices allocatable = {0};
+    Error ignored = {0};
+    plugins->confirmed =
+        pod_resources_allocatable(plugins->kubelet_root, &allocatable, &ignored) == 0;
     for (size_t i = 0; i < plugins->count && plugins->confirmed; i++)
-        plugins->confirmed = lists_exactly(allocatable, plugin_resource(plugins->slots[i].plugin));
+        plugins->confirmed = lists_exactly(&allocatable, plugin_resource(plugins->slots[i].plugin));
     int64_t now_ms = clock_now_ms();
     if (!plugins->confirmed)
         wake_by(wake_ms,
@@ -228,11 +191,6 @@ void plugins_tend(Plugins *plugins, int64_t *wake_ms)
     wake_by(wake_ms, plugins->next_release_ms);
 }
 
-static bool is_gpu_resource(const char *name)
-{
-    return text_after(name, "nvidia.com/gpu") || text_after(name, "nvidia.com/mig-");
-}
-
 /* NVIDIA's plugin is known by its socket, even where ours has registered after it. */
 static bool is_nvidias_socket(const char *name)
 {
@@ -276,11 +234,12 @@ bool plugins_find_rival(Plugins *plugins, const char *instance_id, int64_t *wake
             (now_ms < plugins->rival_watch_ends_ms ? RIVAL_QUICK_LOOK_MS : RIVAL_SLOW_LOOK_MS);
     wake_by(wake_ms, plugins->next_look_ms);
 
-    AUTO_MESSAGE Kubelet__Allocatable *allocatable = is_due ? read_allocatable(plugins) : NULL;
-    for (size_t i = 0; allocatable && i < allocatable->n_devices; i++) {
-        const Kubelet__ResourceDevices *devices = allocatable->devices[i];
-        if (is_gpu_resource(devices->resource) && devices->n_ids > 0 &&
-            !is_ours(plugins, instance_id, devices->ids[0]))
+    AUTO_KUBELET_DEVICES KubeletDevices allocatable = {0};
+    if (is_due)
+        (void)pod_resources_allocatable(plugins->kubelet_root, &allocatable, &ignored);
+    for (size_t i = 0; i < allocatable.count; i++) {
+        if (pod_resources_is_gpu(allocatable.items[i].resource) &&
+            !is_ours(plugins, instance_id, allocatable.items[i].id))
             return true;
     }
     return false;

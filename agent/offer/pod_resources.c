@@ -1,0 +1,80 @@
+#include "offer/pod_resources.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "net/grpc_client.h"
+#include "offer/kubelet_api.pb-c.h"
+
+static int ask(const char *kubelet_root, const char *method,
+               const ProtobufCMessageDescriptor *reply_type, void *ret_reply, Error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/pod-resources/kubelet.sock",
+                                     kubelet_root ? kubelet_root : "/var/lib/kubelet");
+    AUTO_GRPC GrpcClient *client = NULL;
+    Kubelet__Nothing nothing = KUBELET__NOTHING__INIT;
+    GrpcCall call = {method, .request = &nothing.base, .reply_type = reply_type,
+                     .deadline_ms = clock_now_ms() + SECOND_MS};
+    if (grpc_connect(path, clock_now_ms(), &client, err) < 0)
+        return error_code(err);
+    return grpc_call(client, &call, ret_reply, err);
+}
+
+static void add_devices(KubeletDevices *ret, Kubelet__ResourceDevices *const *lists, size_t count,
+                        const char *pod)
+{
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < lists[i]->n_ids; j++)
+            *ARRAY_APPEND(ret->items, ret->count) = (KubeletDevice){
+                xstrdup(lists[i]->resource), xstrdup(lists[i]->ids[j]), xstrdup(pod)};
+    }
+}
+
+int pod_resources_held(const char *kubelet_root, KubeletDevices *ret, Error *err)
+{
+    AUTO_MESSAGE Kubelet__Pods *reply = NULL;
+    if (ask(kubelet_root, "/v1.PodResourcesLister/List", &kubelet__pods__descriptor, &reply, err) <
+        0)
+        return error_code(err);
+    for (size_t i = 0; i < reply->n_pods; i++) {
+        const Kubelet__PodResources *pod = reply->pods[i];
+        AUTO_FREE char *name = xasprintf("%s/%s", pod->space, pod->name);
+        for (size_t j = 0; j < pod->n_containers; j++)
+            add_devices(ret, pod->containers[j]->devices, pod->containers[j]->n_devices, name);
+    }
+    return 0;
+}
+
+int pod_resources_allocatable(const char *kubelet_root, KubeletDevices *ret, Error *err)
+{
+    AUTO_MESSAGE Kubelet__Allocatable *reply = NULL;
+    if (ask(kubelet_root, "/v1.PodResourcesLister/GetAllocatableResources",
+            &kubelet__allocatable__descriptor, &reply, err) < 0)
+        return error_code(err);
+    add_devices(ret, reply->devices, reply->n_devices, NULL);
+    return 0;
+}
+
+bool pod_resources_is_gpu(const char *resource)
+{
+    return text_after(resource, "nvidia.com/gpu") || text_after(resource, "nvidia.com/mig-");
+}
+
+bool kubelet_devices_have(const KubeletDevices *devices, const char *id)
+{
+    for (size_t i = 0; i < devices->count; i++) {
+        if (text_equal(devices->items[i].id, id))
+            return true;
+    }
+    return false;
+}
+
+void kubelet_devices_clear(KubeletDevices *devices)
+{
+    for (size_t i = 0; i < devices->count; i++) {
+        free(devices->items[i].resource);
+        free(devices->items[i].id);
+        free(devices->items[i].pod);
+    }
+    free(devices->items);
+    *devices = (KubeletDevices){0};
+}

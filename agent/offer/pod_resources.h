@@ -1,0 +1,31 @@
+/* Asks the kubelet's pod-resources API which devices it has, of any plugin, and who holds them. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct KubeletDevice {
+    char *resource;
+    char *id;
+    char *pod; /* "NAMESPACE/NAME"; NULL in the list of allocatable devices */
+} KubeletDevice;
+
+typedef struct KubeletDevices {
+    KubeletDevice *items;
+    size_t count;
+} KubeletDevices;
+
+/*
+ * Both append to ret, and fail within a second if the kubelet does not answer. kubelet_root is its
+ * --root-dir, or NULL for the default.
+ */
+
+/* What its pods hold. A kubelet that has just started lists no pods until it has heard of them. */
+int pod_resources_held(const char *kubelet_root, KubeletDevices *ret, Error *err);
+/* The healthy devices that it can give to pods, held or not. */
+int pod_resources_allocatable(const char *kubelet_root, KubeletDevices *ret, Error *err);
+
+/* Whether the resource is a GPU, a share of one or a MIG device. */
+bool pod_resources_is_gpu(const char *resource);
+bool kubelet_devices_have(const KubeletDevices *devices, const char *id);
+void kubelet_devices_clear(KubeletDevices *devices);
+#define AUTO_KUBELET_DEVICES AUTO(kubelet_devices_clear)
