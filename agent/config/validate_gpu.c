@@ -3,7 +3,6 @@
 #include "catalog/gpu_types.h"
 #include "catalog/mig_profiles.h"
 #include "config/validate.h"
-#include "format/toml.h"
 #include "types/containerd_schema.h"
 
 static void check_sharing(Merge *merge, const GpuConfig *gpu)
@@ -104,25 +103,10 @@ static void check_hardware(Merge *merge, const GpuConfig *gpu, const GpuType *ty
                     err.message);
 }
 
-static bool has_setting(const cJSON *table, const char *key, const char *value)
-{
-    const cJSON *each = NULL;
-    cJSON_ArrayForEach (each, table) {
-        if ((text_equal(each->string, key) && text_equal(each->valuestring, value)) ||
-            has_setting(each, key, value))
-            return true;
-    }
-    return false;
-}
-
 static void check_default_runtime(Merge *merge, const Config *config)
 {
-    AUTO_JSON cJSON *settings = NULL;
-    Error reported = {0};
     if (config->gpu.enabled && !config->gpu.nvidia_default_runtime &&
-        !config->gpu.external_plugin && config->containerd_toml &&
-        toml_parse(config->containerd_toml, &settings, NULL, &reported) == 0 &&
-        has_setting(settings, "default_runtime_name", "nvidia"))
+        !config->gpu.external_plugin && containerd_defaults_to_nvidia(config->containerd_toml))
         field_warning(merge, "containerd.config", "gpu-leak", "leave default_runtime_name out",
                       "this makes nvidia the default runtime even where gpuboot cannot keep a CUDA "
                       "image from taking every GPU without asking");
