@@ -27,8 +27,9 @@ static int gpus_bring_up(const GpuJob *job, Error *err)
     Error none_yet = {0};
     if (!job->first_join)
         (void)gpu_inventory_read(&inventory, &none_yet);
-    if (job->config->mig.profiles.count > 0 && !any_has_passed(&inventory) &&
-        mig_set_up(job, err) < 0)
+    /* With no GPU on offer no pod holds one, so they can be shared anew. */
+    if (!any_has_passed(&inventory) &&
+        (mps_stop(job->deadline_ms, err) < 0 || mig_set_up(job, err) < 0))
         return error_code(err);
 
     AUTO_KERNEL_DRIVER KernelDriver loaded = {0};

@@ -21,10 +21,11 @@ static int answer(cJSON *result, int r, const Error *err)
 
 int command_gpu_probe(int argc, char **argv)
 {
-    bool set_up = false, for_mps = false;
+    bool set_up = false, for_mps = false, after_mps = false;
     const Option options[] = {
         {"set-up", NULL, "Turn persistence on; without it nothing is changed", .flag = &set_up},
         {"for-mps", NULL, "Also leave the GPU to one process", .flag = &for_mps},
+        {"after-mps", NULL, "Only open the GPU to every process again", .flag = &after_mps},
     };
     const Usage usage = {
         "gpuboot gpu-probe [options] PCI-ADDRESS",
@@ -40,6 +41,8 @@ int command_gpu_probe(int argc, char **argv)
 
     AUTO_INVENTORY GpuInventory inventory = {0};
     Error err = {0};
+    if (after_mps)
+        return answer(cJSON_CreateObject(), probe_undo_mps(operands.items[0], &err), &err);
     int r = probe_gpu(operands.items[0],
                       for_mps  ? PROBE_SET_UP_MPS
                       : set_up ? PROBE_SET_UP
@@ -51,10 +54,11 @@ int command_gpu_probe(int argc, char **argv)
 int command_gpu_partition(int argc, char **argv)
 {
     AUTO_LIST StringList profiles = {0};
-    bool fill = false;
+    bool fill = false, off = false;
     const Option options[] = {
         {"profile", "NAME", "One instance on each GPU; repeatable", .values = &profiles},
         {"fill", NULL, "Repeat the one profile until the GPU is full", .flag = &fill},
+        {"off", NULL, "Remove every instance, and turn MIG off", .flag = &off},
     };
     const Usage usage = {
         "gpuboot gpu-partition [options] PCI-ADDRESS...",
@@ -67,8 +71,8 @@ int command_gpu_partition(int argc, char **argv)
     };
     AUTO_LIST StringList addresses = {0};
     arguments_parse(&usage, argc, argv, &addresses);
-    if (profiles.count == 0)
-        return arguments_mistake(&usage, "--profile is required");
+    if (off == (profiles.count > 0))
+        return arguments_mistake(&usage, "give either --profile or --off");
 
     Error err = {0};
     int r = mig_lay_out(&addresses, &(MigConfig){profiles, .fill = fill}, &err);

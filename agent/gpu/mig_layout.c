@@ -13,24 +13,29 @@ typedef struct Profiles {
     unsigned ids[PROFILE_KINDS]; /* in the catalogue's order */
 } Profiles;
 
-static int turn_on(const Nvml *nvml, NvmlDevice device, Error *err)
+static int set_mode(const Nvml *nvml, NvmlDevice device, unsigned wanted, Error *err)
 {
     unsigned current = 0, pending = 0;
     NvmlResult activation = NVML_OK;
     NvmlResult r = nvml->DeviceGetMigMode(device, &current, &pending);
+    if (r == NVML_NOT_SUPPORTED && !wanted)
+        return 0;
     if (r == NVML_NOT_SUPPORTED) {
         (void)error_set(err, -ENOTSUP, "this GPU has no MIG");
         return error_fix(err, "remove gpu.mig, and share it by time-slicing or mps");
     }
-    if (r == NVML_OK && !current)
-        r = nvml->DeviceSetMigMode(device, 1, &activation);
+    if (r == NVML_OK && (current != wanted || pending != wanted))
+        r = nvml->DeviceSetMigMode(device, wanted, &activation);
     if (r == NVML_OK && (r = activation) == NVML_OK)
         return 0;
-    (void)nvml_error(nvml, r, err, "turn MIG on");
+    (void)nvml_error(nvml, r, err, wanted ? "turn MIG on" : "turn MIG off");
     if (r == NVML_IN_USE)
         return err->code = -EBUSY;
     /* A refused reset has many codes, "not supported" among them. The pending mode is the sign. */
-    bool is_pending = nvml->DeviceGetMigMode(device, &current, &pending) == NVML_OK && pending;
+    bool is_pending =
+        nvml->DeviceGetMigMode(device, &current, &pending) == NVML_OK && pending == wanted;
+    if (is_pending && current == wanted)
+        return 0;
     return err->code = is_pending || r == NVML_RESET_REQUIRED ? -ERESTART : -EIO;
 }
 
@@ -105,6 +110,8 @@ static int lay_out(const Nvml *nvml, NvmlDevice device, const MigConfig *config,
 {
     Profiles profiles = {0};
     MigLayout layout;
+    if (set_mode(nvml, device, 1, err) < 0)
+        return error_code(err);
     read_profiles(nvml, device, &profiles);
     AUTO_CATALOGUE MigCatalogue catalogue = profiles.catalogue;
     if (mig_arrange(&catalogue, config, &layout, err) < 0)
@@ -118,6 +125,17 @@ static int lay_out(const Nvml *nvml, NvmlDevice device, const MigConfig *config,
                    layout.starts[i]);
     }
     return r == NVML_OK ? 0 : nvml_error(nvml, r, err, "create its MIG instances");
+}
+
+static int turn_off(const Nvml *nvml, NvmlDevice device, Error *err)
+{
+    Profiles profiles = {0};
+    read_profiles(nvml, device, &profiles);
+    AUTO_CATALOGUE MigCatalogue catalogue = profiles.catalogue;
+    NvmlResult r = clear(nvml, device, &profiles);
+    if (r != NVML_OK && r != NVML_NOT_SUPPORTED)
+        return nvml_error(nvml, r, err, "remove its MIG instances");
+    return set_mode(nvml, device, 0, err);
 }
 
 int mig_lay_out(const StringList *addresses, const MigConfig *config, Error *err)
@@ -134,9 +152,9 @@ int mig_lay_out(const StringList *addresses, const MigConfig *config, Error *err
         /* One that cannot be reached is left to its check, which withdraws only that GPU. */
         if (nvml.DeviceGetHandleByPciBusId_v2(addresses->items[i], &device) != NVML_OK)
             continue;
-        if ((turn_on(&nvml, device, &failure) < 0 ||
-             lay_out(&nvml, device, config, &failure) < 0) &&
-            first == 0) {
+        int r = config->profiles.count > 0 ? lay_out(&nvml, device, config, &failure)
+                                           : turn_off(&nvml, device, &failure);
+        if (r < 0 && first == 0) {
             *err = failure;
             first = error_wrap(err, "GPU %zu", i);
         }

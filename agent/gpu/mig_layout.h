@@ -4,7 +4,8 @@
 #include "types/config.h"
 
 /*
- * Turns MIG on for each GPU and lays it out, in place of any instances that it has. Fails with
- * -EBUSY if another program has a GPU open, and -ERESTART if only a reboot can turn MIG on.
+ * Turns MIG on for each GPU and lays it out, in place of any instances that it has. With no profile
+ * it turns MIG off. Fails with -EBUSY if another program has a GPU open, and -ERESTART if only a
+ * reboot can change the mode.
  */
 int mig_lay_out(const StringList *addresses, const MigConfig *config, Error *err);

@@ -4,9 +4,16 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/process.h"
 #include "format/template.h"
+#include "gpu/child.h"
+#include "gpu/discover.h"
+#include "net/service.h"
 #include "net/systemd.h"
+
+#define UNIT_PATH "/run/systemd/system/" MPS_UNIT
+#define LIMITS_PATH MPS_DIRECTORY "/limits"
 
 int mps_memory_mib(const GpuDevice *gpu, int replicas)
 {
@@ -34,6 +41,9 @@ static int make_folders(Error *err)
 
 int mps_start(const GpuInventory *inventory, int replicas, int64_t deadline_ms, Error *err)
 {
+    /* First, since the directory tells mps_stop that the GPUs are in exclusive mode. */
+    if (make_folders(err) < 0)
+        return error_code(err);
     AUTO_FREE char *program = process_find("nvidia-cuda-mps-control");
     if (!program) {
         (void)error_set(err, -ENOENT, "this driver came without nvidia-cuda-mps-control");
@@ -49,11 +59,39 @@ int mps_start(const GpuInventory *inventory, int replicas, int64_t deadline_ms, 
                   mps_thread_percent(replicas));
     AUTO_FREE char *unit =
         template_render("units/" MPS_UNIT, &(TemplateValue){"control", program}, 1);
-    if (make_folders(err) < 0 ||
-        file_write_text(MPS_DIRECTORY "/limits", limits.data, 0644, err) < 0 ||
-        file_write_text("/run/systemd/system/" MPS_UNIT, unit, 0644, err) < 0)
+    if (file_write_text(LIMITS_PATH, limits.data, 0644, err) < 0 ||
+        file_write_text(UNIT_PATH, unit, 0644, err) < 0)
         return error_code(err);
-    return systemd_start(MPS_UNIT, deadline_ms, err);
+    return service_bring_up(MPS_UNIT, &(StringList){(char *[]){LIMITS_PATH}, 1}, deadline_ms, err);
+}
+
+/* One that fails here is a sick GPU, which must not keep the others in MPS. */
+static void open_gpus_to_all(int64_t deadline_ms)
+{
+    AUTO_HARDWARE GpuHardware hardware = {0};
+    gpu_discover(PCI_DEVICES_DIRECTORY, &hardware);
+    for (size_t i = 0; i < hardware.count; i++) {
+        AUTO_LIST StringList arguments = {0};
+        AUTO_JSON cJSON *answer = NULL;
+        Error err = {0};
+        list_split(&arguments, "gpu-probe --after-mps", " ");
+        list_add(&arguments, hardware.gpus[i].address);
+        if (gpu_child_run(&arguments, deadline_ms, &answer, &err) < 0)
+            log_warning("GPU %zu: %s; %s", i, err.message, error_remedy(&err));
+    }
+}
+
+int mps_stop(int64_t deadline_ms, Error *err)
+{
+    if (!file_exists(MPS_DIRECTORY))
+        return 0;
+    if (service_stop(MPS_UNIT, deadline_ms, err) < 0 || file_remove(UNIT_PATH, err) < 0 ||
+        systemd_reload(deadline_ms, err) < 0)
+        return error_code(err);
+    open_gpus_to_all(deadline_ms);
+    if (umount2(MPS_SHM_DIRECTORY, MNT_DETACH) < 0 && errno != EINVAL && errno != ENOENT)
+        return error_errno(err, -errno, "unmount " MPS_SHM_DIRECTORY);
+    return file_remove_tree(MPS_DIRECTORY, err);
 }
 
 bool mps_is_wanted(const GpuConfig *config)

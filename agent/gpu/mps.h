@@ -11,5 +11,7 @@
 
 bool mps_is_wanted(const GpuConfig *config);
 int mps_start(const GpuInventory *inventory, int replicas, int64_t deadline_ms, Error *err);
+/* Takes away the daemon, its files and the GPUs' exclusive mode. Harmless if MPS never ran. */
+int mps_stop(int64_t deadline_ms, Error *err);
 int mps_memory_mib(const GpuDevice *gpu, int replicas);
 int mps_thread_percent(int replicas);

@@ -4,6 +4,8 @@
 #include "gpu/library.h"
 #include "gpu/smoke.h"
 
+#define NVML_COMPUTE_DEFAULT 0
+
 static int read_driver(const Nvml *nvml, GpuInventory *ret, Error *err)
 {
     char version[NVML_TEXT_SIZE];
@@ -166,4 +168,18 @@ int probe_gpu(const char *address, ProbeChanges changes, GpuInventory *ret, Erro
         r != NVML_NOT_SUPPORTED)
         return nvml_error(&nvml, r, err, "give it to the MPS server alone");
     return 0;
+}
+
+int probe_undo_mps(const char *address, Error *err)
+{
+    AUTO_NVML Nvml nvml = {0};
+    NvmlDevice device = NULL;
+    if (nvml_open(&nvml, err) < 0)
+        return error_code(err);
+    NvmlResult r = nvml.DeviceGetHandleByPciBusId_v2(address, &device);
+    if (r == NVML_OK)
+        r = nvml.DeviceSetComputeMode(device, NVML_COMPUTE_DEFAULT);
+    if (r == NVML_OK || r == NVML_NOT_SUPPORTED)
+        return 0;
+    return nvml_error(&nvml, r, err, "take it back from the MPS server");
 }

@@ -14,3 +14,5 @@ typedef enum ProbeChanges {
 int probe_gpu(const char *address, ProbeChanges changes, GpuInventory *ret, Error *err);
 /* Fails if the GPU is lost or its memory has failed. */
 int probe_health(const Nvml *nvml, NvmlDevice device, Error *err);
+/* Undoes PROBE_SET_UP_MPS, and checks nothing. */
+int probe_undo_mps(const char *address, Error *err);

@@ -5,7 +5,6 @@
 #include <systemd/sd-login.h>
 
 #include "base/clock.h"
-#include "base/text.h"
 
 #define SYSTEMD "org.freedesktop.systemd1"
 #define MANAGER_PATH "/org/freedesktop/systemd1"
@@ -203,6 +202,28 @@ int systemd_unit_state(const char *unit, UnitState *ret, Error *err)
 {
     AUTO_BUS sd_bus *bus = NULL;
     return connect_bus(&bus, err) < 0 ? error_code(err) : read_state(bus, unit, ret, err);
+}
+
+int systemd_unit_files(const char *unit, StringList *ret, Error *err)
+{
+    AUTO_BUS sd_bus *bus = NULL;
+    AUTO_BUS_ERROR sd_bus_error error = SD_BUS_ERROR_NULL;
+    AUTO_FREE char *path = NULL;
+    AUTO_FREE char *file = NULL;
+    AUTO_FREE char **drop_ins = NULL;
+
+    if (connect_bus(&bus, err) < 0)
+        return error_code(err);
+    int r = sd_bus_path_encode(MANAGER_PATH "/unit", unit, &path);
+    if (r >= 0)
+        r = sd_bus_get_property_string(bus, SYSTEMD, path, UNIT, "FragmentPath", &error, &file);
+    if (r >= 0 && *file) {
+        list_add(ret, file);
+        r = sd_bus_get_property_strv(bus, SYSTEMD, path, UNIT, "DropInPaths", &error, &drop_ins);
+    }
+    for (char **each = drop_ins; each && *each; each++)
+        list_adopt(ret, *each);
+    return r < 0 ? bus_failure(err, r, &error, "read a unit's state") : 0;
 }
 
 static int on_any_job_removed(sd_bus_message *message, void *context, sd_bus_error *error)

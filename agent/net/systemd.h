@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/text.h"
 
 /* These wait for the job's result. A start leaves a running unit alone. */
 int systemd_start(const char *unit, int64_t deadline_ms, Error *err);
@@ -23,6 +24,8 @@ typedef struct UnitState {
 } UnitState;
 
 int systemd_unit_state(const char *unit, UnitState *ret, Error *err);
+/* Appends the unit's file, wherever it lives, and then its drop-ins. An absent unit has none. */
+int systemd_unit_files(const char *unit, StringList *ret, Error *err);
 /* Waits until the unit is not busy. One that is absent or has no job is not waited for. */
 int systemd_wait_settled(const char *unit, int64_t deadline_ms, UnitState *ret, Error *err);
 

@@ -10,7 +10,6 @@
 #include "node/edits.h"
 #include "node/environment.h"
 #include "node/pause_image.h"
-#include "node/service.h"
 #include "state/warnings.h"
 #include "types/containerd_schema.h"
 #include "types/paths.h"
@@ -125,8 +124,8 @@ int containerd_apply(const Config *config, const Facts *facts, bool files_only, 
     if (r < 0 || files_only)
         return r < 0 ? r : 0;
 
-    environment_list_files(config, "containerd", &files);
-    if (service_bring_up(UNIT, &files, deadline_ms, err) < 0)
+    environment_list_files("containerd", &files);
+    if (node_files_bring_up(&files, UNIT, deadline_ms, err) < 0)
         return error_code(err);
     return ensure_sandbox(deadline_ms, err);
 }
@@ -139,5 +138,5 @@ int containerd_start_as_it_is(const Facts *facts, int64_t deadline_ms, Error *er
                             "containerd", facts->containerd_path);
     if (node_files_write(&files, NULL, err) < 0)
         return error_code(err);
-    return service_bring_up(UNIT, &files, deadline_ms, err);
+    return node_files_bring_up(&files, UNIT, deadline_ms, err);
 }

@@ -1,6 +1,7 @@
 #include "node/disks.h"
 
-#include <glob.h>
+#include <limits.h>
+#include <mntent.h>
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -8,7 +9,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/process.h"
-#include "net/systemd.h"
+#include "net/service.h"
 
 #define DISK_PATTERN "/dev/disk/by-id/*NVMe_Instance_Storage_*"
 #define ARRAY_NAME "kubernetes"
@@ -30,14 +31,13 @@ static const struct {
 /* Each disk has several names there, and each partition too. */
 static void find_disks(StringList *ret)
 {
-    glob_t found = {0};
-    (void)glob(DISK_PATTERN, 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        AUTO_FREE char *disk = realpath(found.gl_pathv[i], NULL);
-        if (disk && !strstr(found.gl_pathv[i], "-part") && !list_contains(ret, disk))
+    AUTO_LIST StringList names = {0};
+    file_find(&names, DISK_PATTERN);
+    for (size_t i = 0; i < names.count; i++) {
+        AUTO_FREE char *disk = realpath(names.items[i], NULL);
+        if (disk && !strstr(names.items[i], "-part") && !list_contains(ret, disk))
             list_add(ret, disk);
     }
-    globfree(&found);
     list_sort(ret);
 }
 
@@ -84,27 +84,20 @@ static int probe(const char *device, int64_t deadline_ms, Content *ret, Error *e
     return 0;
 }
 
-/* The columns of /proc/self/mounts. */
-typedef enum MountField {
-    MOUNT_SOURCE,
-    MOUNT_TARGET,
-} MountField;
-
-static bool is_mounted(const char *path, MountField field)
+/* Whether this device is mounted, or something is mounted on this directory. */
+static bool is_mounted(const char *path)
 {
-    AUTO_BUFFER Buffer table = {0};
-    AUTO_LIST StringList lines = {0};
-    Error ignored = {0};
-    (void)file_read("/proc/self/mounts", (size_t)16 << 20, &table, &ignored);
-    list_split(&lines, buffer_text(&table), "\n");
     AUTO_FREE char *real = realpath(path, NULL);
-    for (size_t i = 0; i < lines.count; i++) {
-        AUTO_LIST StringList fields = {0};
-        list_split(&fields, lines.items[i], " ");
-        if (fields.count > 2 && text_equal(fields.items[field], real))
-            return true;
-    }
-    return false;
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    if (!table)
+        return false;
+    struct mntent entry;
+    char line[2 * PATH_MAX];
+    bool found = false;
+    while (!found && getmntent_r(table, &entry, line, sizeof(line)))
+        found = text_equal(entry.mnt_fsname, real) || text_equal(entry.mnt_dir, real);
+    endmntent(table);
+    return found;
 }
 
 static int format_and_mount(const char *device, const char *target, int64_t deadline_ms, Error *err)
@@ -128,7 +121,7 @@ static int mount_each(const StringList *disks, const char *base, int64_t deadlin
     for (size_t i = 0; i < disks->count; i++) {
         AUTO_FREE char *target = xasprintf("%s/%zu", base, i + 1);
         Content content;
-        if (is_mounted(disks->items[i], MOUNT_SOURCE))
+        if (is_mounted(disks->items[i]))
             continue;
         if (probe(disks->items[i], deadline_ms, &content, err) < 0)
             return error_code(err);
@@ -196,10 +189,8 @@ static int move_folder(size_t index, const char *array, int64_t deadline_ms, Err
     const char *path = folders[index].path;
     AUTO_FREE char *target = xasprintf("%s/%s", array, path_name(path));
     AUTO_FREE char *partial = xasprintf("%s.partial", target);
-    UnitState state = {0};
-    Error no_systemd = {0};
-    (void)systemd_unit_state(folders[index].unit, &state, &no_systemd);
-    if ((state.active || state.busy) && systemd_stop(folders[index].unit, deadline_ms, err) < 0)
+    if (file_is_directory("/run/systemd/system") &&
+        service_stop(folders[index].unit, deadline_ms, err) < 0)
         return error_code(err);
     if (file_make_directory(path, err) < 0)
         return error_code(err);
@@ -233,7 +224,7 @@ static int set_up_array(const StringList *disks, const InstanceConfig *instance,
                         disks->count);
         return error_fix(err, "use RAID0, or a larger instance type");
     }
-    if (!is_mounted(target, MOUNT_TARGET)) {
+    if (!is_mounted(target)) {
         if (start_array(disks, instance->disk_strategy, deadline_ms, err) < 0)
             return error_code(err);
         AUTO_FREE char *array = array_of(disks->items[0]);

@@ -55,7 +55,8 @@ static bool has_changed_in_this_boot(const char *path, const char *text)
     int64_t cached_usec = written_usec(NODEADM_CACHE_PATH);
     if (was_written_in_this_boot(path))
         return written_usec(path) > cached_usec;
-    return cached_usec > 0 && node_file_changed_usec(path) > cached_usec;
+    struct stat status;
+    return cached_usec > 0 && lstat(path, &status) == 0 && usec_of(status.st_ctim) > cached_usec;
 }
 
 char *edits_find(const char *path)

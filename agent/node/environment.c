@@ -4,14 +4,20 @@
 #include "net/systemd.h"
 #include "net/unit_environment.h"
 #include "node/edits.h"
-#include "node/service.h"
 #include "types/paths.h"
 
 #define DEFAULT_PATH "/etc/systemd/system.conf.d/environment.conf"
 #define RESOLVED_PATH "/run/systemd/resolved.conf.d/40-eks.conf"
 #define RESOLVED_UNIT "systemd-resolved.service"
 
-static NodeFile *render_variables(const cJSON *service, NodeFiles *files)
+static char *path_for(const char *service)
+{
+    return text_equal(service, "default")
+               ? xstrdup(DEFAULT_PATH)
+               : xasprintf(UNIT_DIRECTORY "/%s.service.d/environment.conf", service);
+}
+
+static void render_variables(const cJSON *service, NodeFiles *files)
 {
     bool is_default = text_equal(service->string, "default");
     AUTO_LIST StringList names = {0};
@@ -28,10 +34,8 @@ static NodeFile *render_variables(const cJSON *service, NodeFiles *files)
         AUTO_FREE char *quoted = unit_quote(entry);
         buffer_printf(&text, "%sEnvironment=%s\n", is_default ? "Default" : "", quoted);
     }
-    AUTO_FREE char *path =
-        is_default ? xstrdup(DEFAULT_PATH)
-                   : xasprintf(UNIT_DIRECTORY "/%s.service.d/environment.conf", service->string);
-    return node_files_add(files, NODE_FILE_TEXT, path, buffer_take(&text));
+    AUTO_FREE char *path = path_for(service->string);
+    node_files_add(files, NODE_FILE_TEXT, path, buffer_take(&text));
 }
 
 static void render_resolved(const InstanceConfig *instance, NodeFiles *files)
@@ -53,7 +57,7 @@ static void render_services(const Config *config, NodeFiles *files)
 {
     const cJSON *service = NULL;
     cJSON_ArrayForEach (service, config->instance.environment)
-        (void)render_variables(service, files);
+        render_variables(service, files);
 }
 
 void environment_render(const Config *config, NodeFiles *files)
@@ -62,13 +66,11 @@ void environment_render(const Config *config, NodeFiles *files)
     render_resolved(&config->instance, files);
 }
 
-void environment_list_files(const Config *config, const char *service, NodeFiles *files)
+void environment_list_files(const char *service, NodeFiles *files)
 {
-    const cJSON *each = NULL;
-    cJSON_ArrayForEach (each, config->instance.environment) {
-        if (text_equal(each->string, "default") || text_equal(each->string, service))
-            render_variables(each, files)->kept = true;
-    }
+    AUTO_FREE char *own = path_for(service);
+    node_files_add(files, NODE_FILE_TEXT, DEFAULT_PATH, NULL)->kept = true;
+    node_files_add(files, NODE_FILE_TEXT, own, NULL)->kept = true;
 }
 
 static void export_all(const cJSON *variables)
@@ -148,7 +150,35 @@ int environment_apply(const Config *config, bool files_only, int64_t deadline_ms
         return 0;
     if (changed > 0 && systemd_reload(deadline_ms, err) < 0)
         return error_code(err);
-    if (resolved.count > 0 && service_bring_up(RESOLVED_UNIT, &resolved, deadline_ms, err) < 0)
+    if (resolved.count > 0 && node_files_bring_up(&resolved, RESOLVED_UNIT, deadline_ms, err) < 0)
         return error_fix(err, "instance.network needs an image that runs systemd-resolved");
     return 0;
+}
+
+int environment_take_back(const cJSON *earlier_spec, const Config *config, int64_t deadline_ms,
+                          Error *err)
+{
+    const InstanceConfig *instance = &config->instance;
+    AUTO_NODE_FILES NodeFiles variables = {0};
+    const cJSON *earlier = json_at(earlier_spec, "instance.environment"), *service = NULL;
+    cJSON_ArrayForEach (service, earlier) {
+        AUTO_FREE char *path = path_for(service->string);
+        if (!json_member(instance->environment, service->string))
+            node_files_add(&variables, NODE_FILE_ABSENT, path, NULL);
+    }
+    int removed = edits_write(&variables, err);
+    if (removed < 0 || (removed > 0 && systemd_reload(deadline_ms, err) < 0))
+        return error_code(err);
+
+    if (!json_at(earlier_spec, "instance.network") ||
+        instance->nameservers.count + instance->domains.count > 0)
+        return 0;
+    AUTO_NODE_FILES NodeFiles resolved = {0};
+    node_files_add(&resolved, NODE_FILE_ABSENT, RESOLVED_PATH, NULL);
+    removed = edits_write(&resolved, err);
+    /* An AMI that has no such unit is a reason to take the setting back. */
+    if (removed > 0 && node_files_bring_up(&resolved, RESOLVED_UNIT, deadline_ms, err) < 0 &&
+        err->code != -ENOENT)
+        return error_code(err);
+    return removed < 0 ? removed : 0;
 }

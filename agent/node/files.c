@@ -1,9 +1,8 @@
 #include "node/files.h"
 
-#include <sys/stat.h>
-
 #include "base/file.h"
 #include "format/template.h"
+#include "net/service.h"
 
 NodeFile *node_files_add(NodeFiles *files, NodeFileKind kind, const char *path, char *content)
 {
@@ -70,6 +69,14 @@ int node_files_write(const NodeFiles *files, const char *root, Error *err)
     return changed;
 }
 
+int node_files_bring_up(const NodeFiles *files, const char *unit, int64_t deadline_ms, Error *err)
+{
+    AUTO_LIST StringList paths = {0};
+    for (size_t i = 0; i < files->count; i++)
+        list_add(&paths, files->items[i].path);
+    return service_bring_up(unit, &paths, deadline_ms, err);
+}
+
 void node_files_clear(NodeFiles *files)
 {
     for (size_t i = 0; i < files->count; i++) {
@@ -78,14 +85,6 @@ void node_files_clear(NodeFiles *files)
     }
     free(files->items);
     *files = (NodeFiles){0};
-}
-
-int64_t node_file_changed_usec(const char *path)
-{
-    struct stat status;
-    if (lstat(path, &status) < 0)
-        return 0;
-    return (int64_t)status.st_ctim.tv_sec * 1000000 + status.st_ctim.tv_nsec / 1000;
 }
 
 char *unit_quote(const char *text)

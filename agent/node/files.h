@@ -39,10 +39,10 @@ void node_files_add_unit(NodeFiles *files, const char *path, const char *templat
 NodeFile *node_files_find(const NodeFiles *files, const char *path);
 /* Returns how many changed. root may be NULL. */
 int node_files_write(const NodeFiles *files, const char *root, Error *err);
+/* Starts the unit that reads these files, or restarts it if it is older than one of them. */
+int node_files_bring_up(const NodeFiles *files, const char *unit, int64_t deadline_ms, Error *err);
 void node_files_clear(NodeFiles *files);
 #define AUTO_NODE_FILES AUTO(node_files_clear)
 
-/* Wall-clock time; 0 if the file is absent. */
-int64_t node_file_changed_usec(const char *path);
 /* One word of a unit file, in double quotes. The caller frees it. */
 char *unit_quote(const char *text);

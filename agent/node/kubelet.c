@@ -1,21 +1,17 @@
 #include "node/kubelet.h"
 
-#include <systemd/sd-journal.h>
-
 #include "base/file.h"
 #include "base/log.h"
+#include "net/journal.h"
 #include "net/systemd.h"
 #include "node/edits.h"
 #include "node/environment.h"
 #include "node/host.h"
 #include "node/kubelet_files.h"
-#include "node/service.h"
 #include "state/records.h"
 #include "types/paths.h"
 
 #define UNIT "kubelet.service"
-/* A kubelet that refuses a flag prints its whole usage after the reason. */
-#define JOURNAL_LINES_SEARCHED 400
 
 static int write_as_bootstrap_script(const Config *config, const Facts *facts, NodeFiles *files,
                                      Error *err)
@@ -60,30 +56,16 @@ int kubelet_apply(const Config *config, const Facts *facts, bool files_only, int
         return 0;
     if (host_prepare_for_kubelet(config, err) < 0)
         return error_code(err);
-    environment_list_files(config, "kubelet", &files);
-    return service_bring_up(UNIT, &files, deadline_ms, err);
+    environment_list_files("kubelet", &files);
+    return node_files_bring_up(&files, UNIT, deadline_ms, err);
 }
 
-static char *last_words(void)
+static const char *reason_for_exit(const char *line)
 {
-    AUTO(sd_journal_closep) sd_journal *journal = NULL;
-    if (sd_journal_open(&journal, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM) < 0 ||
-        sd_journal_add_match(journal, "SYSLOG_IDENTIFIER=kubelet", 0) < 0 ||
-        sd_journal_seek_tail(journal) < 0)
-        return NULL;
-    for (int i = 0; i < JOURNAL_LINES_SEARCHED && sd_journal_previous(journal) > 0; i++) {
-        const void *data = NULL;
-        size_t size = 0;
-        if (sd_journal_get_data(journal, "MESSAGE", &data, &size) < 0)
-            continue;
-        AUTO_FREE char *line = xstrndup(data, size);
-        const char *reason = strstr(line, " err=");
-        if (reason && (strstr(line, "command failed") || strstr(line, "Failed to start")))
-            return xstrdup(reason + strlen(" err="));
-        if (text_after(line, "MESSAGE=Error: ") || text_after(line, "MESSAGE=panic: "))
-            return xstrdup(line + strlen("MESSAGE="));
-    }
-    return NULL;
+    const char *reason = strstr(line, " err=");
+    if (reason && (strstr(line, "command failed") || strstr(line, "Failed to start")))
+        return reason + strlen(" err=");
+    return text_after(line, "Error: ") || text_after(line, "panic: ") ? line : NULL;
 }
 
 int kubelet_check_running(Error *err)
@@ -91,7 +73,7 @@ int kubelet_check_running(Error *err)
     UnitState state;
     if (systemd_unit_state(UNIT, &state, err) < 0)
         return error_code(err);
-    AUTO_FREE char *reason = state.active ? NULL : last_words();
+    AUTO_FREE char *reason = state.active ? NULL : journal_find_latest("kubelet", reason_for_exit);
     if (state.active || (!reason && !state.failed))
         return 0;
     (void)error_set(err, -ESRCH, "the kubelet has exited: %.600s", reason ? reason : "no reason");

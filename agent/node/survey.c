@@ -5,9 +5,9 @@
 #include "base/version.h"
 #include "gpu/discover.h"
 #include "image/sandbox.h"
+#include "net/systemd.h"
 #include "node/executable.h"
 #include "node/files.h"
-#include "types/paths.h"
 
 #define OLDEST_CONTAINERD "1.7.2"
 #define OLDEST_KUBELET "1.28"
@@ -39,18 +39,15 @@ static char *program_version(const char *name, const char *path, int64_t deadlin
     return packaged ? packaged : version_of_program(path, deadline_ms);
 }
 
-/* The unit as the image has it, or NULL. */
-static char *read_unit(const char *name)
+/* Whether the AMI has this unit, with these words in it. */
+static bool has_unit(const char *name, const char *words, bool without_systemd)
 {
-    static const char *const folders[] = {UNIT_DIRECTORY, "/usr/local/lib/systemd/system",
-                                          "/usr/lib/systemd/system", "/lib/systemd/system"};
-    for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folders[i], name);
-        AUTO_FREE char *text = file_read_text(path);
-        if (text)
-            return text_after(text, WRITTEN_BY_GPUBOOT) ? NULL : TAKE(text);
-    }
-    return NULL;
+    AUTO_LIST StringList files = {0};
+    Error err = {0};
+    if (systemd_unit_files(name, &files, &err) < 0)
+        return without_systemd;
+    AUTO_FREE char *text = files.count > 0 ? file_read_text(files.items[0]) : NULL;
+    return text && !text_after(text, WRITTEN_BY_GPUBOOT) && strstr(text, words);
 }
 
 /* The memory that is online, which is more than the kernel leaves for use. */
@@ -85,12 +82,10 @@ void survey_machine(Facts *facts, int64_t deadline_ms)
     facts->kubelet_version = program_version("kubelet", facts->kubelet_path, deadline_ms);
     facts->containerd_version = program_version("containerd", facts->containerd_path, deadline_ms);
 
-    AUTO_FREE char *kubelet = read_unit("kubelet.service");
-    AUTO_FREE char *containerd = read_unit("containerd.service");
-    AUTO_FREE char *soci = read_unit("soci-snapshotter.service");
-    facts->has_kubelet_unit = kubelet && strstr(kubelet, "NODEADM_KUBELET_ARGS");
-    facts->has_containerd_unit = containerd != NULL;
-    facts->has_soci = soci != NULL;
+    /* Where systemd cannot be asked yet, no unit is written over one that may be there. */
+    facts->has_kubelet_unit = has_unit("kubelet.service", "NODEADM_KUBELET_ARGS", true);
+    facts->has_containerd_unit = has_unit("containerd.service", "", true);
+    facts->has_soci = has_unit("soci-snapshotter.service", "", false);
     facts->lacks_sandbox_archive = !file_exists(SANDBOX_ARCHIVE_PATH);
 }
 

@@ -7,10 +7,10 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "format/template.h"
+#include "node/environment.h"
 #include "node/executable.h"
 #include "node/kubelet_files.h"
 #include "node/kubelet_settings.h"
-#include "node/service.h"
 #include "state/files.h"
 #include "types/paths.h"
 
@@ -137,5 +137,6 @@ int units_start_serve(const char *gpuboot_path, int64_t deadline_ms, Error *err)
     if (node_files_write(&files, NULL, err) < 0)
         return error_code(err);
     node_files_add(&files, NODE_FILE_TEXT, gpuboot_path, NULL)->kept = true;
-    return service_bring_up(SERVE_UNIT, &files, deadline_ms, err);
+    environment_list_files("gpuboot-serve", &files);
+    return node_files_bring_up(&files, SERVE_UNIT, deadline_ms, err);
 }

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/version.h"
+#include "net/service.h"
 #include "net/systemd.h"
 
 #define PERSISTENCE_UNIT "nvidia-persistenced.service"
@@ -14,11 +15,7 @@ static int start(const char *unit, bool required, int64_t deadline_ms, Error *er
     UnitState state;
     if (systemd_unit_state(unit, &state, err) < 0)
         return error_code(err);
-    if (state.active || (!state.exists && !required))
-        return 0;
-    if ((state.needs_reload || !state.exists) && systemd_reload(deadline_ms, err) < 0)
-        return error_code(err);
-    return systemd_start(unit, deadline_ms, err);
+    return state.exists || required ? service_bring_up(unit, NULL, deadline_ms, err) : 0;
 }
 
 int daemons_start(const GpuJob *job, Error *err)
@@ -37,19 +34,6 @@ int daemons_start(const GpuJob *job, Error *err)
         return error_fix(err, "install the kernel's extra modules, which the NVLink fabric needs");
     if (start(FABRIC_UNIT, true, deadline_ms, err) < 0)
         return error_wrap(err, "the NVSwitch fabric needs fabric manager");
-    return 0;
-}
-
-int daemons_stop(int64_t deadline_ms, Error *err)
-{
-    static const char *const units[] = {"nvidia-dcgm.service", FABRIC_UNIT, LICENCE_UNIT,
-                                        PERSISTENCE_UNIT};
-    for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
-        UnitState state;
-        if (systemd_unit_state(units[i], &state, err) < 0 ||
-            ((state.active || state.busy) && systemd_stop(units[i], deadline_ms, err) < 0))
-            return error_code(err);
-    }
     return 0;
 }
 

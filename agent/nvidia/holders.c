@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "base/retry.h"
 #include "base/spelling.h"
+#include "net/service.h"
 #include "net/systemd.h"
 #include "nvidia/modules.h"
 
@@ -18,7 +19,8 @@
     "nvidia-persistenced.service"
 /* To stop one of these would end far more than the program that has a GPU open. */
 #define SPARED_UNITS                                                                               \
-    "cloud-final.service containerd.service kubelet.service ssh.service sshd.service"
+    "cloud-final.service containerd.service gpuboot-serve.service kubelet.service ssh.service "    \
+    "sshd.service"
 #define UNLOAD_PATIENCE_MS (10 * SECOND_MS)
 
 bool holders_include(const char *unit)
@@ -49,23 +51,28 @@ static void find_users(StringList *ret_programs, StringList *ret_units)
     }
 }
 
-static int stop_units(const GpuJob *job, const StringList *units, Error *err)
+static int stop_users(const GpuJob *job, StringList *ret_programs, Error *err)
 {
-    StringList *stopped = &job->holders->units;
-    for (size_t i = 0; i < units->count; i++) {
-        const char *unit = units->items[i];
-        UnitState state;
-        if (systemd_unit_state(unit, &state, err) < 0)
-            return error_code(err);
-        if (!state.active && !state.busy)
-            continue;
-        log_info("stopping %s, to change the driver", unit);
-        if (!list_contains(stopped, unit))
-            list_add(stopped, unit);
-        if (systemd_stop(unit, job->deadline_ms, err) < 0)
-            return error_code(err);
+    AUTO_LIST StringList units = {0};
+    list_split(&units, KNOWN_UNITS, " ");
+    find_users(ret_programs, &units);
+    for (size_t i = 0; i < units.count; i++) {
+        const char *unit = units.items[i];
+        int r = service_stop(unit, job->deadline_ms, err);
+        if (r != 0 && !list_contains(&job->holders->units, unit)) {
+            log_info("stopping %s for a moment, since it holds the driver", unit);
+            list_add(&job->holders->units, unit);
+        }
+        if (r < 0)
+            return r;
     }
     return 0;
+}
+
+int holders_stop(const GpuJob *job, Error *err)
+{
+    AUTO_LIST StringList programs = {0};
+    return stop_users(job, &programs, err);
 }
 
 /* After the modules that are built on it, such as efa_nv_peermem. */
@@ -93,10 +100,7 @@ int holders_release(const GpuJob *job, Error *err)
                    .longest_pause_ms = SECOND_MS};
     for (;;) {
         AUTO_LIST StringList programs = {0};
-        AUTO_LIST StringList units = {0};
-        list_split(&units, KNOWN_UNITS, " ");
-        find_users(&programs, &units);
-        if (stop_units(job, &units, err) < 0)
+        if (stop_users(job, &programs, err) < 0)
             return error_code(err);
         if (unload(job, "nvidia", err) == 0)
             return 0;

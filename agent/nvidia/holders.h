@@ -1,4 +1,5 @@
-/* The services and modules that keep a loaded driver from being replaced. */
+/* The services and modules that keep a loaded driver from being replaced, or a GPU from being
+ * reset. */
 #pragma once
 
 #include "gpu/job.h"
@@ -8,6 +9,8 @@ struct DriverHolders {
     StringList modules; /* that have been unloaded */
 };
 
+/* Stops each service that has a GPU open, or is known to open one. */
+int holders_stop(const GpuJob *job, Error *err);
 /* Stops each and unloads the driver. Fails with -EBUSY, naming the programs that remain. */
 int holders_release(const GpuJob *job, Error *err);
 /* Brings back what the driver was released from. What no longer fits is only logged. */

@@ -61,5 +61,6 @@
     X(GPUS_PASSED, "gpus-passed")                                                                  \
     X(GATE_OPENED, "gate-opened")                                                                  \
     X(YIELDED, "yielded")                                                                          \
+    X(MIG_TO_UNDO, "mig-to-undo")                                                                  \
     X(REBOOTED_FOR_MIG, "rebooted-for-mig")                                                        \
     X(SIGNALLED_CLOUDFORMATION, "signalled-cloudformation")
