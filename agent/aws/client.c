@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/retry.h"
 #include "base/spelling.h"
+#include "state/aws_answers.h"
 
 #define ATTEMPT_TIMEOUT_MS (15 * SECOND_MS)
 
@@ -28,6 +29,8 @@ void aws_reply_clear(AwsReply *reply)
 {
     http_response_clear(&reply->http);
     cJSON_Delete(TAKE(reply->document));
+    free(TAKE(reply->error_name));
+    reply->is_reused = false;
 }
 
 static const char *first_string(const cJSON *document, const char *const paths[])
@@ -74,10 +77,10 @@ static bool is_about_keys(const char *name)
                               name);
 }
 
-static int refusal(const AwsCall *call, const AwsReply *reply, const Credentials *credentials,
+static int refusal(const AwsCall *call, AwsReply *reply, const Credentials *credentials,
                    time_t signed_at, Error *err)
 {
-    AUTO_FREE char *name = error_name(reply);
+    const char *name = reply->error_name = error_name(reply);
     const char *message =
         first_string(reply->document, (const char *const[]){"message", "Message", "Error.Message",
                                                             "Errors.Error.Message", NULL});
@@ -142,11 +145,16 @@ static int attempt(const AwsCall *call, const char *url, AwsReply *ret, Error *e
     return r < 0 ? error_fix(err, "check that no proxy answers in place of AWS") : 0;
 }
 
-int aws_call(const AwsCall *call, AwsReply *ret, Error *err)
+static char *url_of(const AwsCall *call)
 {
     AUTO_FREE char *endpoint = endpoint_url(call->service, call->region);
-    AUTO_FREE char *url =
-        call->url ? xstrdup(call->url) : xasprintf("%s%s", endpoint, call->path ? call->path : "/");
+    return call->url ? xstrdup(call->url)
+                     : xasprintf("%s%s", endpoint, call->path ? call->path : "/");
+}
+
+int aws_call(const AwsCall *call, AwsReply *ret, Error *err)
+{
+    AUTO_FREE char *url = url_of(call);
     Retry retry = {.deadline_ms = call->deadline_ms, .first_pause_ms = 250};
     int64_t max_attempts;
 
@@ -166,6 +174,28 @@ int aws_call(const AwsCall *call, AwsReply *ret, Error *err)
         log_warning("%s; trying again", err->message);
         clock_sleep_ms(pause_ms);
     }
+}
+
+static char *question_of(const AwsCall *call)
+{
+    AUTO_FREE char *url = url_of(call);
+    return xasprintf("%s %s", url, call->body ? call->body : "");
+}
+
+int aws_look_up(const AwsCall *call, AwsReply *ret, Error *err)
+{
+    AUTO_FREE char *question = question_of(call);
+    aws_reply_clear(ret);
+    ret->document = aws_answer_find(call->action, question);
+    ret->is_reused = ret->document != NULL;
+    return ret->is_reused ? 0 : aws_call(call, ret, err);
+}
+
+void aws_keep(const AwsCall *call, const AwsReply *reply)
+{
+    AUTO_FREE char *question = question_of(call);
+    if (!reply->is_reused)
+        aws_answer_keep(call->action, question, reply->document);
 }
 
 int aws_missing_field(const AwsCall *call, const char *field, Error *err)

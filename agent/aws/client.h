@@ -19,11 +19,17 @@ typedef struct AwsCall {
 
 typedef struct AwsReply {
     HttpResponse http;
-    cJSON *document; /* the body, from JSON or XML */
+    cJSON *document;  /* the body, from JSON or XML */
+    char *error_name; /* AWS's code for a refusal, or NULL */
+    bool is_reused;   /* there has been no call, and there is only the document */
 } AwsReply;
 
 /* Fails with -EACCES if the role may not, and -ENOENT if the thing named does not exist. */
 int aws_call(const AwsCall *call, AwsReply *ret, Error *err);
+/* The same, unless a fresh answer to this very call has been kept. */
+int aws_look_up(const AwsCall *call, AwsReply *ret, Error *err);
+/* Keeps the answer for aws_look_up. Call it once the answer has proved whole and final. */
+void aws_keep(const AwsCall *call, const AwsReply *reply);
 void aws_reply_clear(AwsReply *reply);
 #define AUTO_AWS_REPLY AUTO(aws_reply_clear)
 

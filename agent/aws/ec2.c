@@ -6,16 +6,10 @@
 
 static const char *const form_headers[] = {"content-type:application/x-www-form-urlencoded", NULL};
 
-static int describe(AwsCall call, const char *parameter, const char *value, AwsReply *ret,
-                    Error *err)
+static char *form_of(const char *action, const char *parameter, const char *value)
 {
     AUTO_FREE char *encoded = url_encode(value, NULL);
-    AUTO_FREE char *body =
-        xasprintf("Action=%s&Version=2016-11-15&%s.1=%s", call.action, parameter, encoded);
-
-    call.headers = form_headers;
-    call.body = body;
-    return aws_call(&call, ret, err);
+    return xasprintf("Action=%s&Version=2016-11-15&%s.1=%s", action, parameter, encoded);
 }
 
 int ec2_private_dns_name(const char *instance_id, const char *region, int64_t deadline_ms,
@@ -25,17 +19,21 @@ int ec2_private_dns_name(const char *instance_id, const char *region, int64_t de
     AwsCall call = {.service = "ec2",
                     .action = "DescribeInstances",
                     .region = region,
+                    .headers = form_headers,
                     .passing_error = "InvalidInstanceID.NotFound",
                     .deadline_ms = deadline_ms};
     Retry retry = {.deadline_ms = deadline_ms, .first_pause_ms = 250};
     AUTO_AWS_REPLY AwsReply reply = {0};
+    AUTO_FREE char *form = form_of(call.action, "InstanceId", instance_id);
+    call.body = form;
 
     do {
-        if (describe(call, "InstanceId", instance_id, &reply, err) < 0)
+        if (aws_look_up(&call, &reply, err) < 0)
             return error_code(err);
         const char *name =
             json_string(reply.document, "reservationSet.item.instancesSet.item.privateDnsName");
         if (!text_is_empty(name)) {
+            aws_keep(&call, &reply);
             *ret = xstrdup(name);
             return 0;
         }
@@ -61,10 +59,13 @@ int ec2_network_limits(const char *instance_type, const char *region, int64_t de
     AwsCall call = {.service = "ec2",
                     .action = "DescribeInstanceTypes",
                     .region = region,
+                    .headers = form_headers,
                     .deadline_ms = deadline_ms};
     AUTO_AWS_REPLY AwsReply reply = {0};
+    AUTO_FREE char *form = form_of(call.action, "InstanceType", instance_type);
+    call.body = form;
 
-    if (describe(call, "InstanceType", instance_type, &reply, err) < 0)
+    if (aws_look_up(&call, &reply, err) < 0)
         return error_code(err);
 
     const cJSON *network = json_at(reply.document, "instanceTypeSet.item.networkInfo");
@@ -77,6 +78,7 @@ int ec2_network_limits(const char *instance_type, const char *region, int64_t de
     }
     if (interfaces == 0 || addresses == 0)
         return aws_missing_field(&call, "network limits", err);
+    aws_keep(&call, &reply);
     *ret_interfaces = interfaces;
     *ret_addresses_per_interface = addresses;
     return 0;

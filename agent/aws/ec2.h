@@ -1,4 +1,4 @@
-/* What EC2 knows of an instance and its type. */
+/* What EC2 knows of an instance and its type. A fresh answer is reused. */
 #pragma once
 
 #include "base/error.h"

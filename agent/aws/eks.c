@@ -13,8 +13,9 @@ static int fill(char **slot, const AwsCall *call, const cJSON *cluster, const ch
     return text_is_empty(*slot) ? aws_missing_field(call, field, err) : 0;
 }
 
-static int read_cluster(const AwsCall *call, const cJSON *cluster, ClusterFacts *ret, Error *err)
+static int read_cluster(const AwsCall *call, const AwsReply *reply, ClusterFacts *ret, Error *err)
 {
+    const cJSON *cluster = json_member(reply->document, "cluster");
     const char *cidr_field =
         text_equal(json_string(cluster, "kubernetesNetworkConfig.ipFamily"), "ipv6")
             ? "kubernetesNetworkConfig.serviceIpv6Cidr"
@@ -24,9 +25,11 @@ static int read_cluster(const AwsCall *call, const cJSON *cluster, ClusterFacts 
         ret->outpost = true;
     if (fill(&ret->endpoint, call, cluster, "endpoint", err) < 0 ||
         fill(&ret->certificate_authority, call, cluster, "certificateAuthority.data", err) < 0 ||
-        fill(&ret->cidr, call, cluster, cidr_field, err) < 0)
+        fill(&ret->cidr, call, cluster, cidr_field, err) < 0 ||
+        (ret->outpost && fill(&ret->id, call, cluster, "id", err) < 0))
         return error_code(err);
-    return ret->outpost ? fill(&ret->id, call, cluster, "id", err) : 0;
+    aws_keep(call, reply);
+    return 0;
 }
 
 int eks_describe_cluster(const char *name, const char *region, int64_t deadline_ms,
@@ -44,7 +47,7 @@ int eks_describe_cluster(const char *name, const char *region, int64_t deadline_
     const char *status;
 
     do {
-        if (aws_call(&call, &reply, err) < 0) {
+        if (aws_look_up(&call, &reply, err) < 0) {
             if (err->code == -ENOENT)
                 return error_fix(err, "set cluster.name to a cluster in this account and in %s",
                                  region);
@@ -55,7 +58,7 @@ int eks_describe_cluster(const char *name, const char *region, int64_t deadline_
         if (!status)
             return aws_missing_field(&call, "status", err);
         if (text_equal(status, "ACTIVE") || text_equal(status, "UPDATING"))
-            return read_cluster(&call, json_member(reply.document, "cluster"), ret, err);
+            return read_cluster(&call, &reply, ret, err);
     } while ((text_equal(status, "CREATING") || text_equal(status, "PENDING")) &&
              retry_wait(&retry));
 

@@ -1,4 +1,4 @@
-/* What EKS knows of a cluster. */
+/* What EKS knows of a cluster. A fresh answer is reused. */
 #pragma once
 
 #include "types/facts.h"

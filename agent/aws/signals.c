@@ -18,10 +18,17 @@ static int query(AwsCall call, const char *version, const char *const parameters
     }
     call.headers = ARGV("content-type:application/x-www-form-urlencoded");
     call.body = body.data;
-    if (aws_call(&call, ret, err) == 0)
+    return aws_call(&call, ret, err);
+}
+
+/* Both services have this one code for a signal that nothing waits for, whatever the reason. */
+static int send_signal(AwsCall call, const char *version, const char *const parameters[],
+                       Error *err)
+{
+    AUTO_AWS_REPLY AwsReply reply = {0};
+    if (query(call, version, parameters, &reply, err) == 0)
         return 0;
-    /* "No active Lifecycle Action found", or "... state and cannot be signaled". */
-    if (strstr(err->message, "No active") || strstr(err->message, "cannot be signaled"))
+    if (text_equal(reply.error_name, "ValidationError"))
         err->code = -EALREADY;
     return error_code(err);
 }
@@ -29,12 +36,12 @@ static int query(AwsCall call, const char *version, const char *const parameters
 int cloudformation_signal(const ReportConfig *report, const Facts *facts, bool success,
                           int64_t deadline_ms, Error *err)
 {
-    AUTO_AWS_REPLY AwsReply reply = {0};
     AwsCall call = {"cloudformation", "SignalResource", facts->region, .deadline_ms = deadline_ms};
-    return query(call, "2010-05-15",
-                 ARGV("StackName", report->stack, "LogicalResourceId", report->resource, "UniqueId",
-                      facts->instance_id, "Status", success ? "SUCCESS" : "FAILURE"),
-                 &reply, err);
+    return send_signal(call, "2010-05-15",
+                       ARGV("StackName", report->stack, "LogicalResourceId", report->resource,
+                            "UniqueId", facts->instance_id, "Status",
+                            success ? "SUCCESS" : "FAILURE"),
+                       err);
 }
 
 static int find_group(const Facts *facts, int64_t deadline_ms, char **ret, Error *err)
@@ -57,14 +64,13 @@ int lifecycle_action_complete(const ReportConfig *report, const Facts *facts, bo
                               int64_t deadline_ms, Error *err)
 {
     AUTO_FREE char *group = xstrdup(report->hook_group);
-    AUTO_AWS_REPLY AwsReply reply = {0};
     AwsCall call = {"autoscaling", "CompleteLifecycleAction", facts->region,
                     .passing_error = "ResourceContention", .deadline_ms = deadline_ms};
     if (!group && find_group(facts, deadline_ms, &group, err) < 0)
         return error_code(err);
-    return query(call, AUTO_SCALING_VERSION,
-                 ARGV("AutoScalingGroupName", group, "LifecycleHookName", report->hook_name,
-                      "InstanceId", facts->instance_id, "LifecycleActionResult",
-                      success ? "CONTINUE" : "ABANDON"),
-                 &reply, err);
+    return send_signal(call, AUTO_SCALING_VERSION,
+                       ARGV("AutoScalingGroupName", group, "LifecycleHookName", report->hook_name,
+                            "InstanceId", facts->instance_id, "LifecycleActionResult",
+                            success ? "CONTINUE" : "ABANDON"),
+                       err);
 }

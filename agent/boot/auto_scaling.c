@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/retry.h"
 #include "state/records.h"
+#include "state/sent_signals.h"
 
 #define LIFECYCLE_PATH "autoscaling/target-lifecycle-state"
 #define SIGNAL_TIMEOUT_MS MINUTE_MS
@@ -42,28 +43,47 @@ void auto_scaling_wait_in_service(void)
     }
 }
 
-/* Returns whether the matter is settled. */
-static bool tell(int r, const Error *err)
+typedef int SignalFunction(const ReportConfig *report, const Facts *facts, bool success,
+                           int64_t deadline_ms, Error *err);
+
+/* Returns whether the matter is settled. One that is not is left to the next try. */
+static bool signal_once(SignalFunction *send, const char *receiver, const Boot *boot, bool success)
 {
+    AUTO_FREE char *name =
+        xasprintf("%s %s %s", receiver, boot->options->preparing ? "warm" : "launch",
+                  success ? "success" : "failure");
+    Error err = {0};
+    if (sent_signals_contain(name))
+        return true;
+    int r =
+        send(&boot->config.report, &boot->facts, success, clock_now_ms() + SIGNAL_TIMEOUT_MS, &err);
     if (r < 0 && r != -EALREADY) {
-        log_warning("a signal was not sent: %s; %s", err->message, error_remedy(err));
-        log_console("WARNING a signal was not sent: %s; %s", err->message, error_remedy(err));
+        log_warning("a signal was not sent: %s; %s", err.message, error_remedy(&err));
+        log_console("WARNING a signal was not sent: %s; %s", err.message, error_remedy(&err));
+        return false;
     }
-    return r >= 0 || r == -EALREADY;
+    if (r < 0)
+        log_info("nothing waits for a signal: %s", err.message);
+    if (sent_signals_add(name, &err) < 0)
+        log_error(&err);
+    return true;
 }
 
 void auto_scaling_signal(const Boot *boot, bool success)
 {
     const ReportConfig *report = &boot->config.report;
-    const Facts *facts = &boot->facts;
-    int64_t deadline_ms = clock_now_ms() + SIGNAL_TIMEOUT_MS;
+    const char *instance_id = boot->facts.instance_id;
     Error err = {0};
-    if (!facts->instance_id)
+    if (!instance_id)
         return;
-    if (report->hook_name)
-        (void)tell(lifecycle_action_complete(report, facts, success, deadline_ms, &err), &err);
+    if (report->hook_name) {
+        AUTO_FREE char *hook = xasprintf("hook %s/%s", report->hook_group ? report->hook_group : "",
+                                         report->hook_name);
+        (void)signal_once(lifecycle_action_complete, hook, boot, success);
+    }
     if (report->stack && report->resource && !boot->options->preparing &&
-        !state_is_marked(STATE_SIGNALLED_CLOUDFORMATION, facts->instance_id) &&
-        tell(cloudformation_signal(report, facts, success, deadline_ms, &err), &err))
-        (void)tell(state_mark(STATE_SIGNALLED_CLOUDFORMATION, facts->instance_id, &err), &err);
+        !state_is_marked(STATE_SIGNALLED_CLOUDFORMATION, instance_id) &&
+        signal_once(cloudformation_signal, "stack", boot, success) &&
+        state_mark(STATE_SIGNALLED_CLOUDFORMATION, instance_id, &err) < 0)
+        log_error(&err);
 }

@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "boot/boot.h"
+#include "boot/pause.h"
 #include "boot/scripts.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
@@ -26,6 +27,9 @@ int command_init(int argc, char **argv)
     };
     arguments_parse(&usage, argc, argv, NULL);
 
+    /* Only systemd gives that variable. */
+    if (after_scripts && getenv("NOTIFY_SOCKET"))
+        pause_before_try();
     Error err = {0};
     if (after_scripts && scripts_wait(&err) < 0)
         boot.scripts_error = &err;

@@ -10,6 +10,7 @@
 #include "node/kubelet.h"
 
 #define DESCRIBE_TIMEOUT_MS (5 * SECOND_MS)
+#define DESCRIBE_PAUSE_MS MINUTE_MS
 /* The kubelet's own thresholds, below which it reports disk pressure and evicts. */
 #define FREE_BYTES_PERCENT 10
 #define FREE_INODES_PERCENT 5
@@ -33,14 +34,25 @@ void join_check_disks(Diagnostics *diagnostics)
     }
 }
 
+/* `init` looks for a cause every few seconds, too often to repeat a call that has failed. */
+static int describe_sparingly(const char *name, const char *region, ClusterFacts *ret)
+{
+    static _Thread_local int64_t next_call_ms;
+    Error err = {0};
+    if (clock_now_ms() < next_call_ms)
+        return -EAGAIN;
+    int r = eks_describe_cluster(name, region, clock_now_ms() + DESCRIBE_TIMEOUT_MS, ret, &err);
+    if (r < 0 && r != -ENOENT)
+        next_call_ms = clock_now_ms() + DESCRIBE_PAUSE_MS;
+    return r;
+}
+
 /* A token is signed for one cluster's name, so the wrong name also ends in a 401. */
 static void explain_401(const KubeTarget *target, const Config *config, const Error *refusal,
                         Diagnostics *diagnostics)
 {
     AUTO_FACTS Facts described = {0};
-    Error err = {0};
-    int r = eks_describe_cluster(config->cluster.name, target->region,
-                                 clock_now_ms() + DESCRIBE_TIMEOUT_MS, &described.cluster, &err);
+    int r = describe_sparingly(config->cluster.name, target->region, &described.cluster);
     const char *fix = "set cluster.name to the cluster that the endpoint belongs to";
     if (r == -ENOENT)
         found(diagnostics, "wrong-cluster-name", fix,

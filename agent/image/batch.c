@@ -15,6 +15,8 @@
 #define RATE_MEMORY_MS (5 * SECOND_MS)
 /* Damage on the way does not come twice; that in the registry stays. */
 #define DAMAGED_ATTEMPTS 2
+/* The longest pause of a pull with no timeout, which a whole pool may be failing at for days. */
+#define ENDLESS_PAUSE_MS (2 * MINUTE_MS)
 
 typedef struct Job {
     struct Batch *batch;
@@ -86,7 +88,9 @@ static int pull_with_retries(Job *job, Error *err)
 {
     const BatchItem *item = job->item;
     Retry retry = {item->timeout_ms ? job->start_ms + item->timeout_ms : NO_DEADLINE,
-                   .first_pause_ms = 500, .max_attempts = item->max_attempts};
+                   .first_pause_ms = 500,
+                   .longest_pause_ms = item->timeout_ms ? 0 : ENDLESS_PAUSE_MS,
+                   .max_attempts = item->max_attempts};
     Error last = {0};
     while (pull_once(&job->batch->unpacker, &job->batch->options->pull, &job->pull,
                      retry.deadline_ms, err) < 0) {

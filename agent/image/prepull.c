@@ -1,13 +1,37 @@
 #include "image/prepull.h"
 
+#include "base/clock.h"
+#include "base/file_events.h"
 #include "base/log.h"
 #include "image/batch.h"
+#include "state/node_report.h"
+#include "state/unit_try.h"
+
+/* Longer than a try waits for a join that does not come. */
+#define JOIN_TIMEOUT_MS (6 * MINUTE_MS)
+
+/* A try that ends with no join drops its pulls, so after a failure they start only with one. */
+static void wait_for_join(void)
+{
+    int64_t deadline_ms = clock_now_ms() + JOIN_TIMEOUT_MS;
+    Error ignored = {0};
+    NodeReport report;
+    AUTO_CLOSE int watch = file_events_open(RUN_DIRECTORY, &ignored);
+    do
+        node_report_read(&report);
+    while (!report.registered && watch >= 0 && clock_left_ms(deadline_ms) > 0 &&
+           file_events_wait(watch, deadline_ms));
+}
 
 static bool is_wanted(const ImageConfig *image, PrepullPurpose purpose,
                       const ImageProgress *earlier)
 {
     if (purpose == PREPULL_FOR_PREPARE)
         return true;
+    /* Its failure has been reported, and is not what the unit tries again for. */
+    if (image->policy == IMAGE_WAIT && earlier && earlier->state == IMAGE_FAILED &&
+        unit_try_is_automatic())
+        return false;
     if (purpose == PREPULL_FOR_GATE)
         return image->policy != IMAGE_BACKGROUND;
     return image->policy != IMAGE_WAIT && !(earlier && earlier->error.code == -ENOSPC);
@@ -33,6 +57,8 @@ int prepull_images(const Config *config, PrepullPurpose purpose, Error *err)
     AUTO_IMAGE_PROGRESS ImageProgressList published = {0};
     AUTO_FREE BatchItem *items = xcalloc(config->image_count + 1, sizeof(*items));
     size_t count = 0;
+    if (purpose == PREPULL_FOR_GATE && unit_try_is_automatic())
+        wait_for_join();
     containerd_settings_read(&settings);
     image_progress_read(&published);
     for (size_t i = 0; i < config->image_count; i++) {

@@ -15,6 +15,10 @@
 #define WARNING_PATH_PREFIX RUN_DIRECTORY "/warning-"
 /* When the machine booted, by AWS's clock. */
 #define AWS_BOOT_TIME_PATH RUN_DIRECTORY "/aws-boot-time"
+/* With an action's name after it. */
+#define AWS_ANSWER_PATH_PREFIX RUN_DIRECTORY "/aws-answers/"
+#define SENT_SIGNALS_PATH RUN_DIRECTORY "/sent-signals.json"
+#define UNIT_TRY_PATH RUN_DIRECTORY "/unit-try.json"
 
 /* nodeadm's files, which the take-over script copies here before other scripts run. */
 #define ORIGINALS_DIRECTORY RUN_DIRECTORY "/originals"

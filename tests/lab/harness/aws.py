@@ -13,6 +13,7 @@ from .web import file_below
 
 Call = namedtuple("Call", "client action parameters", defaults=[None])
 GROUP = "lab-group"
+LIFECYCLE_STATE = "autoscaling/target-lifecycle-state"
 
 
 def xml(tag, content):
@@ -45,6 +46,7 @@ class Aws:
         self.instances = instances
         self.cluster = cluster
         self.calls = []
+        self.completed_actions = set()
         self.ecr_password = secrets.token_urlsafe(900)
         # For DescribeInstanceTypes: network interfaces, and addresses on each.
         self.instance_types = {"g4dn.xlarge": (3, 10)}
@@ -115,6 +117,13 @@ class Aws:
         form = dict(parse_qsl(request.body.decode()))
         action = form.pop("Action")
         self.calls.append(Call(request.client, action, form))
+        if action == "CompleteLifecycleAction":
+            # One action waits for each change of the instance's state.
+            waiting = (caller.instance_id, caller.metadata.get(LIFECYCLE_STATE))
+            if waiting in self.completed_actions:
+                return query_error(request, 400, "ValidationError", "No active Lifecycle Action "
+                                   f"found with instance ID {caller.instance_id}")
+            self.completed_actions.add(waiting)
         result = ({"AutoScalingInstances": {"member": {"AutoScalingGroupName": GROUP}}}
                   if action == "DescribeAutoScalingInstances" else {})
         request.reply(200, xml(f"{action}Response", {f"{action}Result": result}))
