@@ -1,5 +1,6 @@
 """Fixtures for every pytest suite."""
 import fcntl
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -10,6 +11,16 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 
 # Nothing listens on this port, so no test can reach real AWS by leaving an endpoint unset.
 NOWHERE = "http://127.0.0.1:9"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--skip-slow", action="store_true", help="skip the tests that take minutes each")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if config.getoption("--skip-slow") and item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.skip("slow; `tests/run --all` runs it"))
 
 
 def pytest_configure(config):
@@ -60,3 +71,13 @@ def shared_data():
     if not path.is_dir():
         pytest.skip("the reference data in ../shared/data is absent")
     return path
+
+
+@pytest.fixture(scope="session", params=["own", "seed"])
+def user_data_cases(request):
+    """The name, the bytes and the expected result of each. seed.mime is not the project's to copy."""
+    is_own = request.param == "own"
+    folder = REPOSITORY / "tests/userdata" if is_own else request.getfixturevalue("shared_data") / "userdata"
+    return [(name, (folder / name).read_bytes(), expected)
+            for name, expected in json.loads((folder / "expected.json").read_text()).items()
+            if is_own or name == "seed.mime"]

@@ -62,9 +62,8 @@ def test_what_is_written_means_what_was_read(generate, check, kind):
         assert spec_of(check(written)) == spec_of(check(document))
 
 
-def test_each_real_user_data_means_the_same_afterwards(generate, check, shared_data):
-    for name, case in json.loads((shared_data / "userdata/expected.json").read_text()).items():
-        original = (shared_data / "userdata" / name).read_bytes()
+def test_each_real_user_data_means_the_same_afterwards(generate, check, user_data_cases):
+    for name, original, case in user_data_cases:
         result = generate("userdata", original, status=2 if case["verdict"] == "refuse" else 0)
         if case["verdict"] == "refuse":
             assert result.stdout == ""

@@ -139,10 +139,10 @@ def test_a_take_over_that_fails_keeps_nodeadm_from_joining(lab, new_node, cause,
 
 @pytest.mark.parametrize("containerd", ["1.7", "2"])
 @pytest.mark.parametrize("name", ["karpenter-al2023.mime", "managed-al2023.mime"])
-def test_generated_user_data_boots_and_pulls_from_ecr(lab, new_node, shared_data, name, containerd):
+def test_generated_user_data_boots_and_pulls_from_ecr(lab, new_node, repository, name, containerd):
     lab.registry.add(ECR_IMAGE)
-    expected = json.loads((shared_data / "userdata/expected.json").read_text())[name]
-    node = new_node(point_at(lab.cluster, (shared_data / "userdata" / name).read_bytes()),
+    expected = json.loads((repository / "tests/userdata/expected.json").read_text())[name]
+    node = new_node(point_at(lab.cluster, (repository / "tests/userdata" / name).read_bytes()),
                     nodeadm_units=True, containerd=containerd).boot()
     node.wait_status()
     found = node.wait_ready()

@@ -1,15 +1,22 @@
-"""The public userData cases, as they are and as people might save them."""
+"""The userData cases, as they are and as people might save them."""
 import base64
 import gzip
 import json
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from documents import said, spec_of
 
 FACTS = ("--instance-type", "g4dn.xlarge", "--kubelet-version", "1.34")
+FIELD_CASES = Path(__file__).parent.parent / "field-cases"
+FIELD_RESULTS = json.loads((FIELD_CASES / "expected.json").read_text())
+# One that starts to pass fails the test, until it is taken off this list.
+MISJUDGED = """bad-reserve.yaml calls-itself.mime cut-short.sh escaped-pair.json hub-cache.yaml
+    misplaced-option.mime old-switch.yaml paging-file.mime runtime-snippet.mime scratch-too-early.mime
+    sourced-settings.mime stale-variables.mime""".split()
 SAVED_AS = {
     "itself": lambda data: data,
     "crlf": lambda data: data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"),
@@ -21,38 +28,42 @@ SAVED_AS = {
     "gzip in base64": lambda data: base64.encodebytes(gzip.compress(data))}
 
 
-@pytest.fixture(scope="module")
-def cases(shared_data):
-    folder = shared_data / "userdata"
-    return [(name, (folder / name).read_bytes(), expected)
-            for name, expected in json.loads((folder / "expected.json").read_text()).items()]
-
-
 def assert_means(spec, expected, name):
     kubelet = spec["kubelet"]
-    assert spec["cluster"]["name"] == expected["cluster"], name
-    for key in {"maxPods", "podPidsLimit"} & set(expected):
-        assert kubelet[key] == expected[key], name
+    found = {"cluster": spec["cluster"]["name"], **kubelet}
+    for key in {"cluster", "maxPods", "podPidsLimit"} & set(expected):
+        assert found[key] == expected[key], name
     assert kubelet["labels"].items() >= expected.get("labels", {}).items(), name
-    assert sorted(kubelet["taints"]) == sorted(expected["taints"]), name
+    assert sorted(kubelet["taints"]) == sorted(expected.get("taints", [])), name
     assert sorted(image["name"] for image in spec["images"]) == sorted(
         expected.get("images", [])), name
 
 
+def assert_judged(report, expected, name):
+    assert report["valid"] == (expected["verdict"] == "accept"), (name, report["diagnostics"])
+    for key, severity in (("warns", "warning"), ("mentions", "error")):
+        for word in expected.get(key, []):
+            assert word.lower() in said(report, severity).lower(), name
+    if report["valid"]:
+        assert_means(spec_of(report), expected, name)
+
+
 @pytest.mark.parametrize("form", SAVED_AS)
-def test_each_case_gives_its_expected_result(check, cases, form):
-    for name, data, expected in cases:
-        report = check(SAVED_AS[form](data), *FACTS)
-        assert report["valid"] == (expected["verdict"] == "accept"), (name, report["diagnostics"])
-        for key, severity in (("warns", "warning"), ("mentions", "error")):
-            for word in expected.get(key, []):
-                assert word.lower() in said(report, severity).lower(), name
-        if report["valid"]:
-            assert_means(spec_of(report), expected, name)
+def test_each_case_gives_its_expected_result(check, user_data_cases, form):
+    for name, data, expected in user_data_cases:
+        assert_judged(check(SAVED_AS[form](data), *FACTS), expected, name)
 
 
-def test_each_case_converts_to_a_gpu_node_that_means_the_same(gpuboot, check, cases):
-    for name, data, expected in cases:
+@pytest.mark.parametrize("name", [
+    pytest.param(name, marks=pytest.mark.xfail(name in MISJUDGED, reason="`check` misjudges this field case",
+                                               raises=AssertionError, strict=True))
+    for name in FIELD_RESULTS])
+def test_a_field_case_gives_its_expected_result(check, name):
+    assert_judged(check((FIELD_CASES / name).read_bytes(), *FACTS), FIELD_RESULTS[name], name)
+
+
+def test_each_case_converts_to_a_gpu_node_that_means_the_same(gpuboot, check, user_data_cases):
+    for name, data, expected in user_data_cases:
         if expected["verdict"] == "accept":
             converted = gpuboot("convert", "-", input=data).stdout
             assert_means(spec_of(check(converted, *FACTS)), expected, name)
