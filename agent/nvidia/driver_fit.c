@@ -13,9 +13,10 @@ static bool drives_the_gpus(const GpuJob *job)
  * GRID's modules carry no mark, but only they drive a vGPU. Its daemon proves nothing, since an
  * EKS AMI has that beside any modules, so it is only ever a reason to keep a driver.
  */
-static ModuleFlavour flavour_of(const GpuJob *job, const AmiDrivers *carried,
-                                const KernelDriver *driver)
+static ModuleFlavour flavour_of(const GpuJob *job, const KernelDriver *driver,
+                                const GridSigns *signs)
 {
+    const AmiDrivers *carried = &signs->carried;
     if (drives_the_gpus(job) && job->model && job->model->vgpu_subsystem)
         return MODULES_GRID;
     bool is_carried = false;
@@ -26,12 +27,12 @@ static ModuleFlavour flavour_of(const GpuJob *job, const AmiDrivers *carried,
             return MODULES_GRID;
         is_carried = true;
     }
-    AUTO_FREE char *daemon = is_carried ? NULL : process_find("nvidia-gridd");
     bool wants_grid = driver_modules_for(job, driver->version) == MODULES_GRID;
-    return daemon && wants_grid ? MODULES_GRID : driver->modules;
+    return signs->has_daemon && !is_carried && wants_grid ? MODULES_GRID : driver->modules;
 }
 
-int driver_check_fit(const GpuJob *job, const KernelDriver *driver, Error *err)
+int driver_judge_fit(const GpuJob *job, const KernelDriver *driver, const GridSigns *signs,
+                     Error *err)
 {
     ModuleFlavour wanted = job->config->modules;
     if (!driver->version) {
@@ -40,9 +41,7 @@ int driver_check_fit(const GpuJob *job, const KernelDriver *driver, Error *err)
     }
     if (driver_check_version(job, driver->version, err) < 0)
         return error_code(err);
-    AUTO_AMI_DRIVERS AmiDrivers carried = {0};
-    ami_drivers_find(&carried);
-    ModuleFlavour present = flavour_of(job, &carried, driver);
+    ModuleFlavour present = flavour_of(job, driver, signs);
     bool can_drive = drives_the_gpus(job) || (job->model ? gpu_model_runs_on(job->model, present)
                                                          : present != MODULES_PROPRIETARY);
     if (wanted == MODULES_AUTO ? can_drive : wanted == present)
@@ -51,6 +50,14 @@ int driver_check_fit(const GpuJob *job, const KernelDriver *driver, Error *err)
                     driver->version, module_flavour_name(present),
                     module_flavour_name(driver_modules_for(job, driver->version)));
     return error_fix(err, "put those on the image, or let gpuboot install them");
+}
+
+int driver_check_fit(const GpuJob *job, const KernelDriver *driver, Error *err)
+{
+    AUTO_AMI_DRIVERS AmiDrivers carried = {0};
+    AUTO_FREE char *daemon = process_find("nvidia-gridd");
+    ami_drivers_find(&carried);
+    return driver_judge_fit(job, driver, &(GridSigns){carried, daemon != NULL}, err);
 }
 
 void driver_find(const GpuJob *job, KernelDriver *ret)
