@@ -73,9 +73,8 @@ target_link_libraries(agent PUBLIC ${static_libraries} curl_stub PkgConfig::HOST
                       PkgConfig::BUNDLED Threads::Threads ${CMAKE_DL_LIBS} m)
 # Exported, the static nghttp2 and zstd would override the copies that the host's libcurl expects.
 target_link_options(agent PUBLIC ${hidden} -Wl,-z,relro,-z,now)
-# See base/archive_writer_error.c.
-set(replaced __archive_write_entry_filetype_unsupported)
-target_link_options(agent PUBLIC -Wl,--wrap=${replaced},--undefined=__wrap_${replaced})
+# libarchive's tar writer shares an object with its list of all formats, which needs libxml2 and Nettle.
+target_link_options(agent PUBLIC -Wl,--gc-sections)
 
 add_executable(gpuboot agent/main.c)
 target_link_libraries(gpuboot PRIVATE agent)
