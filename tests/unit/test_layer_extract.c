@@ -1,10 +1,13 @@
 #include "unit.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
 #include "image/layer/layer_extract.h"
 #include "image/layer/layer_path.h"
+
+#define TAR_BLOCK 512
 
 static void names_are_cleaned(void **state)
 {
@@ -38,6 +41,78 @@ static void links_are_followed_inside_the_root(void **state)
     assert_int_equal(layer_path_resolve(root, "loop/x", &never), -ELOOP);
 }
 
+/* These are what a fault in layer_path_resolve would give. */
+static void the_kernel_keeps_a_badly_resolved_path_inside(void **state)
+{
+    AUTO_FREE char *root = xasprintf("%s/layer", (char *)*state);
+    AUTO_FREE char *beside = xasprintf("%s/layer-beside", (char *)*state);
+    AUTO_FREE char *link = xasprintf("%s/link", root);
+    AUTO_FREE char *climbing = xasprintf("%s/../layer-beside", root);
+    assert_int_equal(mkdir(root, 0755) | mkdir(beside, 0755) | symlink(beside, link), 0);
+    assert_int_equal(layer_path_open(root, link), -ELOOP);
+    assert_int_equal(layer_path_open(root, beside), -EXDEV);
+    assert_true(layer_path_open(root, climbing) < 0);
+    AUTO_CLOSE int fd = layer_path_open(root, root);
+    assert_int_equal(faccessat(fd, "link", F_OK, AT_SYMLINK_NOFOLLOW), 0);
+}
+
+typedef struct Swap {
+    Buffer tar;
+    size_t given;
+    char *folder;
+    char *moved;
+    char *outside;
+} Swap;
+
+/* Turns the first entry's folder into a link behind the first fence's back. */
+static size_t swap_after_first_entry(void *context, const uint8_t **ret)
+{
+    Swap *swap = context;
+    if (swap->given == TAR_BLOCK)
+        assert_int_equal(rename(swap->folder, swap->moved) || symlink(swap->outside, swap->folder),
+                         0);
+    *ret = (uint8_t *)swap->tar.data + swap->given;
+    swap->given += TAR_BLOCK;
+    return swap->given <= swap->tar.size ? TAR_BLOCK : 0;
+}
+
+static void add_header(Buffer *tar, const char *name, char type, const char *target)
+{
+    char header[TAR_BLOCK] = {0};
+    unsigned sum = 0;
+    snprintf(header, 100, "%s", name);
+    snprintf(header + 100, 58, "0000777 %07o %07o %011o %011o         %c", getuid(), getgid(), 0, 0,
+             type);
+    snprintf(header + 157, 100, "%s", target);
+    memcpy(header + 257, "ustar\00000", 9);
+    for (size_t at = 0; at < sizeof(header); at++)
+        sum += (uint8_t)header[at];
+    snprintf(header + 148, 7, "%06o", sum);
+    buffer_append(tar, header, sizeof(header));
+}
+
+static const SpaceReserve no_reserve;
+
+static void a_link_that_the_first_fence_has_missed_leads_nowhere(void **state)
+{
+    AUTO_FREE char *root = xasprintf("%s/layer", (char *)*state);
+    AUTO_FREE char *folder = xasprintf("%s/a", root);
+    AUTO_FREE char *moved = xasprintf("%s/moved", root);
+    AUTO_FREE char *outside = xasprintf("%s/outside", (char *)*state);
+    AUTO_BUFFER Buffer tar = {0};
+    AUTO(layer_parents_clear) LayerParents parents = {0};
+    Error err = {0};
+    assert_int_equal(mkdir(root, 0755) | mkdir(outside, 0755), 0);
+    add_header(&tar, "a/first", '0', "");
+    add_header(&tar, "a/second", '0', "");
+    Swap swap = {tar, 0, folder, moved, outside};
+    LayerTarget target = {root, true, &no_reserve, &parents};
+    assert_int_equal(layer_extract((ByteSource){swap_after_first_entry, &swap}, &target, &err), 0);
+    AUTO_FREE char *second = xasprintf("%s/second", moved);
+    assert_true(file_exists(second));
+    assert_int_equal(rmdir(outside), 0);
+}
+
 /* Even unconfined, none of these names would lead further up than the scratch folder. */
 static char *random_name(uint64_t *seed, const char *outside)
 {
@@ -54,17 +129,7 @@ static void write_random_tar(uint64_t *seed, const char *outside, Buffer *ret)
     for (int i = 0; i < 8; i++) {
         AUTO_FREE char *name = random_name(seed, outside);
         AUTO_FREE char *target = random_name(seed, outside);
-        char header[512] = {0};
-        unsigned sum = 0;
-        snprintf(header, 100, "%s", name);
-        snprintf(header + 100, 58, "0000777 %07o %07o %011o %011o         %c", getuid(), getgid(),
-                 0, 0, "01225"[random_below(seed, 5)]);
-        snprintf(header + 157, 100, "%s", target);
-        memcpy(header + 257, "ustar\00000", 9);
-        for (size_t at = 0; at < sizeof(header); at++)
-            sum += (uint8_t)header[at];
-        snprintf(header + 148, 7, "%06o", sum);
-        buffer_append(ret, header, sizeof(header));
+        add_header(ret, name, "01225"[random_below(seed, 5)], target);
     }
 }
 
@@ -83,8 +148,6 @@ static void assert_untouched(const char *path, const struct stat *before)
     assert_int_equal(lstat(path, &now), 0);
     assert_memory_equal(&now.st_ctim, &before->st_ctim, sizeof(now.st_ctim));
 }
-
-static const SpaceReserve no_reserve;
 
 static void no_entry_reaches_outside(void **state)
 {
@@ -121,6 +184,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_are_cleaned),
         scratch_test(links_are_followed_inside_the_root),
+        scratch_test(the_kernel_keeps_a_badly_resolved_path_inside),
+        scratch_test(a_link_that_the_first_fence_has_missed_leads_nowhere),
         scratch_test(no_entry_reaches_outside),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,6 +6,7 @@
 #include "image/layer/layer_extract.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
@@ -29,6 +30,7 @@ typedef struct Extraction {
     struct archive *archive;
     char *folder_name; /* of the last entry, while no link on the way can have changed */
     char *folder;      /* where that name leads */
+    int folder_fd;     /* the same, by the kernel's word; changes go through it */
     FolderTimes *folders;
     size_t folder_count;
 } Extraction;
@@ -64,12 +66,32 @@ static int enter_folder(Extraction *extraction, const char *name)
         return 0;
     free(TAKE(extraction->folder_name));
     free(TAKE(extraction->folder));
-    int r = layer_path_resolve(extraction->target->root, name, &extraction->folder);
-    if (r == 0)
-        r = layer_parents_make(extraction->target->parents, extraction->folder);
-    if (r == 0)
-        extraction->folder_name = xstrdup(name);
-    return r;
+    close_ref(&extraction->folder_fd);
+    const LayerTarget *target = extraction->target;
+    int r = layer_path_resolve(target->root, name, &extraction->folder);
+    extraction->folder_fd =
+        r < 0 ? r : layer_parents_open(target->parents, target->root, extraction->folder);
+    if (extraction->folder_fd < 0)
+        return extraction->folder_fd;
+    extraction->folder_name = xstrdup(name);
+    return 0;
+}
+
+/* For the calls that take no descriptor: fails unless the folder's path still leads to it. */
+static int confirm_folder(const Extraction *extraction)
+{
+    struct stat by_path, opened;
+    if (lstat(extraction->folder, &by_path) < 0 || fstat(extraction->folder_fd, &opened) < 0)
+        return -errno;
+    return by_path.st_dev == opened.st_dev && by_path.st_ino == opened.st_ino ? 0 : -EXDEV;
+}
+
+/* Opens the folder that name leads to. */
+static int open_folder(const char *root, const char *name)
+{
+    AUTO_FREE char *folder = NULL;
+    int r = layer_path_resolve(root, name, &folder);
+    return r < 0 ? r : layer_path_open(root, folder);
 }
 
 /* Returns 1 if it has left a folder in place. */
@@ -77,24 +99,35 @@ static int clear_place(Extraction *extraction, const char *path, bool keep_folde
 {
     struct stat status;
     Error err = {0};
-    if (lstat(path, &status) < 0)
+    /* containerd goes by whole paths, so it could not make this one. */
+    if (strlen(path) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    if (fstatat(extraction->folder_fd, path_name(path), &status, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT ? 0 : -errno;
     if (S_ISDIR(status.st_mode) && keep_folder)
         return 1;
     if (S_ISDIR(status.st_mode))
         layer_parents_forget(extraction->target->parents, path);
     free(TAKE(extraction->folder_name));
-    return file_remove_tree(path, &err);
+    int r = confirm_folder(extraction);
+    return r < 0 ? r : file_remove_tree(path, &err);
+}
+
+static int set_owner(struct archive_entry *entry, int folder_fd, const char *base)
+{
+    return fchownat(folder_fd, base, (uid_t)archive_entry_uid(entry),
+                    (gid_t)archive_entry_gid(entry), AT_SYMLINK_NOFOLLOW);
 }
 
 static int add_whiteout(Extraction *extraction, struct archive_entry *entry, const char *base)
 {
     const LayerTarget *target = extraction->target;
+    int fd = extraction->folder_fd;
     if (text_equal(base, OPAQUE_MARK)) {
         /* In a base layer containerd also deletes the folders that had no entry. */
         if (target->is_base)
             return layer_parents_any_below(target->parents, extraction->folder) ? -ENOTSUP : 0;
-        return setxattr(extraction->folder, "trusted.overlay.opaque", "y", 1, 0) < 0 ? -errno : 0;
+        return fsetxattr(fd, "trusted.overlay.opaque", "y", 1, 0) < 0 ? -errno : 0;
     }
 
     const char *hidden = base + strlen(WHITEOUT_PREFIX);
@@ -103,48 +136,49 @@ static int add_whiteout(Extraction *extraction, struct archive_entry *entry, con
     AUTO_FREE char *path = xasprintf("%s/%s", extraction->folder, hidden);
     if (target->is_base)
         return clear_place(extraction, path, false);
-    if (mknod(path, S_IFCHR, 0) < 0 ||
-        lchown(path, (uid_t)archive_entry_uid(entry), (gid_t)archive_entry_gid(entry)) < 0)
+    if (mknodat(fd, hidden, S_IFCHR, 0) < 0 || set_owner(entry, fd, hidden) < 0)
         return -errno;
     return 0;
 }
 
 /* The target's last part is not followed: a hard link to a symbolic link is one itself. */
-static int add_hard_link(const char *root, const char *target, const char *path)
+static int add_hard_link(const char *root, const char *target, int folder_fd, const char *link_name)
 {
     const char *base = path_name(target);
     AUTO_FREE char *folder_name = xstrndup(target, (size_t)(base - target));
-    AUTO_FREE char *folder = NULL;
     if (text_equal(base, ".."))
         return -EPERM;
-    int r = layer_path_resolve(root, folder_name, &folder);
-    if (r < 0)
-        return r;
-    AUTO_FREE char *existing = xasprintf("%s/%s", folder, base);
-    return linkat(AT_FDCWD, existing, AT_FDCWD, path, 0) < 0 ? -errno : 0;
+    AUTO_CLOSE int from_fd = open_folder(root, folder_name);
+    if (from_fd < 0)
+        return from_fd;
+    return linkat(from_fd, base, folder_fd, link_name, 0) < 0 ? -errno : 0;
 }
 
-static int add_special(const char *root, struct archive_entry *entry, const char *path)
+static int add_special(const char *root, struct archive_entry *entry, int folder_fd,
+                       const char *base)
 {
     mode_t type = archive_entry_filetype(entry);
     if (archive_entry_hardlink(entry))
-        return add_hard_link(root, archive_entry_hardlink(entry), path);
+        return add_hard_link(root, archive_entry_hardlink(entry), folder_fd, base);
     if (type == AE_IFDIR)
-        return mkdir(path, 0700) < 0 ? -errno : 0;
+        return mkdirat(folder_fd, base, 0700) < 0 ? -errno : 0;
     if (type == AE_IFLNK && archive_entry_symlink(entry))
-        return symlink(archive_entry_symlink(entry), path) < 0 ? -errno : 0;
+        return symlinkat(archive_entry_symlink(entry), folder_fd, base) < 0 ? -errno : 0;
     if (type == AE_IFCHR || type == AE_IFBLK || type == AE_IFIFO)
-        return mknod(path, type, archive_entry_rdev(entry)) < 0 ? -errno : 0;
+        return mknodat(folder_fd, base, type, archive_entry_rdev(entry)) < 0 ? -errno : 0;
     return -EINVAL;
 }
 
-static int set_attributes(struct archive_entry *entry, const char *path, mode_t mode)
+static int set_attributes(const Extraction *extraction, struct archive_entry *entry,
+                          const char *path, mode_t mode)
 {
     const char *name;
     const void *value;
     size_t size;
 
-    archive_entry_xattr_reset(entry);
+    int r = archive_entry_xattr_reset(entry) > 0 ? confirm_folder(extraction) : 0;
+    if (r < 0)
+        return r;
     while (archive_entry_xattr_next(entry, &name, &value, &size) == ARCHIVE_OK) {
         /* An image must not steer overlayfs. Only files and folders can have user attributes. */
         if (text_after(name, "trusted.") ||
@@ -157,20 +191,21 @@ static int set_attributes(struct archive_entry *entry, const char *path, mode_t 
 }
 
 /* In this order, since a change of owner clears capabilities and the setuid bit. */
-static int set_metadata(struct archive_entry *entry, const char *path)
+static int set_metadata(const Extraction *extraction, struct archive_entry *entry, const char *path)
 {
+    int fd = extraction->folder_fd;
+    const char *base = path_name(path);
     struct stat status;
     struct timespec times[2];
-    if (lchown(path, (uid_t)archive_entry_uid(entry), (gid_t)archive_entry_gid(entry)) < 0 ||
-        lstat(path, &status) < 0)
+    if (set_owner(entry, fd, base) < 0 || fstatat(fd, base, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return -errno;
-    int r = set_attributes(entry, path, status.st_mode);
+    int r = set_attributes(extraction, entry, path, status.st_mode);
     if (r < 0)
         return r;
-    if (!S_ISLNK(status.st_mode) && chmod(path, archive_entry_perm(entry) & ALLPERMS) < 0)
+    if (!S_ISLNK(status.st_mode) && fchmodat(fd, base, archive_entry_perm(entry) & ALLPERMS, 0) < 0)
         return -errno;
     entry_times(entry, times);
-    return utimensat(AT_FDCWD, path, times, AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
+    return utimensat(fd, base, times, AT_SYMLINK_NOFOLLOW) < 0 ? -errno : 0;
 }
 
 static int add_node(Extraction *extraction, struct archive_entry *entry, const char *name,
@@ -184,13 +219,13 @@ static int add_node(Extraction *extraction, struct archive_entry *entry, const c
     if (r == 1) {
         layer_parents_describe(target->parents, path);
     } else if (r == 0 && type == AE_IFREG) {
-        if (layer_file_write(extraction->archive, entry, path, name, err) < 0)
+        if (layer_file_write(extraction->archive, entry, extraction->folder_fd, name, err) < 0)
             return error_code(err);
     } else if (r == 0) {
-        r = add_special(target->root, entry, path);
+        r = add_special(target->root, entry, extraction->folder_fd, path_name(name));
     }
     if (r >= 0)
-        r = set_metadata(entry, path);
+        r = set_metadata(extraction, entry, path);
     if (r < 0)
         return layer_path_error(err, r, "create", name);
 
@@ -229,14 +264,28 @@ static int add_entry(Extraction *extraction, struct archive_entry *entry, Error 
     return r < 0 ? layer_path_error(err, r, "apply the whiteout", name) : 0;
 }
 
+/* By now the name may be a file's, or a link's. */
+static int set_times(const char *root, const FolderTimes *folder)
+{
+    AUTO_FREE char *path = NULL;
+    int r = layer_path_resolve(root, folder->name, &path);
+    if (r < 0)
+        return r;
+    bool is_root = text_equal(path, root);
+    AUTO_FREE char *above = path_parent(path);
+    AUTO_CLOSE int fd = layer_path_open(root, is_root ? root : above);
+    if (fd < 0)
+        return fd;
+    return utimensat(fd, is_root ? "." : path_name(path), folder->times, AT_SYMLINK_NOFOLLOW) < 0
+               ? -errno
+               : 0;
+}
+
 static int set_folder_times(const Extraction *extraction, Error *err)
 {
     for (size_t i = 0; i < extraction->folder_count; i++) {
         const FolderTimes *folder = &extraction->folders[i];
-        AUTO_FREE char *path = NULL;
-        int r = layer_path_resolve(extraction->target->root, folder->name, &path);
-        if (r == 0 && utimensat(AT_FDCWD, path, folder->times, AT_SYMLINK_NOFOLLOW) < 0)
-            r = -errno;
+        int r = set_times(extraction->target->root, folder);
         if (r < 0)
             return layer_path_error(err, r, "set the time of", folder->name);
     }
@@ -255,6 +304,7 @@ static void extraction_clear(Extraction *extraction)
     archive_read_free(extraction->archive);
     free(extraction->folder_name);
     free(extraction->folder);
+    close_ref(&extraction->folder_fd);
     for (size_t i = 0; i < extraction->folder_count; i++)
         free(extraction->folders[i].name);
     free(extraction->folders);
@@ -262,7 +312,8 @@ static void extraction_clear(Extraction *extraction)
 
 int layer_extract(ByteSource source, const LayerTarget *target, Error *err)
 {
-    AUTO(extraction_clear) Extraction extraction = {target, source, .archive = archive_read_new()};
+    AUTO(extraction_clear)
+    Extraction extraction = {target, source, .archive = archive_read_new(), .folder_fd = -1};
     struct archive *archive = extraction.archive;
     if (!archive)
         abort();

@@ -26,10 +26,11 @@ static int write_back(int fd, off_t *started, off_t written)
     return 0;
 }
 
-int layer_file_write(struct archive *archive, struct archive_entry *entry, const char *path,
+int layer_file_write(struct archive *archive, struct archive_entry *entry, int folder_fd,
                      const char *name, Error *err)
 {
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    AUTO_CLOSE int fd =
+        openat(folder_fd, path_name(name), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return layer_path_error(err, -errno, "create", name);
 

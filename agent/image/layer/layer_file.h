@@ -6,6 +6,6 @@
 
 #include "base/error.h"
 
-/* Creates path, which must not exist, from the entry that archive is at. name is for messages. */
-int layer_file_write(struct archive *archive, struct archive_entry *entry, const char *path,
+/* Creates the last part of name, which must not exist, from the entry that archive is at. */
+int layer_file_write(struct archive *archive, struct archive_entry *entry, int folder_fd,
                      const char *name, Error *err);

@@ -29,20 +29,21 @@ static ImplicitParent *find(const LayerParents *parents, const char *path)
     return found ? *found : NULL;
 }
 
-int layer_parents_make(LayerParents *parents, const char *path)
+int layer_parents_open(LayerParents *parents, const char *root, const char *path)
 {
-    struct stat status;
-    if (lstat(path, &status) == 0)
-        return S_ISDIR(status.st_mode) ? 0 : -ENOTDIR;
-    if (errno != ENOENT)
-        return -errno;
+    int fd = layer_path_open(root, path);
+    if (fd != -ENOENT)
+        return fd;
 
     AUTO_FREE char *above_path = path_parent(path);
-    int r = layer_parents_make(parents, above_path);
-    if (r < 0)
-        return r;
+    AUTO_CLOSE int above_fd = layer_parents_open(parents, root, above_path);
+    if (above_fd < 0)
+        return above_fd;
+    const char *name = path_name(path);
+    struct stat status;
     /* The chmod drops a setgid bit that came from the folder above. That folder's group stays. */
-    if (mkdir(path, 0755) < 0 || chmod(path, 0755) < 0 || lstat(path, &status) < 0)
+    if (mkdirat(above_fd, name, 0755) < 0 || fchmodat(above_fd, name, 0755, 0) < 0 ||
+        fstatat(above_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return -errno;
 
     const ImplicitParent *above = find(parents, above_path);
@@ -50,7 +51,7 @@ int layer_parents_make(LayerParents *parents, const char *path)
     *made = (ImplicitParent){xstrdup(path), above && !above->described ? above : NULL,
                              .status = status};
     *ARRAY_APPEND(parents->items, parents->count) = made;
-    return tsearch(made, &parents->by_path, compare_paths) ? 0 : -ENOMEM;
+    return tsearch(made, &parents->by_path, compare_paths) ? layer_path_open(root, path) : -ENOMEM;
 }
 
 void layer_parents_describe(LayerParents *parents, const char *path)
@@ -99,7 +100,7 @@ static int find_lower(const StringList *lower, const char *name, char **ret, str
     return 0;
 }
 
-static int copy_attributes(const char *from, const char *to)
+static int copy_attributes(const char *from, int to_fd)
 {
     AUTO_FREE char *names = xmalloc(XATTR_LIST_MAX);
     AUTO_FREE char *value = xmalloc(XATTR_SIZE_MAX);
@@ -114,7 +115,7 @@ static int copy_attributes(const char *from, const char *to)
         if (text_after(name, "system.posix_acl"))
             return -ENOTSUP;
         ssize_t size = lgetxattr(from, name, value, XATTR_SIZE_MAX);
-        if (size < 0 || (lsetxattr(to, name, value, (size_t)size, XATTR_CREATE) < 0 &&
+        if (size < 0 || (fsetxattr(to_fd, name, value, (size_t)size, XATTR_CREATE) < 0 &&
                          errno != EEXIST && errno != ENOTSUP))
             return -errno;
     }
@@ -122,22 +123,24 @@ static int copy_attributes(const char *from, const char *to)
 }
 
 /* Making a file in a folder renews its time. One that was only marked opaque has none. */
-static int copy_times_if_empty(const char *path, const struct stat *from)
+static int copy_times_if_empty(int fd, const char *path, const struct stat *from)
 {
     AUTO_LIST StringList names = {0};
     Error err = {0};
     if (file_list_directory(path, &names, &err) < 0)
         return error_code(&err);
     const struct timespec times[] = {from->st_atim, from->st_mtim};
-    return names.count == 0 && utimensat(AT_FDCWD, path, times, 0) < 0 ? -errno : 0;
+    return names.count == 0 && futimens(fd, times) < 0 ? -errno : 0;
 }
 
-static int repair(ImplicitParent *parent, const char *name, const StringList *lower)
+static int repair(ImplicitParent *parent, const char *root, const char *name,
+                  const StringList *lower)
 {
+    AUTO_CLOSE int fd = layer_path_open(root, parent->path);
     AUTO_FREE char *model = NULL;
     struct stat *status = &parent->status;
     struct stat model_status;
-    int r = find_lower(lower, name, &model, &model_status);
+    int r = fd < 0 ? fd : find_lower(lower, name, &model, &model_status);
     if (r < 0)
         return r;
 
@@ -146,12 +149,12 @@ static int repair(ImplicitParent *parent, const char *name, const StringList *lo
     else if (parent->above && (parent->above->status.st_mode & S_ISGID))
         status->st_gid = parent->above->status.st_gid;
     if (!parent->described) {
-        if (lchown(parent->path, status->st_uid, status->st_gid) < 0 ||
-            chmod(parent->path, status->st_mode & ALLPERMS) < 0)
+        if (fchown(fd, status->st_uid, status->st_gid) < 0 ||
+            fchmod(fd, status->st_mode & ALLPERMS) < 0)
             return -errno;
-        r = model ? copy_times_if_empty(parent->path, status) : 0;
+        r = model ? copy_times_if_empty(fd, parent->path, status) : 0;
     }
-    return r == 0 && model ? copy_attributes(model, parent->path) : r;
+    return r == 0 && model ? copy_attributes(model, fd) : r;
 }
 
 int layer_parents_repair(LayerParents *parents, const char *root, const StringList *lower,
@@ -160,7 +163,7 @@ int layer_parents_repair(LayerParents *parents, const char *root, const StringLi
     for (size_t i = 0; i < parents->count && lower->count > 0; i++) {
         ImplicitParent *parent = parents->items[i];
         const char *name = parent->path + strlen(root);
-        int r = parent->removed ? 0 : repair(parent, name, lower);
+        int r = parent->removed ? 0 : repair(parent, root, name, lower);
         if (r < 0)
             return layer_path_error(err, r, "copy from a lower layer the attributes of", name);
     }

@@ -17,8 +17,8 @@ typedef struct LayerParents {
     void *by_path; /* a tsearch tree of those that still exist */
 } LayerParents;
 
-/* Makes the folder and those above it, where they are missing. Returns 0 or a negative errno. */
-int layer_parents_make(LayerParents *parents, const char *path);
+/* As layer_path_open, but it makes the folder and those above it where they are missing. */
+int layer_parents_open(LayerParents *parents, const char *root, const char *path);
 /* The folder has turned out to have an entry. */
 void layer_parents_describe(LayerParents *parents, const char *path);
 /* The folder has been removed, with all below it. */

@@ -1,6 +1,9 @@
 #include "image/layer/layer_path.h"
 
+#include <fcntl.h>
 #include <limits.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
 
 #include "base/text.h"
 #include "image/space.h"
@@ -68,6 +71,23 @@ int layer_path_resolve(const char *root, const char *path, char **ret)
     }
     *ret = buffer_take(&resolved);
     return 0;
+}
+
+int layer_path_open(const char *root, const char *folder)
+{
+    const char *inside = text_after(folder, root);
+    if (!inside || (*inside && *inside != '/'))
+        return -EXDEV;
+    AUTO_CLOSE int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root_fd < 0)
+        return -errno;
+    struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
+    int fd = (int)syscall(SYS_openat2, root_fd, *inside ? inside : "/", &how, sizeof(how));
+    /* Linux has it since 5.6. An emulator or a seccomp filter may not, which leaves one fence. */
+    if (fd < 0 && errno == ENOSYS)
+        fd = open(folder, (int)how.flags);
+    return fd < 0 ? -errno : fd;
 }
 
 int layer_path_error(Error *err, int code, const char *action, const char *path)

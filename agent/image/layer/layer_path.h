@@ -10,6 +10,11 @@ char *layer_path_clean(const char *name);
  * is a link; its end need not exist. The caller frees it. Returns 0 or a negative errno.
  */
 int layer_path_resolve(const char *root, const char *path, char **ret);
+/*
+ * The second fence: opens a folder that layer_path_resolve gave, and has the kernel refuse any link
+ * and any way out of root. Returns a descriptor to make the changes through, or a negative errno.
+ */
+int layer_path_open(const char *root, const char *folder);
 
 /*
  * The error for a system call that failed on path. It is -ENOSPC or -EIO if the disk is at fault,
