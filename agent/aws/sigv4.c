@@ -1,6 +1,7 @@
 #include "aws/sigv4.h"
 
 #include "base/codec.h"
+#include "net/url.h"
 
 #define ALGORITHM "AWS4-HMAC-SHA256"
 
@@ -12,23 +13,18 @@ typedef struct Signer {
     StringList headers;
 } Signer;
 
-static const char *host_of(const char *url)
-{
-    const char *scheme_end = strstr(url, "://");
-    return scheme_end ? scheme_end + 3 : url;
-}
-
 static void signer_open(Signer *signer, const SignedRequest *request,
                         const Credentials *credentials)
 {
-    const char *host = host_of(request->url);
+    AUTO_URL Url url = {0};
     struct tm parts;
 
+    (void)url_parse(request->url, &url);
     *signer = (Signer){.request = request, .credentials = credentials};
     strftime(signer->date, sizeof(signer->date), "%Y%m%dT%H%M%SZ", gmtime_r(&request->now, &parts));
     signer->scope =
         xasprintf("%.8s/%s/%s/aws4_request", signer->date, request->region, request->service);
-    list_printf(&signer->headers, "host:%.*s", (int)strcspn(host, "/?"), host);
+    list_printf(&signer->headers, "host:%s", url.authority);
     for (const char *const *header = request->headers; header && *header; header++)
         list_add(&signer->headers, *header);
 }
@@ -51,24 +47,23 @@ static char *signed_names(Signer *signer)
     return list_join(&names, ";");
 }
 
-static char *canonical_request(Signer *signer, const char *url)
+static char *canonical_request(Signer *signer, const char *url_text)
 {
-    const char *host = host_of(url), *path = host + strcspn(host, "/?");
-    int path_length = (int)strcspn(path, "?");
+    AUTO_URL Url url = {0};
     const char *body = signer->request->body ? signer->request->body : "";
     AUTO_LIST StringList parameters = {0};
     char body_hash[SHA256_HEX_SIZE];
 
-    list_split(&parameters, path + path_length, "?&");
+    (void)url_parse(url_text, &url);
+    list_split(&parameters, url.query, "&");
     list_sort(&parameters);
     sha256_hex(body, strlen(body), body_hash);
 
     AUTO_FREE char *names = signed_names(signer);
     AUTO_FREE char *query = list_join(&parameters, "&");
     AUTO_FREE char *headers = list_join(&signer->headers, "\n");
-    return xasprintf("%s\n%.*s\n%s\n%s\n\n%s\n%s", signer->request->method,
-                     path_length ? path_length : 1, path_length ? path : "/", query, headers, names,
-                     body_hash);
+    return xasprintf("%s\n%s\n%s\n%s\n\n%s\n%s", signer->request->method, url.path, query, headers,
+                     names, body_hash);
 }
 
 static void compute_signature(Signer *signer, const char *url, char ret[SHA256_HEX_SIZE])

@@ -1,6 +1,6 @@
 #include "config/describe.h"
 
-#include "net/http.h"
+#include "net/url.h"
 #include "types/diagnostics.h"
 
 #define PATH_WIDTH 38
@@ -22,7 +22,7 @@ static void hide_secrets(const char *path, cJSON *value)
         (void)cJSON_SetValuestring(value, "(hidden)");
     if (text && (text_after(path, "spec.gpu.") || text_after(path, "spec.pool.")) &&
         strstr(value->valuestring, "://")) {
-        AUTO_FREE char *url = http_loggable_url(value->valuestring);
+        AUTO_FREE char *url = url_loggable(value->valuestring);
         (void)cJSON_SetValuestring(value, url);
     }
     cJSON *member = NULL;

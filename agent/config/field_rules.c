@@ -4,6 +4,7 @@
 
 #include "base/duration.h"
 #include "base/version.h"
+#include "net/url.h"
 #include "types/pool.h"
 
 #define DIGITS "0123456789"
@@ -149,10 +150,11 @@ const char *wants_tarball(const char *text)
 {
     const char *object = text_after(text, "s3://");
     const char *key = object ? strchr(object, '/') : NULL;
-    const char *host = text_after(text, text_after(text, "https://") ? "https://" : "http://");
-    AUTO_FREE char *path = xstrndup(text, strcspn(text, "?"));
-    if (!is_one_word(text) || !(key ? key > object && key[1] : host && *host && *host != '/'))
+    bool is_web = text_after(text, "https://") || text_after(text, "http://");
+    AUTO_URL Url url = {0};
+    if (!is_one_word(text) || !(key ? key > object && key[1] : is_web && url_parse(text, &url)))
         return "an https:// or http:// URL, or s3://BUCKET/KEY";
+    const char *path = key ? key : url.path;
     return text_ends_with(path, ".rpm") || text_ends_with(path, ".deb")
                ? "the URL of gpuboot's .tar.gz, which needs no package manager"
                : NULL;

@@ -6,7 +6,7 @@
 #include "format/template.h"
 #include "format/yaml.h"
 #include "generate/node_config.h"
-#include "net/http.h"
+#include "net/url.h"
 
 /* Karpenter writes every message anew with this boundary, and keeps only each Content-Type. */
 #define DELIMITER "--//"
@@ -36,7 +36,7 @@ static void add_lean_script(Buffer *script, const char *text)
 
 static char *take_over_script(const Config *config)
 {
-    AUTO_FREE char *shown_url = http_loggable_url(config->pool.take_over_url);
+    AUTO_FREE char *shown_url = url_loggable(config->pool.take_over_url);
     Buffer script = {0};
     buffer_add(&script, "#!/bin/bash\n");
     add_variable(&script, "", "url", config->pool.take_over_url);

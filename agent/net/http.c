@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "net/url.h"
 
 #define DEFAULT_SIZE_LIMIT ((size_t)16 << 20)
 #define CONNECT_TIMEOUT_MS 10000L
@@ -60,16 +61,6 @@ bool http_status_is_transient(long status)
     return status == 408 || status == 429 || (status >= 500 && status != 501);
 }
 
-char *http_loggable_url(const char *url)
-{
-    const char *scheme_end = strstr(url, "://");
-    const char *authority = scheme_end ? scheme_end + 3 : url;
-    const char *at = memrchr(authority, '@', strcspn(authority, "/?#"));
-    const char *host = at ? at + 1 : authority;
-
-    return xasprintf("%.*s%.*s", (int)(authority - url), url, (int)strcspn(host, "?#"), host);
-}
-
 static int errno_of(CURLcode code, const char **ret_fix)
 {
     *ret_fix = "check the route, security groups and proxy settings between the node and that host";
@@ -102,7 +93,7 @@ static int errno_of(CURLcode code, const char **ret_fix)
 
 int http_error(Error *err, CURLcode code, const char *detail, const char *url)
 {
-    AUTO_FREE char *shown = http_loggable_url(url);
+    AUTO_FREE char *shown = url_loggable(url);
     const char *fix;
 
     /* libcurl quotes a proxy that it cannot use, or what it takes for its host, password and all.
@@ -220,7 +211,7 @@ static int perform(const HttpRequest *request, Transfer *transfer, Error *err)
     curl_slist_free_all(headers);
 
     if (transfer->failure) {
-        AUTO_FREE char *shown = http_loggable_url(request->url);
+        AUTO_FREE char *shown = url_loggable(request->url);
         (void)error_errno(err, transfer->failure, "keep the reply of %s", shown);
         return error_fix(err, "check what answers at that address, and that the disk has room");
     }

@@ -48,5 +48,3 @@ bool http_status_is_transient(long status);
 /* For callers that drive libcurl themselves: a handle with the common settings, and its errors. */
 CURL *http_new_handle(void);
 int http_error(Error *err, CURLcode code, const char *detail, const char *url);
-/* The URL as it may be logged. The caller frees it. */
-char *http_loggable_url(const char *url);

@@ -1,6 +1,7 @@
 #include "net/proxies.h"
 
 #include "net/unit_environment.h"
+#include "net/url.h"
 
 /* No proxy can reach this machine's own addresses or its metadata service. */
 #define NEVER_PROXIED "localhost,127.0.0.1,::1,169.254.169.254,fd00:ec2::254"
@@ -44,7 +45,9 @@ static char *exceptions_for_curl(const Proxies *proxies)
 
 void proxies_route(const Proxies *proxies, CURL *handle, const char *url)
 {
-    const char *proxy = text_after(url, "http://") ? proxies->http : proxies->https;
+    AUTO_URL Url parts = {0};
+    (void)url_parse(url, &parts);
+    const char *proxy = text_equal(parts.scheme, "http") ? proxies->http : proxies->https;
     AUTO_FREE char *exceptions = exceptions_for_curl(proxies);
     curl_easy_setopt(handle, CURLOPT_PROXY, proxy ? proxy : "");
     curl_easy_setopt(handle, CURLOPT_NOPROXY, exceptions);

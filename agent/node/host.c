@@ -10,18 +10,13 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/retry.h"
+#include "net/url.h"
 
 #define HOSTS_PATH "/etc/hosts"
 #define HOSTS_SIZE_LIMIT ((size_t)1 << 20)
 /* Until this exists, the EKS image's udev hook gives every new interface to systemd-networkd. */
 #define NODEADM_MARKER_PATH "/run/nodeadm/init"
 #define BPF_PATH "/sys/fs/bpf"
-
-static char *host_of(const char *endpoint)
-{
-    const char *start = strstr(endpoint, "://") ? strstr(endpoint, "://") + 3 : endpoint;
-    return xstrndup(start, strcspn(start, ":/"));
-}
 
 static bool has_line(const Buffer *text, const char *line)
 {
@@ -32,7 +27,8 @@ static bool has_line(const Buffer *text, const char *line)
 
 int host_pin_endpoint(const char *endpoint, int64_t deadline_ms, Error *err)
 {
-    AUTO_FREE char *host = host_of(endpoint);
+    AUTO_URL Url url = {0};
+    const char *host = url_parse(endpoint, &url) ? url.host : endpoint;
     struct addrinfo *found = NULL;
     Retry retry = {.deadline_ms = deadline_ms, .first_pause_ms = 1000, .max_attempts = 6};
     int r;

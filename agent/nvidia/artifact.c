@@ -11,6 +11,7 @@
 #include "base/process.h"
 #include "base/retry.h"
 #include "net/http.h"
+#include "net/url.h"
 
 #define PATIENCE_MS (2 * MINUTE_MS)
 
@@ -19,7 +20,7 @@ static int fetch_http(const char *url, const char *path, int64_t deadline_ms, Er
     HttpRequest request = {
         .url = url, .follow_redirects = true, .output = path, .deadline_ms = deadline_ms};
     Retry retry = {.first_pause_ms = 500};
-    AUTO_FREE char *name = http_loggable_url(url);
+    AUTO_FREE char *name = url_loggable(url);
     for (;;) {
         AUTO_RESPONSE HttpResponse response = {0};
         int r = http_send(&request, &response, err);
@@ -92,7 +93,7 @@ int artifact_fetch(const GpuJob *job, const char *url, const char *sha256, const
     if (!sha256 || strcasecmp(actual, sha256) == 0)
         return 0;
 
-    AUTO_FREE char *name = strstr(url, "://") ? http_loggable_url(url) : xstrdup(url);
+    AUTO_FREE char *name = url_loggable(url);
     (void)unlink(path);
     (void)error_set(err, -EBADMSG, "%s has the SHA-256 checksum %s, not %s", name, actual, sha256);
     return error_fix(err, "correct sha256 if you trust this file, or else the URL");

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "format/toml.h"
+#include "net/url.h"
 #include "types/image_ref.h"
 
 #define DOCKER_HUB_SERVER "registry-1.docker.io"
@@ -23,14 +24,13 @@ static void set_url(Host *host, const char *server, const char *registry, bool o
         host->skip_verify |= is_local(registry);
         return;
     }
-    const char *scheme_end = strstr(server, "://");
-    const char *authority = scheme_end ? scheme_end + 3 : server;
-    AUTO_FREE char *name = xstrndup(authority, strcspn(authority, "/"));
-    AUTO_FREE char *url = xasprintf("%s%s", scheme_end ? "" : "https://", server);
+    AUTO_FREE char *url = xasprintf("%s%s", strstr(server, "://") ? "" : "https://", server);
+    AUTO_URL Url parts = {0};
+    (void)url_parse(url, &parts);
     while (text_ends_with(url, "/"))
         url[strlen(url) - 1] = '\0';
     host->url = xasprintf("%s%s", url, override_path || text_ends_with(url, "/v2") ? "" : "/v2");
-    host->is_mirror = !text_equal(name, own) && !text_equal(name, registry);
+    host->is_mirror = !text_equal(parts.authority, own) && !text_equal(parts.authority, registry);
 }
 
 static char *absolute(const char *directory, const char *path)

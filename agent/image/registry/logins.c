@@ -31,6 +31,7 @@ static bool host_matches(const char *pattern, const char *host)
            (text_equal(pattern_name, name) || fnmatch(pattern_name, name, FNM_PATHNAME) == 0);
 }
 
+/* A pattern only looks like a URL: libcurl refuses a host with a star. */
 bool logins_pattern_matches(const char *pattern, const ImageRef *ref)
 {
     const char *scheme_end = strstr(pattern, "://");

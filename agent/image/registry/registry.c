@@ -2,6 +2,7 @@
 
 #include "base/codec.h"
 #include "base/thread.h"
+#include "net/url.h"
 
 /* Redirects and new tokens, together. */
 #define ROUND_LIMIT 20
@@ -76,7 +77,7 @@ size_t registry_next_host(const Registry *registry, size_t first)
 
 static int explain_status(const Registry *registry, const char *url, const Reply *reply, Error *err)
 {
-    AUTO_FREE char *shown = http_loggable_url(url);
+    AUTO_FREE char *shown = url_loggable(url);
     AUTO_JSON cJSON *body = cJSON_Parse(buffer_text(&reply->body));
     const char *words = json_string(cJSON_GetArrayItem(json_member(body, "errors"), 0), "message");
     (void)error_set(err, -EIO, "%s answers %ld%s%.200s", shown, reply->status, words ? ": " : "",
@@ -179,13 +180,6 @@ static int authorize(Registry *registry, Session *session, CURL *handle, const c
     return explain_status(registry, url, refusal, err);
 }
 
-static bool has_same_origin(const char *a, const char *b)
-{
-    const char *authority = strstr(a, "://") + 3;
-    size_t length = (size_t)(authority - a) + strcspn(authority, "/");
-    return strncmp(a, b, length) == 0 && (b[length] == '/' || b[length] == '\0');
-}
-
 /* The login and the host's own headers are kept from whoever it redirects to. */
 static int prepare_headers(Registry *registry, Session *session, const char *url, StringList *ret,
                            unsigned *ret_generation, Error *err)
@@ -197,7 +191,7 @@ static int prepare_headers(Registry *registry, Session *session, const char *url
         return error_code(err);
     }
     *ret_generation = session->generation;
-    if (!has_same_origin(host->url, url))
+    if (!url_same_origin(host->url, url))
         return 0;
     for (size_t i = 0; i < host->headers.count; i++)
         list_add(ret, host->headers.items[i]);
@@ -211,7 +205,7 @@ static int handle_status(Registry *registry, Session *session, CURL *handle, con
                          unsigned generation, const Reply *reply, Error *err)
 {
     HOLD(&registry->lock);
-    bool is_own = has_same_origin(session->transport.host->url, url);
+    bool is_own = url_same_origin(session->transport.host->url, url);
     bool is_current = generation == session->generation;
     if (reply->status < 400) {
         session->accepted |= is_own && is_current;
