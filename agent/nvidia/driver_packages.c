@@ -115,8 +115,8 @@ int driver_install_packages(const GpuJob *job, Error *err)
     AUTO_LIST StringList specs = {0};
     const Candidate *module = NULL;
     if (packages_open(job, &packages, err) < 0 ||
-        packages_pick(&packages, REPOSITORY_CUDA, &job->config->driver, pick_module, NULL, &module,
-                      err) < 0)
+        packages_pick(&packages, REPOSITORY_DRIVER, &job->config->driver, pick_module, NULL,
+                      &module, err) < 0)
         return error_code(err);
     if (!module) {
         list_versions(&packages, &specs);
@@ -148,7 +148,7 @@ int fabric_manager_ensure(const GpuJob *job, const char *version, Error *err)
     const Candidate *candidate = NULL;
     if (driver->source != SOURCE_NONE &&
         (packages_open(job, &packages, err) < 0 ||
-         packages_pick(&packages, REPOSITORY_CUDA,
+         packages_pick(&packages, REPOSITORY_DRIVER,
                        install_is_runfile(driver) ? &(InstallConfig){0} : driver,
                        pick_fabric_manager, version, &candidate, err) < 0))
         return error_code(err);

@@ -7,6 +7,7 @@ typedef struct Repository {
     const char *name; /* in the names of its files */
     const char *url;
     const char *key;
+    bool signs_only_index; /* and not each rpm */
 } Repository;
 
 typedef struct Candidate {
@@ -17,11 +18,16 @@ typedef struct Candidate {
 
 typedef struct Packages Packages;
 
+typedef enum PackageFormat {
+    FORMAT_DEB,
+    FORMAT_RPM,
+    PACKAGE_FORMAT_COUNT,
+} PackageFormat;
+
 typedef struct PackageManager {
     const char *program;
     const char *release_separator;
-    const char *cuda_key;
-    const char *toolkit_folder;
+    PackageFormat format;
     int (*refresh)(Packages *packages, Error *err);
     int (*add_repository)(Packages *packages, const Repository *repository, Error *err);
     /* Gives lines of a name and a release. */
@@ -29,7 +35,7 @@ typedef struct PackageManager {
     int (*install)(Packages *packages, const StringList *specs, Error *err);
     /* Whatever is installed under a name that starts with one of these. */
     int (*remove)(Packages *packages, const StringList *prefixes, Error *err);
-    /* Keeps the driver's packages, and those that they pull in, at this version. May be NULL. */
+    /* Keeps the driver's packages, and those that they pull in, at this version. */
     int (*pin_driver)(const char *version, Error *err);
     char *(*kernel_headers)(const char *release);
     char *(*extra_modules)(const char *release);

@@ -8,6 +8,11 @@
 #include "base/process.h"
 #include "base/version.h"
 #include "base/words.h"
+#include "net/url.h"
+
+#define TOOLKIT_SITE "https://nvidia.github.io/libnvidia-container"
+#define CUDA_DEB_KEY "cuda-archive-keyring.gpg"
+#define CUDA_RPM_KEY "D42D0685.pub"
 
 static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
 static bool refreshed;
@@ -95,46 +100,61 @@ static char *distribution(void)
     return xasprintf("%s%ld", like_rhel ? "rhel" : id, version_part(version, 0));
 }
 
-static char *default_url(const Packages *packages, NvidiaRepository kind)
+static char *cuda_url(const Packages *packages, const char *machine)
 {
-    struct utsname machine;
-    uname(&machine);
-    bool arm = text_equal(machine.machine, "aarch64");
     const char *region = packages->job->facts->region;
-    if (kind == REPOSITORY_TOOLKIT)
-        return xasprintf("https://nvidia.github.io/libnvidia-container/stable/%s/%s",
-                         packages->manager->toolkit_folder,
-                         packages->manager == &dnf_manager ? machine.machine
-                         : arm                             ? "arm64"
-                                                           : "amd64");
     AUTO_FREE char *name = distribution();
     return xasprintf("https://developer.download.nvidia.%s/compute/cuda/repos/%s/%s",
                      region && text_after(region, "cn-") ? "cn" : "com", name,
-                     arm && !text_after(name, "amzn") ? "sbsa" : machine.machine);
+                     text_equal(machine, "aarch64") && !text_after(name, "amzn") ? "sbsa"
+                                                                                 : machine);
+}
+
+static char *toolkit_url(const Packages *packages, const char *machine)
+{
+    if (packages->manager->format == FORMAT_RPM)
+        return xasprintf(TOOLKIT_SITE "/stable/rpm/%s", machine);
+    return xasprintf(TOOLKIT_SITE "/stable/deb/%s",
+                     text_equal(machine, "aarch64") ? "arm64" : "amd64");
+}
+
+static const struct {
+    const char *name;
+    char *(*nvidias_url)(const Packages *packages, const char *machine);
+    const char *key_file[PACKAGE_FORMAT_COUNT];
+    const char *nvidias_key_folder; /* NULL if the key lies in the repository, as in any mirror */
+} repositories[] = {
+    [REPOSITORY_DRIVER] = {"gpuboot-driver", cuda_url, {CUDA_DEB_KEY, CUDA_RPM_KEY}, NULL},
+    [REPOSITORY_CUDA] = {"gpuboot-cuda", cuda_url, {CUDA_DEB_KEY, CUDA_RPM_KEY}, NULL},
+    [REPOSITORY_TOOLKIT] = {"gpuboot-toolkit", toolkit_url, {"gpgkey", "gpgkey"}, TOOLKIT_SITE},
+};
+
+static char *repository_url(const Packages *packages, NvidiaRepository kind, const char *mirror)
+{
+    struct utsname machine;
+    uname(&machine);
+    if (!mirror)
+        return repositories[kind].nvidias_url(packages, machine.machine);
+    char *url = xasprintf("%s%s", *mirror == '/' ? "file://" : "", mirror);
+    while (text_ends_with(url, "/"))
+        url[strlen(url) - 1] = '\0';
+    return url;
 }
 
 static int add_repository(Packages *packages, NvidiaRepository kind, const InstallConfig *install,
                           Error *err)
 {
-    const char *given = install->url;
-    AUTO_FREE char *url = !given          ? default_url(packages, kind)
-                          : *given == '/' ? xasprintf("file://%s", given)
-                                          : xstrdup(given);
-    while (text_ends_with(url, "/"))
-        url[strlen(url) - 1] = '\0';
+    AUTO_FREE char *url = repository_url(packages, kind, install->url);
     if (!install->key && text_after(url, "http://")) {
         (void)error_set(err, -EINVAL, "a signing key fetched over plain http would prove nothing");
         return error_fix(err, "name the repository's key with `key`, or use https");
     }
-    AUTO_FREE char *key = install->key ? xstrdup(install->key)
-                          : kind == REPOSITORY_CUDA
-                              ? xasprintf("%s/%s", url, packages->manager->cuda_key)
-                          : given ? xasprintf("%s/gpgkey", url)
-                                  : xstrdup("https://nvidia.github.io/libnvidia-container/gpgkey");
-    const char *name = kind == REPOSITORY_TOOLKIT                ? "gpuboot-toolkit"
-                       : install == &packages->job->config->cuda ? "gpuboot-cuda"
-                                                                 : "gpuboot-driver";
-    return packages->manager->add_repository(packages, &(Repository){name, url, key}, err);
+    const char *key_folder = install->url ? NULL : repositories[kind].nvidias_key_folder;
+    AUTO_FREE char *usual_key = xasprintf("%s/%s", key_folder ? key_folder : url,
+                                          repositories[kind].key_file[packages->manager->format]);
+    Repository repository = {repositories[kind].name, url, install->key ? install->key : usual_key,
+                             .signs_only_index = url_same_origin(TOOLKIT_SITE, url)};
+    return packages->manager->add_repository(packages, &repository, err);
 }
 
 int packages_pick(Packages *packages, NvidiaRepository kind, const InstallConfig *install,

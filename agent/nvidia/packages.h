@@ -9,6 +9,7 @@ void packages_close(Packages *packages);
 #define AUTO_PACKAGES AUTO(packages_close)
 
 typedef enum NvidiaRepository {
+    REPOSITORY_DRIVER,
     REPOSITORY_CUDA,
     REPOSITORY_TOOLKIT,
 } NvidiaRepository;

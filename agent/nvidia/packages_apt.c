@@ -184,8 +184,7 @@ static char *extra_modules(const char *release)
 const PackageManager apt_manager = {
     .program = "apt-get",
     .release_separator = "=",
-    .cuda_key = "cuda-archive-keyring.gpg",
-    .toolkit_folder = "deb",
+    .format = FORMAT_DEB,
     .refresh = refresh,
     .add_repository = add_repository,
     .list = list,

@@ -20,13 +20,12 @@ static int add_repository(Packages *packages, const Repository *repository, Erro
     if (artifact_fetch(packages->job, repository->key, NULL, key_path, err) < 0)
         return error_wrap(err, "fetch the repository's signing key");
 
-    /* NVIDIA signs the toolkit's index, and the driver's packages. */
-    bool signs_index = text_after(repository->url, "https://nvidia.github.io/");
     AUTO_FREE char *path = xasprintf("/etc/yum.repos.d/%s.repo", name);
     AUTO_FREE char *text = xasprintf(
         "# Written by gpuboot.\n[%s]\nname=%s\nbaseurl=%s\ngpgkey=file://%s\ngpgcheck=%d\n"
         "repo_gpgcheck=%d\nmodule_hotfixes=true\n",
-        name, name, repository->url, key_path, !signs_index, signs_index);
+        name, name, repository->url, key_path, !repository->signs_only_index,
+        repository->signs_only_index);
     AUTO_FREE char *update = xasprintf(
         "dnf -y makecache --refresh --repo=%s --setopt=%s.skip_if_unavailable=false", name, name);
     /* A mirror's URL can hold a password. */
@@ -77,8 +76,7 @@ static char *extra_modules(const char *release)
 const PackageManager dnf_manager = {
     .program = "dnf",
     .release_separator = "-",
-    .cuda_key = "D42D0685.pub",
-    .toolkit_folder = "rpm",
+    .format = FORMAT_RPM,
     .refresh = refresh,
     .add_repository = add_repository,
     .list = list,
