@@ -126,7 +126,7 @@ int driver_install_packages(const GpuJob *job, Error *err)
     add_user_space(&packages, module, &specs);
 
     if (packages_ensure_build_tools(&packages, err) < 0 || clear_the_way(&packages, err) < 0 ||
-        (packages.manager->pin_driver && packages.manager->pin_driver(module->version, err) < 0))
+        packages.manager->pin_driver(module->version, err) < 0)
         return error_code(err);
     return packages_install(&packages, &specs, err);
 }
@@ -164,7 +164,7 @@ int fabric_manager_ensure(const GpuJob *job, const char *version, Error *err)
     if (present && packages_remove_fabric_manager(&packages, err) < 0)
         return error_code(err);
     add_fabric(&packages, version, &specs);
-    if (packages.manager->pin_driver && packages.manager->pin_driver(version, err) < 0)
+    if (packages.manager->pin_driver(version, err) < 0)
         return error_code(err);
     return packages_install(&packages, &specs, err);
 }

@@ -1,16 +1,41 @@
+#include <sys/stat.h>
+
 #include "base/file.h"
 #include "nvidia/artifact.h"
+#include "nvidia/dnf_hold.h"
 #include "nvidia/package_manager.h"
+#include "state/files.h"
 
 /* NVIDIA's repository hides every driver branch but the enabled stream's, unless told not to. */
-#define DNF                                                                                        \
-    "dnf -y --setopt=*.module_hotfixes=true --setopt=install_weak_deps=false "                     \
+#define OPTIONS                                                                                    \
+    "--setopt=*.module_hotfixes=true --setopt=install_weak_deps=false "                            \
     "--setopt=*.skip_if_unavailable=true --setopt=*.timeout=15 "
+#define CONF_PATH "/etc/dnf/dnf.conf"
+#define CONF_SIZE_LIMIT ((size_t)1 << 20)
+
+static int write_conf(const char *path, char *(*edit)(const char *conf), mode_t mode, Error *err)
+{
+    AUTO_BUFFER Buffer conf = {0};
+    if (file_read(CONF_PATH, CONF_SIZE_LIMIT, &conf, err) < 0 && err->code != -ENOENT)
+        return error_code(err);
+    AUTO_FREE char *edited = edit(buffer_text(&conf));
+    return file_write_text(path, edited, mode, err);
+}
+
+/* --disableexcludes would lift the user's excludes along with the hold. */
+static int run_dnf(const Packages *packages, const char *arguments, const StringList *more,
+                   Buffer *output, Error *err)
+{
+    AUTO_FREE char *line = xasprintf("dnf -y --config=" UNHELD_DNF_CONF_PATH " %s", arguments);
+    if (write_conf(UNHELD_DNF_CONF_PATH, dnf_hold_remove, 0600, err) < 0)
+        return error_code(err);
+    return packages_run(packages, line, more, output, err);
+}
 
 static int refresh(Packages *packages, Error *err)
 {
-    return packages_run(packages, DNF "makecache --setopt=*.skip_if_unavailable=false", NULL, NULL,
-                        err);
+    return run_dnf(packages, OPTIONS "makecache --setopt=*.skip_if_unavailable=false", NULL, NULL,
+                   err);
 }
 
 static int add_repository(Packages *packages, const Repository *repository, Error *err)
@@ -27,10 +52,10 @@ static int add_repository(Packages *packages, const Repository *repository, Erro
         name, name, repository->url, key_path, !repository->signs_only_index,
         repository->signs_only_index);
     AUTO_FREE char *update = xasprintf(
-        "dnf -y makecache --refresh --repo=%s --setopt=%s.skip_if_unavailable=false", name, name);
+        "makecache --refresh --repo=%s --setopt=%s.skip_if_unavailable=false", name, name);
     /* A mirror's URL can hold a password. */
     if (file_write_text(path, text, strchr(repository->url, '@') ? 0600 : 0644, err) >= 0 &&
-        packages_run(packages, update, NULL, NULL, err) == 0)
+        run_dnf(packages, update, NULL, NULL, err) == 0)
         return 0;
     (void)unlink(path);
     return error_code(err);
@@ -39,10 +64,10 @@ static int add_repository(Packages *packages, const Repository *repository, Erro
 static int list(Packages *packages, StringList *ret, Error *err)
 {
     AUTO_BUFFER Buffer table = {0};
-    if (packages_run(
-            packages,
-            DNF "-q repoquery --available --queryformat=%{name}|%{evr}\\n *nvidia* cuda-toolkit-*",
-            NULL, &table, err) < 0)
+    if (run_dnf(packages,
+                OPTIONS
+                "-q repoquery --available --queryformat=%{name}|%{evr}\\n *nvidia* cuda-toolkit-*",
+                NULL, &table, err) < 0)
         return error_code(err);
     list_split(ret, buffer_text(&table), "\n");
     return 0;
@@ -50,7 +75,7 @@ static int list(Packages *packages, StringList *ret, Error *err)
 
 static int install(Packages *packages, const StringList *specs, Error *err)
 {
-    return packages_run(packages, DNF "install --allowerasing", specs, NULL, err);
+    return run_dnf(packages, OPTIONS "install --allowerasing", specs, NULL, err);
 }
 
 static int remove_packages(Packages *packages, const StringList *prefixes, Error *err)
@@ -58,7 +83,16 @@ static int remove_packages(Packages *packages, const StringList *prefixes, Error
     AUTO_LIST StringList patterns = {0};
     for (size_t i = 0; i < prefixes->count; i++)
         list_printf(&patterns, "%s*", prefixes->items[i]);
-    return packages_run(packages, DNF "remove --noautoremove", &patterns, NULL, err);
+    return run_dnf(packages, OPTIONS "remove --noautoremove", &patterns, NULL, err);
+}
+
+/* An exclude holds whichever version is installed. */
+static int pin_driver(const char *version, Error *err)
+{
+    struct stat status;
+    (void)version;
+    mode_t mode = stat(CONF_PATH, &status) == 0 ? status.st_mode & ALLPERMS : 0644;
+    return write_conf(CONF_PATH, dnf_hold_add, mode, err);
 }
 
 /* Amazon Linux names the package after the kernel's series, and all of them provide this. */
@@ -82,6 +116,7 @@ const PackageManager dnf_manager = {
     .list = list,
     .install = install,
     .remove = remove_packages,
+    .pin_driver = pin_driver,
     .kernel_headers = kernel_headers,
     .extra_modules = extra_modules,
 };

@@ -13,6 +13,8 @@
 /* With a name after it: the last line about that on the console. */
 #define CONSOLE_PATH_PREFIX RUN_DIRECTORY "/console-"
 #define WARNING_PATH_PREFIX RUN_DIRECTORY "/warning-"
+/* The machine's dnf.conf without the hold on the driver, for gpuboot's own calls of dnf. */
+#define UNHELD_DNF_CONF_PATH RUN_DIRECTORY "/dnf.conf"
 /* When the machine booted, by AWS's clock. */
 #define AWS_BOOT_TIME_PATH RUN_DIRECTORY "/aws-boot-time"
 /* With an action's name after it. */

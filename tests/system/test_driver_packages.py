@@ -61,3 +61,29 @@ def test_prepare_installs_the_kernels_extra_modules_or_fails(new_node, has_packa
     if not has_package:
         assert result.returncode == 1
         assert f"nvidia.ko needs unknown symbol {software.DRM_SYMBOL}; install the" in result.stderr
+
+
+@pytest.mark.parametrize("package_manager, upgrade, query", [
+    ("dnf", "dnf -y --best upgrade", "rpm -qa --qf '%{name} %{version}\\n' '*nvidia*'"),
+    pytest.param("apt", "apt-get -y dist-upgrade", "dpkg-query -Wf '${Package} ${source:Upstream-Version}\\n' "
+                 "'*nvidia*' | grep ' .'", marks=pytest.mark.slow)], ids=["dnf", "apt"])
+def test_an_upgrade_leaves_the_driver_and_gpuboot_can_still_change_it(new_node, package_manager, upgrade, query):
+    node = new_node(None, instance_type="m5.large", gpuboot="present", gpus={"package_manager": package_manager})
+    node.write("/etc/dnf/dnf.conf", "[main]\nexcludepkgs=*nvidia*-3:595.*\n", mode=0o640)
+    node.boot()
+
+    def prepare(driver, **gpu):
+        node.write("/run/bake.yaml", gpu_node(gpu={"driver": {"version": driver}, **gpu}))
+        node.run("gpuboot prepare --config /run/bake.yaml --instance-type p4d.24xlarge")
+
+    def versions():
+        return {line.split()[1] for line in node.output(query).splitlines()}
+
+    prepare("570", toolkit={"version": "1.17.8"})
+    assert versions() == {"570.172.08", "1.17.8"}
+    node.run(upgrade)
+    assert versions() == {"570.172.08", "1.19.1"}
+    prepare(">=580")
+    # Only dnf has been told to leave 595 out.
+    assert versions() == {"580.95.05" if package_manager == "dnf" else "595.45.04", "1.19.1"}
+    assert node.output("stat -c %a /etc/dnf/dnf.conf") == "640"
