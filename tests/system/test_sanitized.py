@@ -1,5 +1,6 @@
-"""Races and leaks that only a whole boot shows."""
+"""Memory errors, races and leaks that only a whole boot shows."""
 import os
+import re
 
 import pytest
 
@@ -7,7 +8,12 @@ from gpusim import READY_DRIVER
 from harness import cache, gpu_node, wait_until
 
 IMAGE = "registry.example/sanitized/model:1"
+LATER_IMAGE = "registry.example/sanitized/later:1"
 SLICED = {"sharing": {"mode": "time-slicing", "replicas": 2}}
+# The token's and the GPUs' children have no journal, so every report goes to a file.
+REPORTS = "/run/sanitizer"
+OPTIONS = (f"ASAN_OPTIONS=log_path={REPORTS}:symbolize=0 UBSAN_OPTIONS=log_path={REPORTS}:print_stacktrace=1 "
+           "LSAN_OPTIONS=suppressions=/etc/not-our-leaks:print_suppressions=0")
 
 
 def descriptors(node):
@@ -22,6 +28,42 @@ def test_serve_keeps_no_descriptor_of_a_kubelet_that_has_gone(new_node):
         node.run("systemctl restart kubelet")
         wait_until(lambda: node.journal("gpuboot-serve").count("registered nvidia") >= count)
     wait_until(lambda: descriptors(node) <= before, f"serve to be back at {before} descriptors")
+
+
+def reports(node):
+    """With gpuboot's addresses as lines of its source, which a node has no program to find."""
+    return re.sub(r"/usr/bin/gpuboot\+(0x\w+)",
+                  lambda at: cache.run("addr2line", "-fpse", os.environ["GPUBOOT_SANITIZED"], at[1]).strip(),
+                  node.output(f"cat {REPORTS}.* || true"))
+
+
+@pytest.mark.skipif("GPUBOOT_SANITIZED" not in os.environ,
+                    reason="GPUBOOT_SANITIZED names no build with ASan and UBSan")
+def test_a_nodes_life_is_clean_under_asan_and_ubsan(lab, new_node):
+    lab.registry.add(IMAGE)
+    lab.registry.add(LATER_IMAGE)
+    node = new_node(gpu_node(gpu=SLICED, images=[IMAGE, {"name": LATER_IMAGE, "policy": "background"}]),
+                    instance_type="g4dn.12xlarge", gpus=READY_DRIVER)
+    node.copy(os.environ["GPUBOOT_SANITIZED"], "/usr/bin/gpuboot")
+    node.write("/etc/systemd/system.conf.d/sanitizers.conf", f"[Manager]\nDefaultEnvironment={OPTIONS}\n")
+    node.write("/etc/not-our-leaks", "leak:libcuda.so\n")
+    node.boot()
+    try:
+        node.wait_step("ready")
+        assert node.pod(gpus=1).wait_running().exec("ls /dev/nvidia[0-9]")
+        wait_until(lambda: LATER_IMAGE in node.images(), "the background image")
+        for command in ("init", "status", "doctor"):
+            node.run(f"{OPTIONS} gpuboot {command}")
+        node.gpus.send_xid(3, 79)
+        node.wait_allocatable(6)
+        # Leaks are sought as a process exits.
+        node.run("systemctl restart gpuboot-serve")
+    finally:
+        if found := reports(node):
+            pytest.fail(found, pytrace=False)
+
+    node.run("systemctl kill --kill-whom=main --signal=SEGV gpuboot-serve")
+    wait_until(lambda: "AddressSanitizer" in reports(node), "a report of the crash, to show that one would be seen")
 
 
 @pytest.mark.slow
