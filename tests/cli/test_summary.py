@@ -36,10 +36,11 @@ def test_skips_are_counted_by_reason(repository, tmp_path):
     tests.mkdir(parents=True)
     shutil.copy(repository / "tests/conftest.py", tests)
     (tests / "test_sample.py").write_text(SUITE)
-    status = subprocess.run([sys.executable, "-m", "pytest", "--skip-slow", f"--junitxml={tmp_path}/report.xml"],
-                            cwd=tests, capture_output=True).returncode
+    command = [sys.executable, "-m", "pytest", "--skip-slow", f"--junitxml={tmp_path}/report.xml"]
+    status = subprocess.run(command, cwd=tests, capture_output=True).returncode
     assert summarize(repository, tmp_path, UNIT_LOG, status) == (1, [
-        "skipped 3: slow; `tests/run --all` runs it", f"skipped 2: {ABSENT}", "11 passed, 1 failed, 5 skipped"])
+        "skipped 3: slow; `tests/run --all` runs it", f"skipped 2: {ABSENT}",
+        "11 passed, 1 failed, 5 skipped"])
 
 
 def test_a_pytest_that_leaves_no_report_is_a_failure(repository, tmp_path):

@@ -63,12 +63,15 @@ def test_prepare_installs_the_kernels_extra_modules_or_fails(new_node, has_packa
         assert f"nvidia.ko needs unknown symbol {software.DRM_SYMBOL}; install the" in result.stderr
 
 
-@pytest.mark.parametrize("package_manager, upgrade, query", [
-    ("dnf", "dnf -y --best upgrade", "rpm -qa --qf '%{name} %{version}\\n' '*nvidia*'"),
-    pytest.param("apt", "apt-get -y dist-upgrade", "dpkg-query -Wf '${Package} ${source:Upstream-Version}\\n' "
-                 "'*nvidia*' | grep ' .'", marks=pytest.mark.slow)], ids=["dnf", "apt"])
-def test_an_upgrade_leaves_the_driver_and_gpuboot_can_still_change_it(new_node, package_manager, upgrade, query):
-    node = new_node(None, instance_type="m5.large", gpuboot="present", gpus={"package_manager": package_manager})
+@pytest.mark.parametrize("package_manager", ["dnf", pytest.param("apt", marks=pytest.mark.slow)])
+def test_an_upgrade_leaves_the_driver_and_gpuboot_can_still_change_it(new_node, package_manager):
+    upgrade, query = {
+        "dnf": ("dnf -y --best upgrade", "rpm -qa --qf '%{name} %{version}\\n' '*nvidia*'"),
+        "apt": ("apt-get -y dist-upgrade",
+                "dpkg-query -Wf '${Package} ${source:Upstream-Version}\\n' '*nvidia*' | grep ' .'"),
+    }[package_manager]
+    node = new_node(None, instance_type="m5.large", gpuboot="present",
+                    gpus={"package_manager": package_manager})
     node.write("/etc/dnf/dnf.conf", "[main]\nexcludepkgs=*nvidia*-3:595.*\n", mode=0o640)
     node.boot()
 

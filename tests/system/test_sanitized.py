@@ -56,14 +56,15 @@ def test_a_nodes_life_is_clean_under_asan_and_ubsan(lab, new_node):
             node.run(f"{OPTIONS} gpuboot {command}")
         node.gpus.send_xid(3, 79)
         node.wait_allocatable(6)
-        # Leaks are sought as a process exits.
         node.run("systemctl restart gpuboot-serve")
+        node.run(f"{OPTIONS} gpuboot status", check=False)
     finally:
         if found := reports(node):
             pytest.fail(found, pytrace=False)
 
+    # The silence above proves nothing unless a report would have been seen.
     node.run("systemctl kill --kill-whom=main --signal=SEGV gpuboot-serve")
-    wait_until(lambda: "AddressSanitizer" in reports(node), "a report of the crash, to show that one would be seen")
+    wait_until(lambda: "AddressSanitizer" in reports(node), "a report of the crash")
 
 
 @pytest.mark.slow
