@@ -187,12 +187,33 @@ static char *unit_variable(const char *name, const StringList *flags)
     return unit_quote(entry);
 }
 
+/* Each value that gpuboot has set and no longer wants goes back to the stock one, if it is
+ * unedited. */
+static void take_back(cJSON *settings, const cJSON *last_set, const cJSON *wanted,
+                      const cJSON *stock)
+{
+    const cJSON *member = NULL;
+    cJSON_ArrayForEach (member, last_set) {
+        const char *key = member->string;
+        cJSON *present = json_member(settings, key);
+        if (cJSON_IsObject(member) && cJSON_IsObject(present)) {
+            take_back(present, member, json_member(wanted, key), json_member(stock, key));
+        } else if (key && !json_member(wanted, key) && json_equal(present, member)) {
+            cJSON_DeleteItemFromObjectCaseSensitive(settings, key);
+            if (json_member(stock, key))
+                json_set(settings, key, cJSON_Duplicate(json_member(stock, key), true));
+        }
+    }
+}
+
 static void render_as_bootstrap_script(const Config *config, const Facts *facts,
                                        ScriptConfig script, NodeFiles *files)
 {
     AUTO_JSON cJSON *settings =
         script.present ? cJSON_Duplicate(script.present, true) : kubelet_stock_settings();
     AUTO_JSON cJSON *wanted = kubelet_script_settings(config, facts);
+    AUTO_JSON cJSON *stock = kubelet_stock_settings();
+    take_back(settings, script.last_set, wanted, stock);
     const cJSON *member = NULL;
     /* What gpuboot has set before, a script may have edited since. */
     cJSON_ArrayForEach (member, script.last_set) {
