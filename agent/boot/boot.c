@@ -10,6 +10,7 @@
 #include "base/redact.h"
 #include "base/thread.h"
 #include "boot/auto_scaling.h"
+#include "boot/changes.h"
 #include "boot/record.h"
 #include "boot/steps.h"
 #include "state/files.h"
@@ -205,7 +206,7 @@ static bool ends_the_launch(const Boot *boot, int status)
            (status != EXIT_SUCCESS || !(options->omitted_steps & STEP_BIT(STEP_READY)));
 }
 
-static int run_graph(const BootOptions *options, bool *ret_warm)
+static int run_graph(const BootOptions *options, bool *ret_warm, bool *ret_again)
 {
     Error err = {0};
     AUTO_CLOSE int lock = take_lock(&err);
@@ -225,6 +226,8 @@ static int run_graph(const BootOptions *options, bool *ret_warm)
     *ret_warm = scheduler.boot.warm;
     if (scheduler.workers[STEP_CONFIG].ended && ends_the_launch(&scheduler.boot, status))
         auto_scaling_signal(&scheduler.boot, status == EXIT_SUCCESS);
+    if (scheduler.workers[STEP_CONFIG].ended)
+        status = changes_conclude(&scheduler.boot, status, ret_again);
     for (StepId id = 0; id < STEP_COUNT; id++) {
         /* A step that was given up on still uses this stack. */
         if (scheduler.workers[id].started && !scheduler.workers[id].ended)
@@ -242,8 +245,13 @@ static int run_graph(const BootOptions *options, bool *ret_warm)
 
 int boot_run(const BootOptions *options)
 {
-    bool warm = false;
-    int status = run_graph(options, &warm);
+    bool warm = false, again = false;
+    int status = run_graph(options, &warm, &again);
+    if (again) {
+        BootOptions second = *options;
+        second.second_look = true;
+        return run_graph(&second, &warm, &again);
+    }
     /* A script has handed its config over, and leaves the warm pool to the unit. */
     if (!warm || options->omitted_steps & STEP_BIT(STEP_READY))
         return status;
@@ -251,8 +259,8 @@ int boot_run(const BootOptions *options)
     BootOptions preparation = *options;
     preparation.preparing = preparation.in_warm_pool = true;
     preparation.omitted_steps = STEPS_NOT_PREPARED;
-    if ((status = run_graph(&preparation, &warm)) != EXIT_SUCCESS)
+    if ((status = run_graph(&preparation, &warm, &again)) != EXIT_SUCCESS)
         return status;
     auto_scaling_wait_in_service();
-    return run_graph(options, &warm);
+    return run_graph(options, &warm, &again);
 }

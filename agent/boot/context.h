@@ -26,6 +26,7 @@ typedef struct BootOptions {
     bool preparing;             /* needs no cluster, publishes nothing, saves nothing by instance */
     bool in_warm_pool;          /* what is prepared is reported */
     bool files_only;            /* steps write their files and start no service */
+    bool second_look;           /* at the changes that had to wait for the kubelet */
 } BootOptions;
 
 typedef struct Boot {
@@ -36,4 +37,8 @@ typedef struct Boot {
     bool bad_input;    /* the config step refused the input */
     bool warm;         /* the instance waits in a warm pool, so no step but config runs */
     bool chose_nvidia; /* as the default runtime; set by the containerd step */
+    /* For changes.c alone. */
+    bool reconciled;
+    bool needs_second_look;
+    StringList refusals;
 } Boot;

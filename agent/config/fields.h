@@ -1,4 +1,5 @@
-/* Every field of the document. This one table drives the reader and the JSON Schema. */
+/* Every field of the document. This one table drives the reader, the JSON Schema, the reference in
+ * the manual, and what a change does on a node that has joined. */
 #pragma once
 
 #include "config/field_rules.h"
@@ -26,10 +27,32 @@ typedef enum FieldType {
     FIELD_IMAGES,
 } FieldType;
 
+/* What a change does on a node that has joined. boot/change_rules.c decides. */
+typedef enum LiveChange {
+    LIVE_BY_FIELD, /* a section, whose fields each say it */
+    LIVE_APPLIED,
+    LIVE_KUBELET,
+    LIVE_KUBELET_SETTINGS,
+    LIVE_CONTAINERD,
+    LIVE_SERVICES,
+    LIVE_TOOLKIT,
+    LIVE_DRIVER,
+    LIVE_CLUSTER,
+    LIVE_TAINTS,
+    LIVE_AT_BOOT,
+    LIVE_AT_LAUNCH,
+    LIVE_NEVER,
+    LIVE_IDLE_GPUS,
+    LIVE_CHANGE_COUNT,
+} LiveChange;
+
 typedef struct Field {
     const char *path; /* below spec */
     FieldType type;
-    const char *help;
+    LiveChange live;
+    const char *help;      /* whole sentences */
+    const char *preset;    /* the value that leaving it out stands for, if there is one */
+    const char *otherwise; /* else what is taken in its place, if anything */
     bool in_node_config;
     const char *choices; /* between blanks */
     int64_t min;
@@ -40,6 +63,9 @@ typedef struct Field {
 /* A section stands before its fields. */
 extern const Field config_fields[];
 extern const size_t config_field_count;
+
+/* As a sentence; NULL for LIVE_BY_FIELD. */
+const char *live_change_describe(LiveChange live);
 
 const Field *field_find(const char *path);
 /* The last part of the field's path. */

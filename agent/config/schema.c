@@ -38,10 +38,27 @@ static const char *const shapes[] = {
 
 static void add_members(cJSON *schema, const char *section);
 
+/* tests/write-reference reads these paragraphs back. */
+static void explain(const Field *field, cJSON *schema)
+{
+    AUTO_BUFFER Buffer text = {0};
+    buffer_add(&text, field->help);
+    if (field->otherwise)
+        buffer_printf(&text, "\n\nDefault: %s", field->otherwise);
+    if (field->live != LIVE_BY_FIELD)
+        buffer_printf(&text, "\n\nA change on a node that has joined: %s",
+                      live_change_describe(field->live));
+    json_set_string(schema, "description", text.data);
+    if (field->preset && (field->type == FIELD_BOOL || field->type == FIELD_INT))
+        json_set(schema, "default", cJSON_Parse(field->preset));
+    else
+        json_set_string(schema, "default", field->preset);
+}
+
 static cJSON *describe(const Field *field)
 {
     cJSON *schema = cJSON_Parse(shapes[field->type]);
-    json_set_string(schema, "description", field->help);
+    explain(field, schema);
     if (field->max) {
         cJSON_AddNumberToObject(schema, "minimum", (double)field->min);
         cJSON_AddNumberToObject(schema, "maximum", (double)field->max);

@@ -126,6 +126,11 @@ void validate_gpu(Merge *merge, const Config *config)
     check_versions(merge, gpu, type ? type->model : NULL);
     check_download(merge, "gpu.driver", &gpu->driver, install_is_runfile(&gpu->driver));
     check_download(merge, "gpu.toolkit", &gpu->toolkit, false);
+    if (gpu->toolkit.sha256)
+        field_warning(
+            merge, "gpu.toolkit.sha256", "no-effect",
+            "leave it out, and set gpu.toolkit.key for a mirror",
+            "gpu.toolkit.sha256 has no effect, since the toolkit comes from a repository");
     check_download(merge, "gpu.cuda", &gpu->cuda, false);
     if (type)
         check_hardware(merge, gpu, type);

@@ -161,6 +161,7 @@ int environment_take_back(const cJSON *earlier_spec, const Config *config, int64
     const InstanceConfig *instance = &config->instance;
     AUTO_NODE_FILES NodeFiles variables = {0};
     const cJSON *earlier = json_at(earlier_spec, "instance.environment"), *service = NULL;
+    earlier = cJSON_IsObject(earlier) ? earlier : NULL;
     cJSON_ArrayForEach (service, earlier) {
         AUTO_FREE char *path = path_for(service->string);
         if (!json_member(instance->environment, service->string))

@@ -14,6 +14,8 @@
 #include "nvidia/modules.h"
 #include "state/warnings.h"
 
+#define NO_GRAPHICS "gpu.driver.graphics is set, but driver %s is installed without EGL and Vulkan"
+
 typedef enum Outcome {
     DRIVER_KEPT,
     DRIVER_CHANGED,
@@ -99,15 +101,25 @@ static int load_changed(const GpuJob *job, Error *err)
     return error_fix(err, "remove the other nvidia.ko from /lib/modules on the AMI");
 }
 
-static void check_graphics(const char *version)
+static bool lacks_graphics(const GpuJob *job, const char *version)
 {
     AUTO_LIST StringList libraries = {0};
-    file_find(&libraries, "/usr/lib{64,/*,/*/nvidia/*}/libEGL_nvidia.so.%s", version);
-    if (libraries.count == 0)
-        warning_publish("GraphicsMissing",
-                        "gpu.driver.graphics is set, but driver %s is installed without EGL and "
-                        "Vulkan; add its graphics packages to the AMI",
-                        version);
+    if (job->config->graphics)
+        file_find(&libraries, "/usr/lib{64,/*,/*/nvidia/*}/libEGL_nvidia.so.%s", version);
+    return job->config->graphics && libraries.count == 0;
+}
+
+int driver_check_kept(const GpuJob *job, Error *err)
+{
+    AUTO_KERNEL_DRIVER KernelDriver driver = {0};
+    driver_find(job, &driver);
+    if (job->unproven || !driver.version || driver_change_was_cut_off())
+        return 0;
+    if (lacks_graphics(job, driver.version))
+        (void)error_set(err, -ENOENT, NO_GRAPHICS, driver.version);
+    else if (driver_check_fit(job, &driver, err) == 0)
+        return 0;
+    return err->code = modules_is_loaded("nvidia") ? -EBUSY : -EAGAIN;
 }
 
 static int bring_up(const GpuJob *job, bool ami_has_failed, Error *err)
@@ -123,8 +135,9 @@ static int bring_up(const GpuJob *job, bool ami_has_failed, Error *err)
          fabric_manager_ensure(job, driver.version, err) < 0) ||
         modules_configure(job, driver.modules, err) < 0)
         return error_code(err);
-    if (job->config->graphics)
-        check_graphics(driver.version);
+    if (lacks_graphics(job, driver.version))
+        warning_publish("GraphicsMissing", NO_GRAPHICS "; add its graphics packages to the AMI",
+                        driver.version);
     if (job->preparing)
         return modules_check_symbols(job, err);
     if ((outcome == DRIVER_CHANGED ? load_changed(job, err) : modules_load(job, err)) < 0 ||

@@ -2,6 +2,7 @@
 import base64
 import json
 import textwrap
+import subprocess
 
 import jsonschema
 import pytest
@@ -212,13 +213,11 @@ def test_the_schema_agrees_with_the_parser(gpuboot, check, repository):
         assert validator.is_valid(yaml.safe_load(text)) == check(text)["valid"], text
 
 
-def test_the_manual_names_every_field(gpuboot, repository):
-    def paths(schema, prefix):
-        for name, inner in schema.get("properties", {}).items():
-            yield from paths(inner, f"{prefix}{name}.") if "properties" in inner else [name]
-    manual = (repository / "docs/configuration.md").read_text()
-    names = paths(json.loads(gpuboot("schema").stdout)["properties"]["spec"], "")
-    assert [name for name in names if f"{name}`" not in manual] == []
+def test_the_reference_is_what_the_field_table_says(gpuboot_path, repository):
+    fresh = subprocess.check_output([repository / "tests/write-reference", "--print", gpuboot_path],
+                                    text=True)
+    assert fresh == (repository / "docs/configuration.md").read_text(), (
+        "docs/configuration.md is stale: run tests/write-reference build/gpuboot")
 
 
 @pytest.mark.parametrize("null", ["null", "~", "Null", ""])

@@ -133,8 +133,9 @@ static void read_saved_state(void)
                STATE_DIRECTORY "/handover.json"));
     open_config("{\"spec\": {\"gpu\": {}, \"kubelet\": {\"taints\": [\"a:NoSchedule\"]}}}",
                 &boot.config);
-    EXPECT(changes_reconcile(&boot, &err) == 0 && !state_is_damaged("in-force"));
+    EXPECT(changes_reconcile(&boot, &err) == 0 && !state_is_damaged(STATE_IN_FORCE));
     (void)sources_read(&boot, 0, &inputs, &handover, &err);
+    list_clear(&boot.refusals);
     config_clear(&boot.config);
 }
 
