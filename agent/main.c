@@ -35,6 +35,7 @@ static const CommandRow commands[] = {
     {"gpu-watch", command_gpu_watch, NULL},
     {"gpu-partition", command_gpu_partition, NULL},
     {"pull-background", command_pull_background, NULL},
+    {"yield", command_yield, NULL},
 };
 
 static const CommandRow other_names[] = {

@@ -28,6 +28,20 @@ int64_t clock_within(int64_t timeout_ms, int64_t deadline_ms)
     return timeout_ms < deadline_ms - now_ms ? now_ms + timeout_ms : deadline_ms;
 }
 
+void clock_wake_by(int64_t *wake_ms, int64_t time_ms)
+{
+    if (time_ms < *wake_ms)
+        *wake_ms = time_ms;
+}
+
+bool clock_has_come(int64_t time_ms, int64_t *wake_ms)
+{
+    if (clock_now_ms() >= time_ms)
+        return true;
+    clock_wake_by(wake_ms, time_ms);
+    return false;
+}
+
 void clock_sleep_ms(int64_t duration_ms)
 {
     struct timespec left = {duration_ms / SECOND_MS, duration_ms % SECOND_MS * 1000000};

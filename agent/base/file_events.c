@@ -21,16 +21,29 @@ int file_events_open(const char *directory, Error *err)
     return take_fd(&fd);
 }
 
+/* A temporary file is no news. A process that cannot finish one would otherwise wake itself. */
+static bool take_news(int fd)
+{
+    _Alignas(struct inotify_event) char events[4096];
+    bool is_news = false;
+    for (ssize_t size; (size = read(fd, events, sizeof(events))) > 0;) {
+        const struct inotify_event *event = NULL;
+        for (char *at = events; at < events + size; at += sizeof(*event) + event->len) {
+            event = (const struct inotify_event *)at;
+            is_news |= event->len == 0 || event->name[0] != '.';
+        }
+    }
+    return is_news;
+}
+
 bool file_events_wait(int fd, int64_t deadline_ms)
 {
     struct pollfd watched = {.fd = fd, .events = POLLIN};
-    char events[4096];
-
-    if (TEMP_FAILURE_RETRY(poll(&watched, 1, clock_left_ms(deadline_ms))) <= 0)
-        return false;
-    while (read(fd, events, sizeof(events)) > 0)
-        continue;
-    return true;
+    while (TEMP_FAILURE_RETRY(poll(&watched, 1, clock_left_ms(deadline_ms))) > 0) {
+        if (take_news(fd))
+            return true;
+    }
+    return false;
 }
 
 int file_events_await(const char *path, int64_t deadline_ms, Error *err)

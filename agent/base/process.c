@@ -34,6 +34,11 @@ char *process_find(const char *name)
     return NULL;
 }
 
+bool process_exists(pid_t pid)
+{
+    return pid > 0 && (kill(pid, 0) == 0 || errno == EPERM);
+}
+
 const char *process_self(void)
 {
     /* The link still leads to this very program after an upgrade has replaced its file. */

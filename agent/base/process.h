@@ -37,6 +37,9 @@ int process_start(const char *const argv[], const char *const environment[], Chi
 /* Waits for the child, killing its group at the deadline. Returns its exit status, or -1. */
 int process_finish(Child *child, int64_t deadline_ms);
 
+/* Anyone's. */
+bool process_exists(pid_t pid);
+
 /* The program's path, from PATH or the usual system folders, or NULL. The caller frees it. */
 char *process_find(const char *name);
 /* This executable, for running one of its commands in a child. */

@@ -14,6 +14,7 @@
 #include "boot/record.h"
 #include "boot/steps.h"
 #include "state/files.h"
+#include "state/warnings.h"
 
 #define EXIT_BAD_INPUT 2
 /* A step that is stuck in the kernel cannot meet its own deadline. */
@@ -66,7 +67,13 @@ static void end_step(Scheduler *scheduler, StepId id, StepState state, const Err
         return;
     step->state = state;
     step->end_ms = clock_now_ms();
-    if (state == STEP_FAILED)
+    /* `serve` would go on with the last plan. */
+    Error unpublished = {0};
+    if (record_plan(&scheduler->record, &scheduler->run, id, &unpublished) < 0) {
+        step->state = STEP_FAILED;
+        error = &unpublished;
+    }
+    if (step->state == STEP_FAILED)
         step->error = presentable(error);
     record_step(&scheduler->record, &scheduler->run, id);
 }
@@ -76,7 +83,9 @@ static void *work(void *context)
     Worker *worker = context;
     Scheduler *scheduler = worker->scheduler;
     Error err = {0};
+    warnings_begin_step(boot_steps[worker->id].name);
     int r = boot_steps[worker->id].run(&scheduler->boot, worker->deadline_ms, &err);
+    warnings_end_step(r >= 0);
 
     pthread_mutex_lock(&scheduler->lock);
     worker->ended = true;
@@ -92,11 +101,12 @@ static void *work(void *context)
 
 static void start_step(Scheduler *scheduler, StepId id)
 {
-    int64_t now_ms = clock_now_ms(), timeout_ms = boot_steps[id].timeout_ms;
+    int64_t now_ms = clock_now_ms(), timeout_ms = boot_steps[id].minutes * MINUTE_MS;
     Worker *worker = &scheduler->workers[id];
     *worker =
         (Worker){scheduler, id, .deadline_ms = timeout_ms ? now_ms + timeout_ms : NO_DEADLINE};
-    scheduler->run.steps[id] = (StepRecord){STEP_RUNNING, .start_ms = now_ms};
+    scheduler->run.steps[id].state = STEP_RUNNING;
+    scheduler->run.steps[id].start_ms = now_ms;
     record_step(&scheduler->record, &scheduler->run, id);
 
     int r = pthread_create(&worker->thread, NULL, work, worker);
@@ -119,7 +129,7 @@ static unsigned start_steps(Scheduler *scheduler)
             id == STEP_CONFIG || (passed & STEP_BIT(STEP_CONFIG) && !scheduler->boot.warm);
         bool is_due = configured && step->state == STEP_PENDING &&
                       !(step_needs(&scheduler->boot, id) & ~passed);
-        bool omitted = scheduler->boot.options->omitted_steps & STEP_BIT(id);
+        bool omitted = step_is_omitted(scheduler->boot.options, id);
         if (is_due && !omitted)
             start_step(scheduler, id);
         passed |= step_passed(step) || (is_due && omitted) ? STEP_BIT(id) : 0;
@@ -169,15 +179,25 @@ static bool has_failed(const Timeline *run)
     return false;
 }
 
+static void drop_steps(Scheduler *scheduler, unsigned steps)
+{
+    for (StepId id = 0; id < STEP_COUNT; id++) {
+        if (!(steps & STEP_BIT(id)))
+            continue;
+        scheduler->run.steps[id].state = STEP_PENDING;
+        scheduler->run.steps[id].start_ms = 0;
+        record_step(&scheduler->record, &scheduler->run, id);
+    }
+}
+
 static void run_steps(Scheduler *scheduler)
 {
     pthread_mutex_lock(&scheduler->lock);
     for (unsigned running; (running = start_steps(scheduler));) {
-        /* Pulls are not worth waiting for on a node that cannot join. */
-        if (running == STEP_BIT(STEP_IMAGES) && has_failed(&scheduler->run) &&
+        /* What holds the gate is not worth waiting for on a node that cannot join. */
+        if (!(running & ~steps_holding_gate()) && has_failed(&scheduler->run) &&
             !step_passed(&scheduler->run.steps[STEP_KUBELET])) {
-            scheduler->run.steps[STEP_IMAGES] = (StepRecord){0};
-            record_step(&scheduler->record, &scheduler->run, STEP_IMAGES);
+            drop_steps(scheduler, running);
             break;
         }
         thread_wait(&scheduler->changed, &scheduler->lock, watch_clock(scheduler, running));
@@ -217,6 +237,7 @@ static int run_graph(const BootOptions *options, bool *ret_warm, bool *ret_again
     Scheduler scheduler = {.boot.options = options,
                            .lock = PTHREAD_MUTEX_INITIALIZER,
                            .changed = PTHREAD_COND_INITIALIZER};
+    steps_blank_timeline(&scheduler.run);
     record_open(&scheduler.record, &scheduler.boot);
     run_steps(&scheduler);
 
@@ -258,7 +279,6 @@ int boot_run(const BootOptions *options)
 
     BootOptions preparation = *options;
     preparation.preparing = preparation.in_warm_pool = true;
-    preparation.omitted_steps = STEPS_NOT_PREPARED;
     if ((status = run_graph(&preparation, &warm, &again)) != EXIT_SUCCESS)
         return status;
     auto_scaling_wait_in_service();

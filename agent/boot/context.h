@@ -1,20 +1,18 @@
 /* What the steps of one run share. */
 #pragma once
 
+#include "boot/step_table.h"
 #include "state/timeline.h"
 #include "types/config.h"
 #include "types/facts.h"
 
-#define STEP_BIT(id) (1U << (id))
 #define GPU_STEPS                                                                                  \
     (STEP_BIT(STEP_DRIVER) | STEP_BIT(STEP_TOOLKIT) | STEP_BIT(STEP_CUDA) | STEP_BIT(STEP_GPUS))
-/* nodeadm and bootstrap.sh return once the kubelet has started, and leave these to the unit. */
-#define STEPS_AFTER_JOIN (STEP_BIT(STEP_IMAGES) | STEP_BIT(STEP_READY))
-
-#define STEPS_NOT_PREPARED                                                                         \
-    (STEP_BIT(STEP_CLUSTER) | STEP_BIT(STEP_IDENTITY) | STEP_BIT(STEP_DISKS) |                     \
-     STEP_BIT(STEP_GPUS) | STEP_BIT(STEP_RUNTIME) | STEP_BIT(STEP_SERVE) |                         \
-     STEP_BIT(STEP_KUBELET) | STEP_BIT(STEP_READY))
+/*
+ * nodeadm and bootstrap.sh return once the kubelet has started. They leave this step to the unit,
+ * and with it those that hold the gate.
+ */
+#define STEPS_AFTER_JOIN STEP_BIT(STEP_READY)
 
 typedef struct BootOptions {
     const Error *scripts_error; /* why the wait for scripts failed; the config step fails with it */

@@ -8,6 +8,7 @@
 #include "net/systemd.h"
 #include "offer/plugin.h"
 #include "offer/pod_resources.h"
+#include "state/files.h"
 #include "state/gpu_inventory.h"
 #include "state/node_report.h"
 

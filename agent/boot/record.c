@@ -2,49 +2,46 @@
 
 #include <systemd/sd-daemon.h>
 
-#include "base/file.h"
 #include "base/log.h"
 #include "boot/steps.h"
-#include "state/files.h"
+#include "state/console.h"
 #include "state/plan.h"
 
 void record_open(BootRecord *ret, const Boot *boot)
 {
+    Timeline last;
     Error ignored = {0};
+    (void)timeline_read(&last, &ignored);
+    if (last.state == BOOT_READY && !boot->options->preparing)
+        (void)timeline_keep_as_boot(&last, &ignored);
+
+    /* By name, since another release may have left it. */
     *ret = (BootRecord){.boot = boot};
-    (void)timeline_read(&ret->shown, &ignored);
+    steps_blank_timeline(&ret->shown);
+    ret->shown.state = last.state;
+    ret->shown.plan = last.plan;
+    for (StepRecord *step = ret->shown.steps; step < ret->shown.steps + STEP_COUNT; step++) {
+        if (timeline_step(&last, step->name)->state != STEP_PENDING)
+            *step = *timeline_step(&last, step->name);
+    }
 }
 
-/* The unit tries again after a failure, and the console is read by people. */
-static void tell_console(StepId id, const Error *error)
-{
-    AUTO_FREE char *line = text_trim(
-        text_one_line(xasprintf("FAILED %s: %s; %s", step_name(id), error->message, error->fix)));
-    AUTO_FREE char *path = xasprintf(CONSOLE_PATH_PREFIX "%s", step_name(id));
-    AUTO_FREE char *last = file_read_text(path);
-    Error ignored = {0};
-    if (text_equal(last, line))
-        return;
-    log_console("%s", line);
-    (void)file_write_text(path, line, 0644, &ignored);
-}
-
-static void log_step(const Boot *boot, StepId id, const StepRecord *step)
+static void log_step(const Boot *boot, const StepRecord *step)
 {
     bool failed = step->state == STEP_FAILED;
     long long duration_ms = step->end_ms - step->start_ms;
     if (!failed && step->state != STEP_DONE)
         return;
     AUTO_LIST StringList fields = {0};
-    list_printf(&fields, "GPUBOOT_STEP=%s", step_name(id));
+    list_printf(&fields, "GPUBOOT_STEP=%s", step->name);
     list_printf(&fields, "GPUBOOT_STATE=%s", step_state_name(step->state));
     list_printf(&fields, "GPUBOOT_DURATION_MS=%lld", duration_ms);
-    AUTO_FREE char *message =
-        failed ? xasprintf("FAILED %s: %s; %s", step_name(id), step->error.message, step->error.fix)
-               : xasprintf("%s: done in %lld ms", step_name(id), duration_ms);
+    AUTO_FREE char *sentence = xasprintf("%s; %s", step->error.message, step->error.fix);
+    AUTO_FREE char *message = failed ? xasprintf("FAILED %s: %s", step->name, sentence)
+                                     : xasprintf("%s: done in %lld ms", step->name, duration_ms);
     log_with_fields(failed, message, &fields);
     if (failed && (!boot->options->preparing || boot->options->in_warm_pool))
-        tell_console(id, &step->error);
+        console_tell_failure(step->name, sentence);
 }
 
 /* Goes back from the step that ended last, each time to the need that ended last. */
@@ -68,23 +65,27 @@ static void mark_critical_path(const Boot *boot, Timeline *timeline)
     }
 }
 
-static bool config_is_published(const Config *config)
+static bool plan_is_published(PlanId id)
 {
     AUTO_CONFIG Config published = {0};
     AUTO_FACTS Facts facts = {0};
     Error ignored = {0};
-    return plan_read(&published, &facts, &ignored) == 0 &&
-           cJSON_Compare(published.document, config->document, true);
+    return plan_read(&published, &facts, &ignored) == 0 && plan_id_equal(plan_id(&published), id);
 }
 
-static int publish_plan(BootRecord *record, const Timeline *run, StepId id, Error *err)
+int record_plan(BootRecord *record, const Timeline *run, StepId id, Error *err)
 {
     const Boot *boot = record->boot;
+    if (boot->options->preparing)
+        return 0;
     if (id == STEP_CONFIG && run->steps[id].state == STEP_DONE) {
-        if (config_is_published(&boot->config))
-            return 0;
-        record->shown = (Timeline){0};
-        return plan_publish(&boot->config, &boot->facts, err);
+        PlanId plan = plan_id(&boot->config);
+        if (!plan_is_published(plan) && plan_publish(&boot->config, &boot->facts, err) < 0)
+            return error_code(err);
+        if (!plan_id_equal(record->shown.plan, plan))
+            steps_blank_timeline(&record->shown);
+        record->shown.plan = plan;
+        return 0;
     }
     if (record->plan_is_complete || !step_passed(&run->steps[STEP_CLUSTER]) ||
         !step_passed(&run->steps[STEP_IDENTITY]))
@@ -108,10 +109,10 @@ static void notify_systemd(const Timeline *run)
     for (StepId id = 0; id < STEP_COUNT; id++) {
         const StepRecord *step = &run->steps[id];
         if (step->state == STEP_RUNNING)
-            list_add(&names, step_name(id));
+            list_add(&names, step->name);
         if (step->state == STEP_FAILED) {
             AUTO_FREE char *cause = text_one_line(xstrdup(step->error.message));
-            (void)sd_notifyf(0, "STATUS=FAILED %s: %s", step_name(id), cause);
+            (void)sd_notifyf(0, "STATUS=FAILED %s: %s", step->name, cause);
             return;
         }
     }
@@ -126,14 +127,12 @@ void record_step(BootRecord *record, const Timeline *run, StepId id)
 {
     const StepRecord *step = &run->steps[id];
     Error err = {0};
-    log_step(record->boot, id, step);
+    log_step(record->boot, step);
     /* Input that was refused has changed nothing, so a node that was ready still is. */
     if (record->boot->options->preparing ||
         (step->state == STEP_FAILED && record->boot->bad_input &&
          record->shown.state == BOOT_READY))
         return;
-    if (publish_plan(record, run, id, &err) < 0)
-        log_error(&err);
 
     if (step->state == STEP_FAILED || !step_passed(&record->shown.steps[id])) {
         record->shown.steps[id] = *step;
@@ -141,6 +140,8 @@ void record_step(BootRecord *record, const Timeline *run, StepId id)
             mark_critical_path(record->boot, &record->shown);
     }
     record->shown.state = overall_state(&record->shown);
+    record->shown.pid = getpid();
+    record->shown.updated_ms = clock_now_ms();
     if (timeline_publish(&record->shown, &err) < 0)
         log_error(&err);
     notify_systemd(run);

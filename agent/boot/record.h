@@ -11,5 +11,7 @@ typedef struct BootRecord {
 } BootRecord;
 
 void record_open(BootRecord *ret, const Boot *boot);
+/* Call it as a step ends. It publishes the plan if that step has added to it. */
+int record_plan(BootRecord *record, const Timeline *run, StepId id, Error *err);
 /* Call it after each change to one of this run's steps, under the scheduler's lock. */
 void record_step(BootRecord *record, const Timeline *run, StepId id);

@@ -13,6 +13,7 @@
 #include "node/environment.h"
 #include "node/units.h"
 #include "state/files.h"
+#include "state/timeline.h"
 #include "types/paths.h"
 
 #define SLOW_SCRIPTS_MS (10 * MINUTE_MS)
@@ -73,7 +74,11 @@ int scripts_wait(Error *err)
         return 0;
     int r = imds_get("user-data", clock_now_ms() + 2 * MINUTE_MS, &user_data, err);
     if (r == 0 && must_wait(&user_data)) {
+        int64_t start_ms = clock_now_ms();
+        Error ignored = {0};
+        (void)timeline_publish_scripts(start_ms, 0, &ignored);
         wait_for_cloud_init();
+        (void)timeline_publish_scripts(start_ms, clock_now_ms(), &ignored);
         environment_take_anew(BOOT_UNIT);
     }
     return r == -ENOENT ? 0 : r;

@@ -11,6 +11,7 @@
 #include "node/kubelet_files.h"
 #include "node/survey.h"
 #include "state/records.h"
+#include "state/store.h"
 #include "types/paths.h"
 
 #define IMDS_LABEL_TIMEOUT_MS (30 * SECOND_MS)
@@ -97,7 +98,8 @@ int step_config(Boot *boot, int64_t deadline_ms, Error *err)
     AUTO_JSON cJSON *handover = NULL;
     if (boot->options->scripts_error)
         return (*err = *boot->options->scripts_error).code;
-    if (gather_facts(boot, deadline_ms, err) < 0)
+    boot->bad_input = store_check_versions(err) < 0;
+    if (boot->bad_input || gather_facts(boot, deadline_ms, err) < 0)
         return error_code(err);
     if (sources_read(boot, deadline_ms, &inputs, &handover, err) < 0 ||
         load(boot, &inputs, err) < 0) {

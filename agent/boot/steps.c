@@ -5,8 +5,9 @@
 #include "node/disks.h"
 #include "node/environment.h"
 #include "node/units.h"
+#include "state/image_progress.h"
 
-static int step_environment(Boot *boot, int64_t deadline_ms, Error *err)
+int step_environment(Boot *boot, int64_t deadline_ms, Error *err)
 {
     environment_export(&boot->config);
     if (boot->options->preparing)
@@ -14,7 +15,7 @@ static int step_environment(Boot *boot, int64_t deadline_ms, Error *err)
     return environment_apply(&boot->config, boot->options->files_only, deadline_ms, err);
 }
 
-static int step_disks(Boot *boot, int64_t deadline_ms, Error *err)
+int step_disks(Boot *boot, int64_t deadline_ms, Error *err)
 {
     if (boot->config.instance.disk_strategy == DISKS_UNTOUCHED)
         return STEP_NOT_NEEDED;
@@ -22,45 +23,26 @@ static int step_disks(Boot *boot, int64_t deadline_ms, Error *err)
     return r < 0 ? r : r == 0 ? STEP_NOT_NEEDED : 0;
 }
 
-static int step_serve(Boot *boot, int64_t deadline_ms, Error *err)
+int step_serve(Boot *boot, int64_t deadline_ms, Error *err)
 {
     return units_start_serve(boot->facts.gpuboot_path, deadline_ms, err);
 }
 
-static int step_images(Boot *boot, int64_t deadline_ms, Error *err)
+int step_images(Boot *boot, int64_t deadline_ms, Error *err)
 {
     (void)deadline_ms;
     if (boot->config.image_count == 0)
         return STEP_NOT_NEEDED;
+    if (!boot->options->preparing && image_progress_publish(&boot->config, NULL, err) < 0)
+        return error_code(err);
     return prepull_images(&boot->config,
                           boot->options->preparing ? PREPULL_FOR_PREPARE : PREPULL_FOR_GATE, err);
 }
 
-#define NEEDS(name) STEP_BIT(STEP_##name)
+#define STEP_ROW(id, name_, needs_, ...) {#name_, step_##name_, .needs = (needs_), __VA_ARGS__},
 
-const Step boot_steps[STEP_COUNT] = {
-    [STEP_CONFIG] = {step_config, 0, 2 * MINUTE_MS},
-    [STEP_ENVIRONMENT] = {step_environment, NEEDS(CONFIG), 2 * MINUTE_MS},
-    [STEP_CLUSTER] = {step_cluster, NEEDS(ENVIRONMENT), 3 * MINUTE_MS},
-    [STEP_IDENTITY] = {step_identity, NEEDS(ENVIRONMENT), 3 * MINUTE_MS},
-    [STEP_DISKS] = {step_disks, NEEDS(ENVIRONMENT), 10 * MINUTE_MS},
-    [STEP_DRIVER] = {step_driver, NEEDS(ENVIRONMENT), 45 * MINUTE_MS},
-    [STEP_TOOLKIT] = {step_toolkit, NEEDS(ENVIRONMENT), 45 * MINUTE_MS},
-    /* It waits for the driver, so that nothing is installed for one that cannot run it. */
-    [STEP_CUDA] = {step_cuda, NEEDS(DRIVER), 45 * MINUTE_MS},
-    [STEP_GPUS] = {step_gpus, NEEDS(DRIVER) | NEEDS(TOOLKIT) | NEEDS(CUDA), 10 * MINUTE_MS},
-    [STEP_CONTAINERD] = {step_containerd, NEEDS(DISKS), 3 * MINUTE_MS},
-    /* It has work only where the toolkit came after containerd had started. */
-    [STEP_RUNTIME] = {step_runtime, NEEDS(TOOLKIT) | NEEDS(CONTAINERD), 3 * MINUTE_MS},
-    [STEP_SERVE] = {step_serve, NEEDS(DISKS), 2 * MINUTE_MS},
-    [STEP_IMAGES] = {step_images, NEEDS(CONTAINERD), 0},
-    [STEP_KUBELET] = {step_kubelet,
-                      NEEDS(CLUSTER) | NEEDS(IDENTITY) | NEEDS(CONTAINERD) | NEEDS(SERVE) |
-                          NEEDS(GPUS) | NEEDS(RUNTIME),
-                      6 * MINUTE_MS},
-    [STEP_READY] = {step_ready, NEEDS(KUBELET) | NEEDS(GPUS) | NEEDS(RUNTIME) | NEEDS(IMAGES),
-                    5 * MINUTE_MS},
-};
+const Step boot_steps[STEP_COUNT] = {BOOT_STEPS(STEP_ROW)};
+_Static_assert(STEP_COUNT < TIMELINE_STEP_LIMIT, "the timeline has no room for a step");
 
 unsigned step_needs(const Boot *boot, StepId id)
 {
@@ -69,4 +51,27 @@ unsigned step_needs(const Boot *boot, StepId id)
     bool gpus_block = (gpu->block_join || gpu->mig.profiles.count > 0) && boot->first_join;
     return boot_steps[id].needs &
            ~(id == STEP_KUBELET && !gpus_block ? NEEDS(GPUS) | NEEDS(RUNTIME) : 0);
+}
+
+bool step_is_omitted(const BootOptions *options, StepId id)
+{
+    unsigned omitted = options->omitted_steps;
+    if (omitted & STEPS_AFTER_JOIN)
+        omitted |= steps_holding_gate();
+    return omitted & STEP_BIT(id) || (options->preparing && !boot_steps[id].prepares);
+}
+
+unsigned steps_holding_gate(void)
+{
+    unsigned holders = 0;
+    for (StepId id = 0; id < STEP_COUNT; id++)
+        holders |= boot_steps[id].waiting_reason ? STEP_BIT(id) : 0;
+    return holders;
+}
+
+void steps_blank_timeline(Timeline *ret)
+{
+    *ret = (Timeline){0};
+    for (const Step *step = boot_steps; step < boot_steps + STEP_COUNT; step++)
+        (void)timeline_add(ret, step->name, step->waiting_reason, step->failure_reason);
 }

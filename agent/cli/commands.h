@@ -25,6 +25,7 @@ CommandFunction command_gpu_probe;
 CommandFunction command_gpu_watch;
 CommandFunction command_gpu_partition;
 CommandFunction command_pull_background;
+CommandFunction command_yield;
 
 /* gpuboot called by another program's name. */
 CommandFunction command_nodeadm;

@@ -4,72 +4,74 @@
 #include "diagnose/bundle.h"
 #include "diagnose/join.h"
 #include "node/environment.h"
-#include "state/files.h"
-#include "state/gpu_inventory.h"
-#include "state/plan.h"
-#include "state/timeline.h"
+#include "serve/view.h"
+#include "state/store.h"
 #include "state/warnings.h"
 
-static void add_warnings(Diagnostics *diagnostics)
+static bool has_code(const Diagnostics *diagnostics, const char *code)
 {
-    AUTO_JSON cJSON *warnings = warnings_read();
-    const cJSON *warning = NULL;
-    cJSON_ArrayForEach (warning, warnings) {
-        AUTO_FREE char *message = xstrdup(warning->valuestring);
-        char *fix = strstr(message, "; ");
-        if (fix)
-            *fix = '\0';
-        diagnostics_add(diagnostics, SEVERITY_WARNING, warning->string, (Origin){0},
-                        fix ? fix + 2 : "see the Node's events", "%s", message);
+    for (size_t i = 0; i < diagnostics->count; i++) {
+        if (text_equal(diagnostics->items[i].code, code))
+            return true;
     }
-}
-
-static void add_gpu_faults(Diagnostics *diagnostics)
-{
-    AUTO_JSON cJSON *faults = NULL;
-    Error none = {0};
-    const cJSON *fault = NULL;
-    (void)json_read_file(GPU_FAULTS_PATH, &faults, &none);
-    cJSON_ArrayForEach (fault, faults) {
-        Error error;
-        json_to_error(fault, &error);
-        diagnostics_add(diagnostics, SEVERITY_ERROR, "gpu-unhealthy", (Origin){0}, error.fix, "%s",
-                        error.message);
-    }
+    return false;
 }
 
 /* The kubelet's step is left out once its cause has been looked into afresh. */
-static void add_steps(const Timeline *timeline, bool join_examined, Diagnostics *diagnostics)
+static void add_steps(const Timeline *timeline, const Verdict *verdict, bool join_examined,
+                      Diagnostics *diagnostics)
 {
-    for (StepId id = 0; id < STEP_COUNT; id++) {
-        const StepRecord *step = &timeline->steps[id];
-        AUTO_FREE char *code = xasprintf("%s-failed", step_name(id));
-        if (step->state == STEP_FAILED && !(id == STEP_KUBELET && join_examined))
-            diagnostics_add(diagnostics, SEVERITY_ERROR, code, (Origin){0}, step->error.fix, "%s",
+    Severity severity = verdict->readiness == READINESS_READY ? SEVERITY_WARNING : SEVERITY_ERROR;
+    for (const StepRecord *step = timeline->steps; step < timeline->steps + timeline->count;
+         step++) {
+        AUTO_FREE char *code = xasprintf("%s-failed", step->name);
+        bool is_told = has_code(&verdict->causes, code) ||
+                       (join_examined && text_equal(step->name, "kubelet")) ||
+                       (verdict->readiness == READINESS_FAILED && text_equal(step->name, "ready"));
+        if (step->state == STEP_FAILED && !is_told)
+            diagnostics_add(diagnostics, severity, code, (Origin){0}, step->error.fix, "%s",
                             step->error.message);
     }
-    if (timeline->state == BOOT_READY || diagnostics_first_error(diagnostics))
+}
+
+/* That the node is waiting is worth saying only if nothing else explains why. */
+static void add_verdict(const Timeline *timeline, const Verdict *verdict, Diagnostics *diagnostics)
+{
+    if (verdict->readiness != READINESS_FAILED && diagnostics_first_error(diagnostics))
         return;
-    bool has_started = timeline->steps[STEP_CONFIG].state != STEP_PENDING;
-    diagnostics_add(diagnostics, SEVERITY_ERROR, "not-finished", (Origin){0},
-                    has_started ? "wait for it with 'gpuboot status --wait'"
-                                : "see 'systemctl status gpuboot', or run 'gpuboot install'",
-                    has_started ? "the boot has not ended yet" : "the boot has not started");
+    if (timeline->count == 0) {
+        diagnostics_add(diagnostics, SEVERITY_ERROR, "not-finished", (Origin){0},
+                        "see 'systemctl status gpuboot', or run 'gpuboot install'",
+                        "the boot has not started");
+        return;
+    }
+    for (size_t i = 0; i < verdict->causes.count; i++) {
+        const Diagnostic *cause = &verdict->causes.items[i];
+        diagnostics_add(diagnostics, SEVERITY_ERROR, cause->code, (Origin){0}, cause->fix, "%s",
+                        cause->message);
+    }
 }
 
 static void examine(const Config *config, const Facts *facts, Diagnostics *diagnostics)
 {
     Timeline timeline;
-    Error ignored = {0};
-    (void)timeline_read(&timeline, &ignored);
-    bool has_tried = facts->node_name && timeline.steps[STEP_KUBELET].state != STEP_PENDING;
+    AUTO_VERDICT Verdict verdict = {0};
+    Error err = {0};
+    if (store_check_versions(&err) < 0) {
+        diagnostics_add(diagnostics, SEVERITY_ERROR, "later-state", (Origin){0}, err.fix, "%s",
+                        err.message);
+        return;
+    }
+    (void)timeline_read(&timeline, &err);
+    bool has_tried = facts->node_name && timeline_step(&timeline, "kubelet")->state != STEP_PENDING;
     if (has_tried)
         join_diagnose(config, facts, diagnostics);
     else
         join_check_disks(diagnostics);
-    add_gpu_faults(diagnostics);
-    add_steps(&timeline, diagnostics->count > 0 && has_tried, diagnostics);
-    add_warnings(diagnostics);
+    view_read_verdict(&verdict);
+    add_steps(&timeline, &verdict, diagnostics->count > 0 && has_tried, diagnostics);
+    add_verdict(&timeline, &verdict, diagnostics);
+    warnings_read(diagnostics);
 }
 
 int command_doctor(int argc, char **argv)

@@ -4,7 +4,7 @@
 
 int command_prepare(int argc, char **argv)
 {
-    BootOptions boot = {.preparing = true, .omitted_steps = STEPS_NOT_PREPARED};
+    BootOptions boot = {.preparing = true};
     const Option options[] = {
         {"config", "SOURCE", "imds://user-data, a file or a folder; repeatable",
          .values = &boot.sources},

@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "nvidia/toolkit_config.h"
 
-/* For a downgrade, and for `serve`, whose sandbox keeps it out of /etc. */
+/* For a downgrade to a release that knows nothing of the change. */
 int command_restore_toolkit(int argc, char **argv)
 {
     const Usage usage = {"gpuboot restore-toolkit",

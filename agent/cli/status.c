@@ -2,45 +2,59 @@
 #include "base/file_events.h"
 #include "base/log.h"
 #include "boot/scripts.h"
+#include "boot/steps.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "config/describe.h"
 #include "diagnose/waterfall.h"
 #include "node/kubelet_settings.h"
-#include "state/files.h"
-#include "state/plan.h"
-#include "state/timeline.h"
+#include "serve/view.h"
+#include "state/store.h"
 
-static int read_timeline(bool wait, Timeline *ret, Error *err)
+static int look(Timeline *ret_timeline, Verdict *ret_verdict, Error *err)
 {
-    if (!wait)
-        return timeline_read(ret, err);
+    if (store_check_versions(err) < 0 || timeline_read(ret_timeline, err) < 0)
+        return error_code(err);
+    if (ret_timeline->count == 0)
+        steps_blank_timeline(ret_timeline);
+    verdict_clear(ret_verdict);
+    view_read_verdict(ret_verdict);
+    ret_timeline->state = view_state(ret_verdict, ret_timeline);
+    return 0;
+}
+
+static int wait_for_outcome(Timeline *ret_timeline, Verdict *ret_verdict, Error *err)
+{
     scripts_release();
     AUTO_CLOSE int watch = file_events_open(RUN_DIRECTORY, err);
     if (watch < 0)
         return error_default_fix(err, "run it with sudo");
     for (;;) {
-        if (timeline_read(ret, err) < 0)
+        if (look(ret_timeline, ret_verdict, err) < 0)
             return error_code(err);
-        if (ret->state != BOOT_BOOTING)
+        if (ret_timeline->state != BOOT_BOOTING)
             return 0;
-        (void)file_events_wait(watch, NO_DEADLINE);
+        /* An `init` that is killed leaves no event. */
+        (void)file_events_wait(watch, clock_now_ms() + 5 * SECOND_MS);
     }
 }
 
-static void print_timeline(const Timeline *timeline)
+static void print_timeline(const Timeline *timeline, const Verdict *verdict)
 {
     waterfall_print(timeline, stdout);
-    for (StepId id = 0; id < STEP_COUNT; id++) {
-        const Error *error = &timeline->steps[id].error;
-        if (timeline->steps[id].state == STEP_FAILED)
-            printf("\nFAILED %s: %s; %s\n", step_name(id), error->message, error->fix);
+    for (const StepRecord *step = timeline->steps; step < timeline->steps + timeline->count;
+         step++) {
+        if (step->state == STEP_FAILED)
+            printf("\nFAILED %s: %s; %s\n", step->name, step->error.message, step->error.fix);
     }
+    printf("\n%s: %s\n", verdict->reason, verdict->message);
 }
 
-static void print_json(const Timeline *timeline, const Config *config)
+static void print_json(const Timeline *timeline, const Verdict *verdict, const Config *config)
 {
     AUTO_JSON cJSON *json = timeline_to_json(timeline);
+    json_set_string(json, "reason", verdict->reason);
+    json_set_string(json, "message", verdict->message);
     if (config->document) {
         json_set(json, "config", config_without_secrets(config));
         json_set(json, "origins", cJSON_Duplicate(config->origins, true));
@@ -59,8 +73,8 @@ int command_status(int argc, char **argv)
     };
     const Usage usage = {
         "gpuboot status [options]",
-        "Shows each step's state and time and, to root, each value in force and its origin.\n"
-        "Exits with 0 only if the node is ready.",
+        "Shows each step's state and time, whether the node is ready now and, to root, each value\n"
+        "in force and its origin. Exits with 0 only if the node is ready.",
         "gpuboot status --wait",
         .options = options,
         .option_count = ARRAY_SIZE(options),
@@ -70,21 +84,23 @@ int command_status(int argc, char **argv)
         return arguments_mistake(&usage, "give --json or --svg, not both");
 
     Timeline timeline;
+    AUTO_VERDICT Verdict verdict = {0};
     AUTO_CONFIG Config config = {0};
     AUTO_FACTS Facts facts = {0};
     Error err = {0};
-    if (read_timeline(wait, &timeline, &err) < 0) {
+    if ((wait ? wait_for_outcome : look)(&timeline, &verdict, &err) < 0) {
         log_error(&err);
         return EXIT_FAILURE;
     }
+    timeline_for_display(&timeline);
     if (plan_read(&config, &facts, &err) == 0 && facts.node_name)
         kubelet_fill_defaults(&config, &facts);
     if (json) {
-        print_json(&timeline, &config);
+        print_json(&timeline, &verdict, &config);
     } else if (svg) {
         waterfall_print_svg(&timeline, stdout);
     } else {
-        print_timeline(&timeline);
+        print_timeline(&timeline, &verdict);
         if (config.document)
             putchar('\n');
         config_describe(&config, stdout);

@@ -7,6 +7,7 @@
 #include "net/systemd.h"
 #include "node/units.h"
 #include "nvidia/toolkit_config.h"
+#include "serve/withdraw.h"
 #include "state/files.h"
 #include "types/paths.h"
 
@@ -14,7 +15,7 @@
 
 static int stop_units(int64_t deadline_ms, Error *err)
 {
-    static const char *const units[] = {BOOT_UNIT, SERVE_UNIT, MPS_UNIT};
+    static const char *const units[] = {BOOT_UNIT, SERVE_UNIT};
     for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
         UnitState state;
         if (systemd_unit_state(units[i], &state, err) < 0 ||
@@ -31,7 +32,10 @@ static int uninstall(const char *root, Error *err)
         return toolkit_config_restore(root, err) < 0 ? error_code(err) : units_uninstall(root, err);
 
     UnitState nodeadm;
-    if (stop_units(deadline_ms, err) < 0 || toolkit_config_restore(NULL, err) < 0 ||
+    if (stop_units(deadline_ms, err) < 0)
+        return error_code(err);
+    withdraw_from_node();
+    if (mps_stop(deadline_ms, err) < 0 || toolkit_config_restore(NULL, err) < 0 ||
         units_uninstall(NULL, err) < 0 || file_remove_tree(RUN_DIRECTORY, err) < 0 ||
         systemd_reload(deadline_ms, err) < 0 || systemd_unit_state(NODEADM_UNIT, &nodeadm, err) < 0)
         return error_code(err);

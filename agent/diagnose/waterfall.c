@@ -22,7 +22,8 @@ static Span span_of_step(const StepRecord *step)
 static Span span_of_boot(const Timeline *timeline)
 {
     int64_t first_ms = NO_DEADLINE, last_ms = 0;
-    for (const StepRecord *step = timeline->steps; step < timeline->steps + STEP_COUNT; step++) {
+    for (const StepRecord *step = timeline->steps; step < timeline->steps + timeline->count;
+         step++) {
         Span span = span_of_step(step);
         if (step->state != STEP_PENDING && span.start_ms < first_ms)
             first_ms = span.start_ms;
@@ -47,15 +48,15 @@ void waterfall_print(const Timeline *timeline, FILE *stream)
     Span boot = span_of_boot(timeline);
     fprintf(stream, "State: %s\n\n%-12s %-7s %7s %7s  # is the critical path\n",
             boot_state_name(timeline->state), "STEP", "STATE", "AT (s)", "TOOK");
-    for (StepId id = 0; id < STEP_COUNT; id++) {
-        const StepRecord *step = &timeline->steps[id];
+    for (size_t i = 0; i < timeline->count; i++) {
+        const StepRecord *step = &timeline->steps[i];
         Span span = span_of_step(step);
         if (!has_bar(step)) {
-            fprintf(stream, "%-12s %s\n", step_name(id), step_state_name(step->state));
+            fprintf(stream, "%-12s %s\n", step->name, step_state_name(step->state));
             continue;
         }
         int column = position(boot, span.start_ms, BAR_COLUMNS);
-        fprintf(stream, "%-12s %-7s %7.2f %7.2f  %*s", step_name(id), step_state_name(step->state),
+        fprintf(stream, "%-12s %-7s %7.2f %7.2f  %*s", step->name, step_state_name(step->state),
                 (double)span.start_ms / 1000, (double)span.length_ms / 1000, column, "");
         for (; column <= position(boot, span.start_ms + span.length_ms, BAR_COLUMNS); column++)
             fputc(step->critical ? '#' : '-', stream);
@@ -72,12 +73,13 @@ void waterfall_print_svg(const Timeline *timeline, FILE *stream)
             "<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"
             "<text x=\"8\" y=\"18\" font-weight=\"bold\">gpuboot: %s. The critical path is dark."
             "</text>\n",
-            SVG_WIDTH, (STEP_COUNT + 2) * SVG_ROW_HEIGHT, boot_state_name(timeline->state));
-    for (StepId id = 0; id < STEP_COUNT; id++) {
-        const StepRecord *step = &timeline->steps[id];
+            SVG_WIDTH, ((int)timeline->count + 2) * SVG_ROW_HEIGHT,
+            boot_state_name(timeline->state));
+    for (size_t i = 0; i < timeline->count; i++) {
+        const StepRecord *step = &timeline->steps[i];
         Span span = span_of_step(step);
-        int y = ((int)id + 2) * SVG_ROW_HEIGHT;
-        fprintf(stream, "<text x=\"8\" y=\"%d\">%s</text>\n", y, step_name(id));
+        int y = ((int)i + 2) * SVG_ROW_HEIGHT;
+        fprintf(stream, "<text x=\"8\" y=\"%d\">%s</text>\n", y, step->name);
         if (!has_bar(step)) {
             fprintf(stream, "<text x=\"%d\" y=\"%d\" fill=\"gray\">%s</text>\n", SVG_LABEL_WIDTH, y,
                     step_state_name(step->state));

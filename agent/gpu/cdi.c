@@ -68,3 +68,50 @@ int cdi_write(const GpuInventory *inventory, const char *toolkit_version, Error 
     cdi_add_driver(inventory, toolkit_version, json_ensure_object(spec, "containerEdits"));
     return json_write_file(SPEC_PATH, spec, 0644, err);
 }
+
+static bool has_hooks_programs(const cJSON *spec)
+{
+    const cJSON *hooks = json_at(spec, "containerEdits.hooks"), *hook = NULL;
+    cJSON_ArrayForEach (hook, hooks) {
+        if (!json_string(hook, "path") || !file_exists(json_string(hook, "path")))
+            return false;
+    }
+    return true;
+}
+
+static bool mounts_library(const cJSON *edits, const char *name, const char *version)
+{
+    AUTO_FREE char *ending = xasprintf("/%s.so.%s", name, version);
+    const cJSON *mounts = json_member(edits, "mounts"), *mount = NULL;
+    cJSON_ArrayForEach (mount, mounts) {
+        if (text_ends_with(json_string(mount, "hostPath"), ending))
+            return true;
+    }
+    return false;
+}
+
+int cdi_check(const GpuInventory *inventory, Error *err)
+{
+    AUTO_JSON cJSON *spec = NULL;
+    AUTO_JSON cJSON *edits = cJSON_CreateObject();
+    Error absent = {0};
+    bool any_has_passed = false;
+    for (size_t i = 0; i < inventory->count; i++)
+        any_has_passed |= inventory->gpus[i].fault.code == 0;
+    if (!any_has_passed || !inventory->library_path)
+        return 0;
+    cdi_add_driver(inventory, "0", edits);
+    if (!mounts_library(edits, "libcuda", inventory->driver_version) ||
+        !mounts_library(edits, "libnvidia-ml", inventory->driver_version)) {
+        (void)error_set(err, -ENOENT, "the libraries of the loaded driver, %s, are gone",
+                        inventory->driver_version);
+        return error_fix(err, "reboot if the driver has been upgraded, else install it again");
+    }
+    (void)json_read_file(SPEC_PATH, &spec, &absent);
+    bool is_current =
+        json_equal(json_member(edits, "mounts"), json_at(spec, "containerEdits.mounts")) &&
+        json_equal(json_member(edits, "deviceNodes"),
+                   json_at(spec, "containerEdits.deviceNodes")) &&
+        has_hooks_programs(spec);
+    return is_current ? 0 : CDI_OUTDATED;
+}

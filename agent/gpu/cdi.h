@@ -3,5 +3,12 @@
 
 #include "state/gpu_inventory.h"
 
+#define CDI_OUTDATED 1
+
+/*
+ * Whether the spec still names the files and sockets that the host has. Fails if the driver's own
+ * libraries have gone, which no spec can make up for.
+ */
+int cdi_check(const GpuInventory *inventory, Error *err);
 /* In /run, so that each boot writes it anew for the driver and device numbers that it has. */
 int cdi_write(const GpuInventory *inventory, const char *toolkit_version, Error *err);

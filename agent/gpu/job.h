@@ -1,6 +1,8 @@
 /* What one of the four GPU steps works from: the config, the machine and its deadline. */
 #pragma once
 
+#include <limits.h>
+
 #include "catalog/gpu_types.h"
 #include "gpu/discover.h"
 #include "types/facts.h"
@@ -22,7 +24,8 @@ typedef struct GpuJob {
     DriverHolders *holders; /* set by the driver step */
 } GpuJob;
 
-#define GPU_NOTHING_TO_DO 1
+/* No other call returns this much. */
+#define GPU_NOTHING_TO_DO INT_MAX
 
 typedef int GpuStep(const GpuJob *job, Error *err);
 

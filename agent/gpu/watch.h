@@ -8,8 +8,9 @@
 #define WATCH_BEAT_MS 5000
 
 /*
- * Writes a line of JSON for each fault, as {position, message, fix}, and an empty object at least
- * every WATCH_BEAT_MS. Returns only when it fails, or nobody reads any more.
+ * Writes a line of JSON for each fault, as {position, message, fix}. At least every WATCH_BEAT_MS
+ * it writes an object, mostly empty, from the position of each GPU whose events it cannot get to
+ * the reason. Returns only when it fails, or nobody reads any more.
  */
 int watch_gpus(const GpuInventory *inventory, FILE *stream, Error *err);
 bool xid_is_fatal(unsigned long long xid);

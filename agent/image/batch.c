@@ -48,7 +48,7 @@ static void publish(Job *job)
     if (!job->batch->options->in_boot ||
         (job->item->has_failed && job->progress.state == IMAGE_PULLING))
         return;
-    if (image_progress_publish(&job->progress, &err) < 0)
+    if (image_progress_publish(job->batch->options->pull.config, &job->progress, &err) < 0)
         log_error(&err);
 }
 

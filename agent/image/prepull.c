@@ -4,23 +4,29 @@
 #include "base/file_events.h"
 #include "base/log.h"
 #include "image/batch.h"
+#include "state/files.h"
 #include "state/node_report.h"
 #include "state/unit_try.h"
 
 /* Longer than a try waits for a join that does not come. */
 #define JOIN_TIMEOUT_MS (6 * MINUTE_MS)
 
+static bool has_joined(void)
+{
+    AUTO_NODE_REPORT NodeReport report = {0};
+    node_report_read(&report);
+    return report.registered;
+}
+
 /* A try that ends with no join drops its pulls, so after a failure they start only with one. */
 static void wait_for_join(void)
 {
     int64_t deadline_ms = clock_now_ms() + JOIN_TIMEOUT_MS;
     Error ignored = {0};
-    NodeReport report;
     AUTO_CLOSE int watch = file_events_open(RUN_DIRECTORY, &ignored);
-    do
-        node_report_read(&report);
-    while (!report.registered && watch >= 0 && clock_left_ms(deadline_ms) > 0 &&
-           file_events_wait(watch, deadline_ms));
+    while (!has_joined() && watch >= 0 && clock_left_ms(deadline_ms) > 0 &&
+           file_events_wait(watch, deadline_ms))
+        continue;
 }
 
 static bool is_wanted(const ImageConfig *image, PrepullPurpose purpose,

@@ -6,40 +6,15 @@
 /* Names the labels that gpuboot has set, so that it can take away those that no longer hold. */
 #define OWN_LABELS "gpuboot/labels"
 #define TIMELINE "gpuboot/timeline"
-
-static const char *const reason_names[] = {
-    [REASON_UNCHANGED] = "",
-    [REASON_READY] = "Ready",
-    [REASON_INSTALLING] = "Installing",
-    [REASON_PULLING_IMAGES] = "PullingImages",
-    [REASON_IMAGE_UNAVAILABLE] = "ImageUnavailable",
-    [REASON_INSTALL_FAILED] = "InstallFailed",
-    [REASON_GPU_UNHEALTHY] = "GpuUnhealthy",
-};
-
-const char *node_reason_name(NodeReason reason)
-{
-    return reason_names[reason];
-}
-
-bool node_reason_is_failure(NodeReason reason)
-{
-    return reason >= REASON_IMAGE_UNAVAILABLE;
-}
-
-static bool names_a_failure(const char *name)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(reason_names); i++) {
-        if (text_equal(name, reason_names[i]))
-            return node_reason_is_failure(i);
-    }
-    return false;
-}
+/* The reason with which gpuboot has set REPAIR_CONDITION, which others write too. */
+#define OWN_REPAIR "gpuboot/repair"
+#define NO_REPAIR "gpuboot asks for no repair"
 
 NodeWish node_wish_copy(const NodeWish *wish)
 {
     return (NodeWish){
-        .reason = wish->reason,
+        .readiness = wish->readiness,
+        .reason = xstrdup(wish->reason),
         .message = xstrdup(wish->message),
         .repair = wish->repair,
         .timeline = xstrdup(wish->timeline),
@@ -52,7 +27,8 @@ NodeWish node_wish_copy(const NodeWish *wish)
 
 bool node_wish_equal(const NodeWish *a, const NodeWish *b)
 {
-    return a->reason == b->reason && text_equal(a->message, b->message) && a->repair == b->repair &&
+    return a->readiness == b->readiness && text_equal(a->reason, b->reason) &&
+           text_equal(a->message, b->message) && a->repair == b->repair &&
            text_equal(a->timeline, b->timeline) && json_equal(a->labels, b->labels) &&
            json_equal(a->capacity, b->capacity) && json_equal(a->allocatable, b->allocatable) &&
            json_equal(a->warnings, b->warnings);
@@ -60,6 +36,7 @@ bool node_wish_equal(const NodeWish *a, const NodeWish *b)
 
 void node_wish_clear(NodeWish *wish)
 {
+    free(wish->reason);
     free(wish->message);
     free(wish->timeline);
     cJSON_Delete(wish->labels);
@@ -74,11 +51,15 @@ static void set_member(cJSON *patch, const char *path, const char *key, cJSON *v
     json_set(json_ensure_object(patch, path), key, value);
 }
 
+static const char *annotation(const cJSON *node, const char *key)
+{
+    return cJSON_GetStringValue(json_member(json_at(node, "metadata.annotations"), key));
+}
+
 static void patch_labels(const cJSON *node, const cJSON *labels, cJSON *patch)
 {
     const cJSON *present = json_at(node, "metadata.labels");
-    const char *owned =
-        cJSON_GetStringValue(json_member(json_at(node, "metadata.annotations"), OWN_LABELS));
+    const char *owned = annotation(node, OWN_LABELS);
     AUTO_LIST StringList old_keys = {0};
     AUTO_LIST StringList keys = {0};
     const cJSON *label;
@@ -134,14 +115,18 @@ static const cJSON *find_condition(const cJSON *node, const char *type)
     return NULL;
 }
 
+bool node_shows_ready(const cJSON *node)
+{
+    return text_equal(json_string(find_condition(node, GPU_CONDITION), "status"), "True");
+}
+
 static NodeChange patch_condition(const cJSON *node, const char *type, const NodeWish *wish,
                                   time_t now, cJSON *patch)
 {
     const cJSON *old = find_condition(node, type);
-    const char *status = wish->reason == REASON_READY ? "True" : "False";
+    const char *status = wish->readiness == READINESS_READY ? "True" : "False";
     bool same_status = text_equal(json_string(old, "status"), status);
-    bool same_reason =
-        same_status && text_equal(json_string(old, "reason"), reason_names[wish->reason]);
+    bool same_reason = same_status && text_equal(json_string(old, "reason"), wish->reason);
     char stamp[CLOCK_TEXT_SIZE];
 
     if (same_reason && text_equal(json_string(old, "message"), wish->message))
@@ -151,7 +136,7 @@ static NodeChange patch_condition(const cJSON *node, const char *type, const Nod
     clock_format_utc(now, stamp);
     json_set_string(condition, "type", type);
     json_set_string(condition, "status", status);
-    json_set_string(condition, "reason", reason_names[wish->reason]);
+    json_set_string(condition, "reason", wish->reason);
     json_set_string(condition, "message", wish->message);
     json_set_string(condition, "lastHeartbeatTime", stamp);
     if (!same_status)
@@ -161,25 +146,39 @@ static NodeChange patch_condition(const cJSON *node, const char *type, const Nod
         set_member(patch, "status", "conditions", cJSON_CreateArray());
     cJSON_AddItemToArray(json_at(patch, "status.conditions"), condition);
 
-    if (!same_reason || wish->reason == REASON_GPU_UNHEALTHY)
+    if (!same_reason || text_equal(wish->reason, REASON_GPU_UNHEALTHY))
         return NODE_TRANSITIONED;
-    return wish->reason == REASON_READY ? NODE_UPDATED : NODE_PROGRESSED;
+    return wish->readiness == READINESS_READY ? NODE_UPDATED : NODE_PROGRESSED;
+}
+
+static bool has_asked_for_repair(const cJSON *node)
+{
+    const cJSON *condition = find_condition(node, REPAIR_CONDITION);
+    const char *reason = json_string(condition, "reason");
+    /* 0.1.0 left no annotation, and had these three. */
+    return reason && text_equal(json_string(condition, "status"), "False") &&
+           (text_equal(reason, annotation(node, OWN_REPAIR)) ||
+            text_equal(reason, REASON_GPU_UNHEALTHY) || text_equal(reason, REASON_INSTALL_FAILED) ||
+            text_equal(reason, "ImageUnavailable"));
 }
 
 /* The node monitoring agent writes this condition too, and what it has set to False stays so. */
 static void patch_repair(const cJSON *node, const NodeWish *wish, time_t now, cJSON *patch)
 {
     const cJSON *old = find_condition(node, REPAIR_CONDITION);
-    const NodeWish recovered = {.reason = REASON_READY, .message = "gpuboot asks for no repair"};
+    const NodeWish recovered = {READINESS_READY, REASON_READY, .message = NO_REPAIR};
     bool is_false = text_equal(json_string(old, "status"), "False");
-    bool wanted = wish->repair && node_reason_is_failure(wish->reason);
+    bool wanted = wish->repair && wish->readiness == READINESS_FAILED;
     /* A retry is no recovery: Karpenter waits for ten unbroken minutes. */
-    bool is_over = !wish->repair || wish->reason == REASON_READY;
+    bool is_over = !wish->repair || wish->readiness == READINESS_READY;
 
-    if (wanted && !is_false)
+    if (wanted && !is_false) {
         (void)patch_condition(node, REPAIR_CONDITION, wish, now, patch);
-    else if (is_over && is_false && names_a_failure(json_string(old, "reason")))
+        set_member(patch, "metadata.annotations", OWN_REPAIR, cJSON_CreateString(wish->reason));
+    } else if (is_over && has_asked_for_repair(node)) {
         (void)patch_condition(node, REPAIR_CONDITION, &recovered, now, patch);
+        set_member(patch, "metadata.annotations", OWN_REPAIR, cJSON_CreateNull());
+    }
 }
 
 NodeChange node_patch_make(const cJSON *node, const NodeWish *wish, time_t now, cJSON **ret_patch)
@@ -188,21 +187,42 @@ NodeChange node_patch_make(const cJSON *node, const NodeWish *wish, time_t now, 
 
     if (wish->labels)
         patch_labels(node, wish->labels, patch);
-    const cJSON *timeline = json_member(json_at(node, "metadata.annotations"), TIMELINE);
-    if (wish->timeline && !text_equal(wish->timeline, cJSON_GetStringValue(timeline)))
+    if (wish->timeline && !text_equal(wish->timeline, annotation(node, TIMELINE)))
         set_member(patch, "metadata.annotations", TIMELINE, cJSON_CreateString(wish->timeline));
     patch_counts(node, "status.capacity", wish->capacity, patch);
     patch_counts(node, "status.allocatable", wish->allocatable, patch);
-    if (wish->reason != REASON_UNCHANGED)
+    if (wish->readiness != READINESS_UNKNOWN)
         patch_repair(node, wish, now, patch);
 
     NodeChange change = patch->child ? NODE_UPDATED : NODE_UNCHANGED;
-    if (wish->reason != REASON_UNCHANGED) {
+    if (wish->readiness != READINESS_UNKNOWN) {
         NodeChange of_condition = patch_condition(node, GPU_CONDITION, wish, now, patch);
         change = of_condition > change ? of_condition : change;
     }
     *ret_patch = change == NODE_UNCHANGED ? NULL : TAKE(patch);
     return change;
+}
+
+static void delete_condition(const char *type, cJSON *patch)
+{
+    cJSON *condition = json_append_object(json_ensure_object(patch, "status"), "conditions");
+    json_set_string(condition, "type", type);
+    json_set_string(condition, "$patch", "delete");
+}
+
+cJSON *node_patch_withdraw(const cJSON *node, bool keeps_labels, const cJSON *users_labels)
+{
+    cJSON *patch = cJSON_CreateObject();
+    if (!keeps_labels)
+        patch_labels(node, users_labels, patch);
+    set_member(patch, "metadata.annotations", OWN_LABELS, cJSON_CreateNull());
+    set_member(patch, "metadata.annotations", OWN_REPAIR, cJSON_CreateNull());
+    set_member(patch, "metadata.annotations", TIMELINE, cJSON_CreateNull());
+    delete_condition(GPU_CONDITION, patch);
+    if (has_asked_for_repair(node) ||
+        text_equal(json_string(find_condition(node, REPAIR_CONDITION), "message"), NO_REPAIR))
+        delete_condition(REPAIR_CONDITION, patch);
+    return patch;
 }
 
 cJSON *node_event_make(const char *node_name, const char *key, bool warning, const char *reason,

@@ -3,31 +3,22 @@
 
 #include <time.h>
 
-#include "format/json.h"
+#include "types/verdict.h"
 
 #define GPU_CONDITION "GpuNodeReady"
 #define REPAIR_CONDITION "AcceleratedHardwareReady"
 
-typedef enum NodeReason {
-    REASON_UNCHANGED, /* the condition stays as the Node has it */
-    REASON_READY,
-    REASON_INSTALLING,
-    REASON_PULLING_IMAGES,
-    REASON_IMAGE_UNAVAILABLE,
-    REASON_INSTALL_FAILED,
-    REASON_GPU_UNHEALTHY,
-} NodeReason;
-
 /* Each object may be NULL. */
 typedef struct NodeWish {
-    NodeReason reason;
+    Readiness readiness; /* if unknown, the condition stays as the Node has it */
+    char *reason;
     char *message;
     bool repair;        /* a lasting failure also sets REPAIR_CONDITION */
     char *timeline;     /* for an annotation; NULL leaves that alone */
     cJSON *labels;      /* NULL leaves the labels alone */
     cJSON *capacity;    /* resource to count, as text */
     cJSON *allocatable; /* likewise */
-    cJSON *warnings;    /* reason to message: each is recorded once a boot, as an event */
+    cJSON *warnings;    /* diagnostics: each is recorded once a boot, as an event */
 } NodeWish;
 
 NodeWish node_wish_copy(const NodeWish *wish);
@@ -35,8 +26,7 @@ bool node_wish_equal(const NodeWish *a, const NodeWish *b);
 void node_wish_clear(NodeWish *wish);
 #define AUTO_WISH AUTO(node_wish_clear)
 
-const char *node_reason_name(NodeReason reason);
-bool node_reason_is_failure(NodeReason reason);
+bool node_shows_ready(const cJSON *node);
 
 typedef enum NodeChange {
     NODE_UNCHANGED,
@@ -47,6 +37,12 @@ typedef enum NodeChange {
 
 /* Gives the patch, which the caller frees, unless the Node is as wished. */
 NodeChange node_patch_make(const cJSON *node, const NodeWish *wish, time_t now, cJSON **ret_patch);
+
+/*
+ * The patch that takes gpuboot's conditions and annotations away, and unless keeps_labels is set,
+ * the labels that it has added to the user's. The caller frees it.
+ */
+cJSON *node_patch_withdraw(const cJSON *node, bool keeps_labels, const cJSON *users_labels);
 
 /* An Event about the Node. The same key gives the same name, so none can be recorded twice. */
 cJSON *node_event_make(const char *node_name, const char *key, bool warning, const char *reason,

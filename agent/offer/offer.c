@@ -62,6 +62,14 @@ void offer_make(const GpuConfig *config, const GpuInventory *inventory, Resource
     }
 }
 
+void resources_withhold(Resources *resources)
+{
+    for (Resource *each = resources->items; each < resources->items + resources->count; each++) {
+        for (size_t i = 0; i < each->count; i++)
+            each->devices[i].healthy = false;
+    }
+}
+
 const OfferedDevice *resource_find(const Resource *resource, const char *id)
 {
     const OfferedDevice *renamed = NULL;

@@ -31,6 +31,8 @@ typedef struct Resources {
 } Resources;
 
 void offer_make(const GpuConfig *config, const GpuInventory *inventory, Resources *ret);
+/* Keeps them listed, for the pods that hold them, but lets no other pod have one. */
+void resources_withhold(Resources *resources);
 /* "0", or "0:2" for a MIG device. It is the same on every boot. */
 const char *offered_position(const OfferedDevice *device);
 /* The caller frees it. */

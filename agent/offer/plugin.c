@@ -13,7 +13,8 @@
 #define MPS_CONTAINER_PIPE "/mps/pipe"
 /* The socket can be there a moment before the kubelet listens on it. */
 #define CONNECT_TIMEOUT_MS 200
-#define REGISTER_TIMEOUT_MS (10 * SECOND_MS)
+/* Short, since `serve` waits for it, once for each resource. */
+#define REGISTER_TIMEOUT_MS (2 * SECOND_MS)
 
 struct Plugin {
     pthread_mutex_t lock; /* of the resource, against the server's thread */

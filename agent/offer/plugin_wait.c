@@ -18,8 +18,7 @@ static bool checks_are_under_way(void)
 
     if (!file_exists(TIMELINE_PATH) || timeline_read(&timeline, &err) < 0)
         return false;
-    StepState state = timeline.steps[STEP_GPUS].state;
-    return timeline.state == BOOT_BOOTING && (state == STEP_PENDING || state == STEP_RUNNING);
+    return timeline.state == BOOT_BOOTING && !step_has_ended(timeline_step(&timeline, "gpus"));
 }
 
 static bool must_wait(void)

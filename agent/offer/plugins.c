@@ -20,12 +20,6 @@
 /* Nothing on the node announces the end of a pod. */
 #define RELEASE_LOOK_MS (3 * SECOND_MS)
 
-static void wake_by(int64_t *wake_ms, int64_t time_ms)
-{
-    if (time_ms < *wake_ms)
-        *wake_ms = time_ms;
-}
-
 int plugins_open(Plugins *ret, Error *err)
 {
     *ret = (Plugins){.change_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC),
@@ -140,9 +134,9 @@ static void confirm(Plugins *plugins, int64_t *wake_ms)
         plugins->confirmed = lists_exactly(&allocatable, plugin_resource(plugins->slots[i].plugin));
     int64_t now_ms = clock_now_ms();
     if (!plugins->confirmed)
-        wake_by(wake_ms,
-                now_ms + (now_ms - plugins->unconfirmed_since_ms < 3 * SECOND_MS ? QUICK_LOOK_MS
-                                                                                 : SLOW_LOOK_MS));
+        clock_wake_by(wake_ms, now_ms + (now_ms - plugins->unconfirmed_since_ms < 3 * SECOND_MS
+                                             ? QUICK_LOOK_MS
+                                             : SLOW_LOOK_MS));
 }
 
 static void try_to_register(Plugins *plugins, PluginSlot *slot)
@@ -180,7 +174,7 @@ void plugins_tend(Plugins *plugins, int64_t *wake_ms)
         if (clock_left_ms(slot->next_try_ms) == 0 ||
             (directory_changed && !plugin_is_listening(slot->plugin)))
             try_to_register(plugins, slot);
-        wake_by(wake_ms, slot->next_try_ms);
+        clock_wake_by(wake_ms, slot->next_try_ms);
     }
     if (followed && !plugins->confirmed)
         confirm(plugins, wake_ms);
@@ -188,7 +182,7 @@ void plugins_tend(Plugins *plugins, int64_t *wake_ms)
         return;
     if (clock_left_ms(plugins->next_release_ms) == 0)
         release_old_ids(plugins);
-    wake_by(wake_ms, plugins->next_release_ms);
+    clock_wake_by(wake_ms, plugins->next_release_ms);
 }
 
 /* NVIDIA's plugin is known by its socket, even where ours has registered after it. */
@@ -232,7 +226,7 @@ bool plugins_find_rival(Plugins *plugins, const char *instance_id, int64_t *wake
         plugins->next_look_ms =
             now_ms +
             (now_ms < plugins->rival_watch_ends_ms ? RIVAL_QUICK_LOOK_MS : RIVAL_SLOW_LOOK_MS);
-    wake_by(wake_ms, plugins->next_look_ms);
+    clock_wake_by(wake_ms, plugins->next_look_ms);
 
     AUTO_KUBELET_DEVICES KubeletDevices allocatable = {0};
     if (is_due)

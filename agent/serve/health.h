@@ -1,20 +1,17 @@
 /* The faults that the GPUs have had since their checks, from a child that watches them. */
 #pragma once
 
-#include "base/process.h"
-#include "state/gpu_inventory.h"
+#include "base/supervised.h"
+#include "serve/situation.h"
 
 typedef struct Health {
-    Child child;
-    bool running;
-    size_t watched; /* the GPUs that had passed when the child started */
-    Buffer unread;
-    int64_t next_ms; /* while it runs, when its silence becomes a fault; else when to start it */
-    cJSON *faults;   /* by position; kept in /run, so for this boot */
+    Supervised watcher;
+    cJSON *faults; /* see state/gpu_faults.h */
+    bool is_unsaved;
+    cJSON *unheard; /* the same form: GPUs whose events cannot be had just now */
 } Health;
 
-void health_open(Health *ret);
-/* Readable when there is news; -1 while no child runs. */
-int health_fd(const Health *health);
-/* Keeps the child running, and marks in the inventory each GPU with a fault. Lowers *wake_ms. */
-void health_tend(Health *health, GpuInventory *inventory, int64_t *wake_ms);
+/* unwatched_since_ms is the last `serve`'s, so that a restart does not pass for a recovery. */
+void health_open(Health *ret, int64_t unwatched_since_ms);
+/* Keeps the child running, and adds the faults to the situation. Lowers *wake_ms. */
+void health_tend(Health *health, Situation *situation, int64_t *wake_ms);

@@ -8,8 +8,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/retry.h"
+#include "base/thread.h"
 #include "kube/client.h"
-#include "state/node_report.h"
 
 #define PROGRESS_INTERVAL_MS (5 * SECOND_MS)
 #define LONGEST_PAUSE_MS (10 * SECOND_MS)
@@ -25,10 +25,10 @@ typedef struct Pace {
 typedef struct Session {
     KubeClient *client;
     NodeWish wish;
-    cJSON *node;   /* NULL while there is none */
-    cJSON *labels; /* those last put on this Node */
-    cJSON *events; /* not recorded yet */
-    cJSON *warned; /* the wish's warnings that have been queued */
+    cJSON *node;       /* NULL while there is none */
+    cJSON *labels;     /* those last put on this Node */
+    cJSON *events;     /* not recorded yet */
+    StringList warned; /* the wish's warnings that have been queued */
     bool as_wished;
     Error watch_error;
     Error patch_error;
@@ -40,8 +40,10 @@ typedef struct Session {
 
 struct NodeWriter {
     int wake_fd;
-    pthread_mutex_t lock; /* of the next three */
+    int progress_fd;
+    pthread_mutex_t lock; /* of the rest */
     NodeWish wish;
+    NodeProgress progress;
     KubeClient *offered_client; /* NULL once the thread has taken it over */
     KubeClient *newest_client;
 };
@@ -58,11 +60,7 @@ static void pace_slow_down(Pace *pace)
 
 static bool pace_allows(const Pace *pace, int64_t *wake_ms)
 {
-    if (clock_now_ms() >= pace->next_ms)
-        return true;
-    if (pace->next_ms < *wake_ms)
-        *wake_ms = pace->next_ms;
-    return false;
+    return clock_has_come(pace->next_ms, wake_ms);
 }
 
 /* Keeps an error, and logs it unless it only repeats the last one. */
@@ -118,11 +116,13 @@ static void queue_warnings(Session *session)
     const cJSON *warning;
 
     cJSON_ArrayForEach (warning, session->wish.warnings) {
-        if (cJSON_Compare(warning, json_member(session->warned, warning->string), true))
+        AUTO_FREE char *text =
+            xasprintf("%s; %s", json_string(warning, "message"), json_string(warning, "fix"));
+        if (list_contains(&session->warned, text))
             continue;
         AUTO_FREE char *boot_id = file_read_text("/proc/sys/kernel/random/boot_id");
-        queue_event(session, boot_id ? boot_id : "", true, warning->string, warning->valuestring);
-        json_set_string(session->warned, warning->string, warning->valuestring);
+        queue_event(session, boot_id ? boot_id : "", true, json_string(warning, "code"), text);
+        list_add(&session->warned, text);
     }
 }
 
@@ -163,9 +163,9 @@ static bool send_patch(Session *session, const cJSON *patch, NodeChange change)
     session->last_patch_ms = clock_now_ms();
     if (change == NODE_TRANSITIONED) {
         const char *version = json_string(node, "metadata.resourceVersion");
-        log_info("%s: %s: %s", GPU_CONDITION, node_reason_name(wish->reason), wish->message);
-        queue_event(session, version ? version : "", node_reason_is_failure(wish->reason),
-                    node_reason_name(wish->reason), wish->message);
+        log_info("%s: %s: %s", GPU_CONDITION, wish->reason, wish->message);
+        queue_event(session, version ? version : "", wish->readiness == READINESS_FAILED,
+                    wish->reason, wish->message);
     }
     return true;
 }
@@ -233,23 +233,28 @@ static void wait_for_news(NodeWriter *writer, Session *session, int64_t wake_ms)
         set_node(session, TAKE(node));
 }
 
-static void publish_report(const Session *session)
+static void note_progress(NodeWriter *writer, const Session *session)
 {
-    const NodeReport report = {
-        .registered = session->node != NULL,
-        .ready = session->node && session->as_wished && session->wish.reason == REASON_READY,
-        .obstacle = session->watch_error.code ? session->watch_error : session->patch_error,
-    };
-    Error err = {0};
-
-    if (node_report_publish(&report, &err) < 0)
-        log_error(&err);
+    HOLD(&writer->lock);
+    const NodeProgress last = writer->progress,
+                       next = {
+                           .registered = session->node != NULL,
+                           .shows_ready = node_shows_ready(session->node),
+                           .as_wished =
+                               session->as_wished && node_wish_equal(&session->wish, &writer->wish),
+                           .obstacle = session->watch_error.code ? session->watch_error
+                                                                 : session->patch_error,
+                       };
+    writer->progress = next;
+    if (last.registered != next.registered || last.shows_ready != next.shows_ready ||
+        last.as_wished != next.as_wished || last.obstacle.code != next.obstacle.code)
+        (void)eventfd_write(writer->progress_fd, 1);
 }
 
 static void *run(void *data)
 {
     NodeWriter *writer = data;
-    Session session = {.events = cJSON_CreateArray(), .warned = cJSON_CreateObject()};
+    Session session = {.events = cJSON_CreateArray()};
 
     pace_reset(&session.patching);
     pace_reset(&session.recording);
@@ -258,7 +263,7 @@ static void *run(void *data)
 
         take_orders(writer, &session);
         session.as_wished = session.node && update_node(&session, &wake_ms);
-        publish_report(&session);
+        note_progress(writer, &session);
         if (session.node) {
             queue_warnings(&session);
             record_events(&session, &wake_ms);
@@ -271,19 +276,14 @@ static void *run(void *data)
 int node_writer_start(NodeWriter **ret, Error *err)
 {
     AUTO_CLOSE int wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    if (wake_fd < 0)
+    AUTO_CLOSE int progress_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (wake_fd < 0 || progress_fd < 0)
         return error_errno(err, -errno, "start the Node's writer");
 
-    AUTO_FREE NodeWriter *writer = xcalloc(1, sizeof(*writer));
-    pthread_t thread;
-
-    writer->wake_fd = wake_fd;
-    pthread_mutex_init(&writer->lock, NULL);
-    int r = pthread_create(&thread, NULL, run, writer);
-    if (r != 0)
-        return error_errno(err, -r, "start the Node's writer");
-    (void)take_fd(&wake_fd);
-    *ret = TAKE(writer);
+    *ret = xmalloc(sizeof(**ret));
+    **ret =
+        (NodeWriter){take_fd(&wake_fd), take_fd(&progress_fd), .lock = PTHREAD_MUTEX_INITIALIZER};
+    (void)thread_start("node-writer", run, *ret);
     return 0;
 }
 
@@ -303,13 +303,21 @@ void node_writer_set_cluster(NodeWriter *writer, const Config *config, const Fac
     pthread_mutex_unlock(&writer->lock);
 }
 
-void node_writer_set_wish(NodeWriter *writer, const NodeWish *wish)
+NodeProgress node_writer_wish(NodeWriter *writer, const NodeWish *wish)
 {
-    pthread_mutex_lock(&writer->lock);
+    eventfd_t count = 0;
+    HOLD(&writer->lock);
+    (void)eventfd_read(writer->progress_fd, &count);
     if (!node_wish_equal(&writer->wish, wish)) {
         node_wish_clear(&writer->wish);
         writer->wish = node_wish_copy(wish);
+        writer->progress.as_wished = false;
         (void)eventfd_write(writer->wake_fd, 1);
     }
-    pthread_mutex_unlock(&writer->lock);
+    return writer->progress;
+}
+
+int node_writer_fd(const NodeWriter *writer)
+{
+    return writer->progress_fd;
 }

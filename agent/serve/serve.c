@@ -1,236 +1,190 @@
 #include "serve/serve.h"
 
 #include <malloc.h>
-#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/file_events.h"
 #include "base/log.h"
-#include "net/systemd.h"
 #include "node/environment.h"
-#include "node/kubelet_settings.h"
-#include "nvidia/toolkit_config.h"
 #include "offer/plugin_wait.h"
-#include "offer/plugins.h"
-#include "serve/gpu_labels.h"
 #include "serve/health.h"
-#include "serve/metrics.h"
+#include "serve/node_wish.h"
 #include "serve/node_writer.h"
-#include "serve/verdict.h"
-#include "state/files.h"
-#include "state/plan.h"
+#include "serve/other_plugin.h"
+#include "serve/publisher.h"
+#include "serve/puller.h"
+#include "serve/view.h"
+#include "serve/vitals.h"
 #include "state/records.h"
+#include "state/store.h"
 #include "state/warnings.h"
 
+/* For the watchdog, and for what has no event, such as the room in /run. */
+#define ROUND_EVERY_MS (5 * SECOND_MS)
+#define FAREWELL_MS (3 * SECOND_MS)
+
 typedef struct Server {
+    int news_fd;
+    int stop_fd;
     NodeWriter *writer;
     Plugins plugins;
+    OtherPlugin other_plugin;
     Health health;
-    Child puller;
-    bool puller_runs;
-    bool puller_has_run;
-    bool metrics_have_failed;
+    Vitals vitals;
+    Supervised puller;
+    Publisher publisher;
+    Error unreadable;
+    bool is_stopped; /* for good, and the Node is being told so */
+    bool node_is_as_wished;
 } Server;
 
-static void situation_clear(Situation *situation)
+static void withhold_gpus(Situation *situation)
 {
-    config_clear(&situation->config);
-    facts_clear(&situation->facts);
-    gpu_inventory_clear(&situation->inventory);
-    image_progress_clear(&situation->images);
-}
-
-static bool read_situation(Situation *ret)
-{
-    Error not_yet = {0};
-    if (plan_read(&ret->config, &ret->facts, &not_yet) < 0 ||
-        timeline_read(&ret->timeline, &not_yet) < 0)
-        return false;
-    if (ret->config.gpu.enabled)
-        (void)gpu_inventory_read(&ret->inventory, &not_yet);
-    image_progress_read(&ret->images);
-    ret->gate_has_opened = state_is_marked(STATE_GATE_OPENED, ret->facts.instance_id);
-    return true;
-}
-
-static void mark(StateRecord record, const Situation *situation)
-{
-    Error err = {0};
-    if (state_mark(record, situation->facts.instance_id, &err) < 0)
-        log_error(&err);
-}
-
-static void tend_puller(Server *server, const Situation *situation)
-{
-    struct pollfd ended = {server->puller.exit_fd, .events = POLLIN};
-    StepState images = situation->timeline.steps[STEP_IMAGES].state;
-    Error err = {0};
-    if (server->puller_runs && poll(&ended, 1, 0) > 0) {
-        (void)process_finish(&server->puller, clock_now_ms());
-        server->puller_runs = false;
-    }
-    if (server->puller_has_run || (images != STEP_DONE && images != STEP_FAILED))
-        return;
-    server->puller_has_run = true;
-    server->puller_runs =
-        process_start(ARGV(process_self(), "pull-background"), NULL, &server->puller, &err) == 0;
-    if (!server->puller_runs)
-        log_error(&err);
-}
-
-static void say_what_is_lost(const GpuConfig *gpu)
-{
-    warning_publish("DevicePluginYielded",
-                    "another device plugin offers this node's GPUs, so gpuboot has stopped for "
-                    "good. Its sharing settings are lost (mode %s, %d replicas), and pods from "
-                    "before may share a GPU with new ones. Any pod under the nvidia runtime now "
-                    "gets the GPUs that its "
-                    "environment names; keep that plugin off the node and "
-                    "replace it, or set gpu.devicePlugin: external",
-                    sharing_mode_name(gpu->sharing.mode), gpu->sharing.replicas);
-}
-
-/*
- * Many kubelets take the end of our stream for the end of the other plugin's (kubernetes#121994),
- * and that one registers again only with a new kubelet. A restart leaves running pods alone.
- */
-static void finish_yield(Server *server)
-{
-    Error err = {0};
-    plugins_offer(&server->plugins, &(Resources){0});
-    plugin_wait_set_needed(false);
-    if (systemd_restart("kubelet.service", clock_now_ms() + MINUTE_MS, &err) < 0 ||
-        file_remove(YIELDING_PATH, &err) < 0)
-        log_error(&err);
-}
-
-/* NVIDIA's plugin passes GPUs by a variable that the toolkit has been told to ignore. */
-static void restore_toolkit(const Situation *situation)
-{
-    Error err = {0};
-    /* In a unit of its own, since this one may not write to /etc. */
-    if (file_exists(TOOLKIT_ORIGINAL_PATH) &&
-        process_run_argv(ARGV("systemd-run", "--quiet", "--wait", "--collect",
-                              situation->facts.gpuboot_path, "restore-toolkit"),
-                         clock_now_ms() + 10 * SECOND_MS, &err) < 0)
-        log_error(&err);
-}
-
-/* Returns whether the built-in plugin is the one that offers this node's GPUs. */
-static bool keep_or_yield(Server *server, const Situation *situation, int64_t *wake_ms)
-{
-    const GpuConfig *gpu = &situation->config.gpu;
-    Error ignored = {0};
-    if (!gpu->enabled || gpu->external_plugin ||
-        situation->timeline.steps[STEP_GPUS].state == STEP_SKIPPED)
-        return false;
-    if (!state_is_marked(STATE_YIELDED, situation->facts.instance_id)) {
-        if (!plugins_find_rival(&server->plugins, situation->facts.instance_id, wake_ms))
-            return true;
-        if (situation->gate_has_opened)
-            (void)file_write_text(YIELDING_PATH, "", 0644, &ignored);
-        mark(STATE_YIELDED, situation);
-    }
-    restore_toolkit(situation);
-    say_what_is_lost(gpu);
-    if (file_exists(YIELDING_PATH))
-        finish_yield(server);
-    return false;
-}
-
-static void add_counts(const Plugins *plugins, NodeWish *wish)
-{
-    wish->capacity = cJSON_CreateObject();
-    wish->allocatable = cJSON_CreateObject();
-    for (size_t i = 0; i < plugins->count; i++) {
-        const Resource *resource = plugin_resource(plugins->slots[i].plugin);
-        AUTO_FREE char *all = xasprintf("%zu", resource->count);
-        AUTO_FREE char *healthy = xasprintf("%zu", resource_count_healthy(resource));
-        json_set_string(wish->capacity, resource->name, all);
-        json_set_string(wish->allocatable, resource->name, healthy);
+    for (size_t i = 0; i < situation->ailment_count; i++) {
+        for (size_t j = 0; j < situation->inventory.count; j++) {
+            Error *fault = &situation->inventory.gpus[j].fault;
+            if (situation->ailments[i].withholds_gpus && fault->code == 0)
+                *fault = situation->ailments[i].cause;
+        }
     }
 }
 
-/* The kubelet sets its labels only as it registers, so a change of them has to come from here. */
-static cJSON *make_labels(const Situation *situation, NodeReason reason, bool builtin)
+static void offer_gpus(Server *server, Situation *situation, bool builtin, int64_t *wake_ms)
 {
-    GpuConfig in_force = situation->config.gpu;
-    if (reason == REASON_INSTALLING)
-        return NULL;
-    if (!builtin && !in_force.external_plugin)
-        in_force.sharing = (SharingConfig){.replicas = 1};
-    cJSON *labels =
-        gpu_labels_make(&in_force, &situation->inventory, situation->facts.instance_type);
-    AUTO_JSON cJSON *configured = kubelet_labels(&situation->config, &situation->facts);
-    json_merge(labels, configured);
-    return labels;
-}
-
-static void write_metrics(Server *server, const Situation *situation, NodeReason reason)
-{
-    const char *path = situation->config.report.metrics_file;
-    AUTO_FREE char *text = metrics_format(situation, reason);
+    AUTO_RESOURCES Resources resources = {0};
+    bool is_open = judge_gate_is_open(situation), is_withheld = false;
     Error err = {0};
-    bool failed = file_write_text(path ? path : METRICS_PATH, text, 0644, &err) < 0;
-    if (failed && !server->metrics_have_failed)
-        log_warning("%s; correct report.metricsFile", err.message);
-    server->metrics_have_failed = failed;
+    if (is_open && !situation->gate_has_opened &&
+        state_mark(STATE_GATE_OPENED, situation->facts.instance_id, &err) < 0)
+        log_error(&err);
+    for (size_t i = 0; i < situation->ailment_count; i++)
+        is_withheld |= situation->ailments[i].withholds_gpus;
+    if (builtin && is_open) {
+        offer_make(&situation->config.gpu, &situation->inventory, &resources);
+        if (is_withheld)
+            resources_withhold(&resources);
+        plugins_keep_held_ids(&server->plugins, situation->facts.instance_id, &resources);
+    }
+    plugins_offer(&server->plugins, &resources);
+    plugins_tend(&server->plugins, wake_ms);
+    vitals_check_listing(&server->vitals, situation, &server->plugins, wake_ms);
+    if (situation->unreadable.code == 0)
+        plugin_wait_set_needed(builtin && (situation->gate_has_opened || is_open));
 }
 
-static void tell_node(Server *server, const Situation *situation, Verdict *verdict, bool builtin)
+static void tell(Server *server, Situation *situation, bool builtin, int64_t *wake_ms)
 {
-    AUTO_FREE char *cuda_warning = verdict_cuda_warning(situation);
-    if (cuda_warning)
-        warning_publish("ImageNeedsNewerCuda", "%s", cuda_warning);
+    AUTO_DIAGNOSTICS Diagnostics warnings = {0};
+    AUTO_NODE_REPORT NodeReport report = {situation->plan, situation->timeline.updated_ms, getpid(),
+                                          .verdict = judge_situation(situation)};
+    Verdict *verdict = &report.verdict;
+    /* Until the gate has opened once no pod holds a GPU, and the join must not wait. */
+    bool has_nothing_to_list = server->plugins.count == 0 && verdict->readiness == READINESS_FAILED;
+    plugin_wait_set_listed(server->plugins.confirmed || has_nothing_to_list);
+    if (server->is_stopped && verdict->readiness != READINESS_FAILED) {
+        Error cause = {0};
+        view_explain_stop(&cause);
+        verdict_set(verdict, READINESS_WAITING, REASON_PODS_CANNOT_START, "service-down", &cause);
+    }
 
-    AUTO_WISH NodeWish wish = {verdict->reason, buffer_take(&verdict->message),
-                               situation->config.report.repair, .warnings = warnings_read()};
-    wish.labels = make_labels(situation, verdict->reason, builtin);
-    if (situation->timeline.state != BOOT_BOOTING)
-        wish.timeline = metrics_timeline_line(&situation->timeline);
-    if (builtin && server->plugins.confirmed)
-        add_counts(&server->plugins, &wish);
-    else if (builtin && wish.reason == REASON_READY)
-        wish.reason = REASON_UNCHANGED;
+    Timeline shown = situation->timeline;
+    timeline_for_display(&shown);
+    warnings_read(&warnings);
+    AUTO_WISH NodeWish wish =
+        node_wish_make(situation, verdict, builtin ? &server->plugins : NULL, &shown, &warnings);
     node_writer_set_cluster(server->writer, &situation->config, &situation->facts);
-    node_writer_set_wish(server->writer, &wish);
+    NodeProgress node = node_writer_wish(server->writer, &wish);
+
+    const Diagnostic *cause = diagnostics_first_error(&verdict->causes);
+    report.registered = node.registered;
+    report.obstacle = node.obstacle;
+    report.ready = node.as_wished && (!cause || text_equal(cause->code, AWAITS_PLUGIN_CODE));
+    report.unwatched_since_ms = server->health.watcher.down_since_ms;
+    server->node_is_as_wished = node.as_wished || !node.registered;
+    server->vitals.node_shows_ready = node.shows_ready;
+    judge_against_node(verdict, &node);
+    withhold_gpus(situation);
+    publisher_publish(&server->publisher, situation, &report, &shown, wake_ms);
 }
 
 /* Looks at everything afresh, and returns when to look again if nothing happens. */
 static int64_t tend(Server *server)
 {
-    AUTO(situation_clear) Situation situation = {0};
-    AUTO_RESOURCES Resources resources = {0};
-    int64_t wake_ms = NO_DEADLINE;
-    if (!read_situation(&situation)) {
+    AUTO_SITUATION Situation situation = {0};
+    int64_t wake_ms = clock_now_ms() + ROUND_EVERY_MS;
+    unit_monitor_tend(&server->vitals.monitor);
+    /* Only another release can have left such a file, so one look is enough if there is none. */
+    if (server->unreadable.code < 0 && store_check_versions(&server->unreadable) == 0)
+        server->unreadable = (Error){0};
+    if (!situation_read(&situation)) {
+        /* With no plan there is nothing for the children to do. */
+        supervised_want(&server->puller, NULL, NULL);
+        supervised_tend(&server->puller, NULL, &wake_ms);
+        health_tend(&server->health, &situation, &wake_ms);
         plugins_tend(&server->plugins, &wake_ms);
+        (void)node_writer_wish(server->writer, &(NodeWish){0});
         return wake_ms;
     }
+    situation.unreadable = server->unreadable;
     server->plugins.kubelet_root = config_kubelet_flag(&situation.config, "root-dir");
-    health_tend(&server->health, &situation.inventory, &wake_ms);
-    tend_puller(server, &situation);
 
-    Verdict verdict = verdict_reach(&situation);
-    bool builtin = keep_or_yield(server, &situation, &wake_ms);
-    if (verdict.gate_open && !situation.gate_has_opened)
-        mark(STATE_GATE_OPENED, &situation);
-    if (builtin && verdict.gate_open) {
-        offer_make(&situation.config.gpu, &situation.inventory, &resources);
-        plugins_keep_held_ids(&server->plugins, situation.facts.instance_id, &resources);
-    }
-    plugins_offer(&server->plugins, &resources);
-    plugins_tend(&server->plugins, &wake_ms);
-
-    /* Until the gate has opened once no pod holds a GPU, and the join must not wait. */
-    bool has_nothing_to_list = server->plugins.count == 0 && node_reason_is_failure(verdict.reason);
-    plugin_wait_set_listed(server->plugins.confirmed || has_nothing_to_list);
-    plugin_wait_set_needed(builtin && (situation.gate_has_opened || verdict.gate_open));
-    tell_node(server, &situation, &verdict, builtin);
-    write_metrics(server, &situation, verdict.reason);
+    warnings_begin_step("resident");
+    health_tend(&server->health, &situation, &wake_ms);
+    puller_tend(&server->puller, &situation, &wake_ms);
+    bool builtin = other_plugin_tend(&server->other_plugin, &server->plugins, &situation, &wake_ms);
+    warnings_end_step(true);
+    vitals_tend(&server->vitals, &situation, builtin, &wake_ms);
+    offer_gpus(server, &situation, builtin, &wake_ms);
+    tell(server, &situation, builtin, &wake_ms);
     server->plugins.kubelet_root = NULL;
     return wake_ms;
+}
+
+/* Returns false once it has been told to stop. */
+static bool wait_for_news(Server *server, int64_t wake_ms)
+{
+    enum {
+        NEWS,
+        STOP,
+        CHILDREN = 6
+    };
+    struct pollfd sources[CHILDREN + 3 * SUPERVISED_SOURCE_COUNT] = {
+        [NEWS] = {server->news_fd, .events = POLLIN},
+        [STOP] = {server->is_stopped ? -1 : server->stop_fd, .events = POLLIN},
+        {server->plugins.change_fd, .events = POLLIN},
+        {server->plugins.directory_fd, .events = POLLIN},
+        {node_writer_fd(server->writer), .events = POLLIN},
+        unit_monitor_source(&server->vitals.monitor),
+    };
+    const Supervised *children[] = {&server->health.watcher, &server->puller,
+                                    &server->other_plugin.preparer};
+    for (size_t i = 0; i < ARRAY_SIZE(children); i++)
+        supervised_sources(children[i], &sources[CHILDREN + i * SUPERVISED_SOURCE_COUNT]);
+    /* A write that has failed leaves events, but no news. */
+    while (poll(sources, ARRAY_SIZE(sources), clock_left_ms(wake_ms)) == 1 &&
+           sources[NEWS].revents && !file_events_wait(server->news_fd, 0))
+        continue;
+    (void)file_events_wait(server->news_fd, 0);
+    return !sources[STOP].revents;
+}
+
+/* A last round saves what the watcher has said. Only a stop for good is the cluster's business. */
+static void take_leave(Server *server)
+{
+    int64_t deadline_ms = clock_now_ms() + FAREWELL_MS;
+    server->is_stopped = unit_monitor_is_stopping_us();
+    (void)tend(server);
+    while (server->is_stopped && !server->node_is_as_wished && clock_left_ms(deadline_ms) > 0) {
+        (void)wait_for_news(server, deadline_ms);
+        (void)tend(server);
+    }
+    supervised_want(&server->health.watcher, NULL, NULL);
+    supervised_want(&server->puller, NULL, NULL);
+    supervised_want(&server->other_plugin.preparer, NULL, NULL);
 }
 
 /* systemd passes on the proxy settings, but not in the lower case that libcurl reads. */
@@ -243,34 +197,46 @@ static void take_environment(void)
     environment_export(&config);
 }
 
+/* Before any thread starts, so that none of them takes the signal. */
+static int open_stop_signals(Error *err)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    (void)sigprocmask(SIG_BLOCK, &signals, NULL);
+    int fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    return fd < 0 ? error_errno(err, -errno, "make an event descriptor") : fd;
+}
+
 int serve_run(Error *err)
 {
-    Server server = {0};
+    static Server server;
     /* Each thread would keep an arena of its own, and this process is meant to stay small. */
     (void)mallopt(M_ARENA_MAX, 1);
     take_environment();
     AUTO_CLOSE int lock = file_lock(SERVE_LOCK_PATH, clock_now_ms() + SECOND_MS, err);
     if (lock < 0)
         return error_fix(err, "leave it to gpuboot-serve.service, which runs as root");
-    AUTO_CLOSE int news = file_events_open(RUN_DIRECTORY, err);
-    if (news < 0 || plugins_open(&server.plugins, err) < 0 ||
-        node_writer_start(&server.writer, err) < 0)
+    if ((server.stop_fd = open_stop_signals(err)) < 0 ||
+        (server.news_fd = file_events_open(RUN_DIRECTORY, err)) < 0 ||
+        plugins_open(&server.plugins, err) < 0 || node_writer_start(&server.writer, err) < 0)
         return error_code(err);
-    health_open(&server.health);
+    AUTO_NODE_REPORT NodeReport last = {0};
+    node_report_read(&last);
+    health_open(&server.health, last.unwatched_since_ms);
+    vitals_open(&server.vitals);
+    if (store_check_versions(&server.unreadable) < 0)
+        log_error(&server.unreadable);
 
-    for (bool has_notified = false;;) {
-        (void)file_events_wait(news, 0);
-        int64_t wake_ms = tend(&server);
-        /* After the first round, so that a restart ends with the GPUs offered again. */
-        if (!has_notified)
-            has_notified = sd_notify(0, "READY=1") >= 0;
-        struct pollfd sources[] = {
-            {news, .events = POLLIN},
-            {server.plugins.change_fd, .events = POLLIN},
-            {server.plugins.directory_fd, .events = POLLIN},
-            {health_fd(&server.health), .events = POLLIN},
-            {server.puller_runs ? server.puller.exit_fd : -1, .events = POLLIN},
-        };
-        (void)poll(sources, ARRAY_SIZE(sources), clock_left_ms(wake_ms));
+    int64_t wake_ms = tend(&server);
+    /* After the first round, so that a restart ends with the GPUs offered again. */
+    (void)sd_notify(0, "READY=1");
+    while (wait_for_news(&server, wake_ms)) {
+        (void)sd_notify(0, "WATCHDOG=1");
+        wake_ms = tend(&server);
     }
+    take_leave(&server);
+    /* The other threads may be inside libraries that exit() would take apart. */
+    _exit(EXIT_SUCCESS);
 }

@@ -3,5 +3,5 @@
 
 #include "base/error.h"
 
-/* Returns only if it cannot start. */
+/* Returns only if it cannot start. SIGTERM ends the process. */
 int serve_run(Error *err);

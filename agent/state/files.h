@@ -7,11 +7,16 @@
 /* From `init`. Each JSON file has a module in this folder. */
 #define PLAN_PATH RUN_DIRECTORY "/plan.json"
 #define TIMELINE_PATH RUN_DIRECTORY "/status.json"
+/* The timeline with which the node first became ready, once a later run has begun. */
+#define BOOT_TIMELINE_PATH RUN_DIRECTORY "/boot.json"
+#define SCRIPTS_WAIT_PATH RUN_DIRECTORY "/scripts.json"
 #define GPU_INVENTORY_PATH RUN_DIRECTORY "/gpus.json"
 #define IMAGE_PROGRESS_PATH RUN_DIRECTORY "/images.json"
 #define SCRIPTS_RELEASED_PATH RUN_DIRECTORY "/scripts-ended"
 /* With a name after it: the last line about that on the console. */
 #define CONSOLE_PATH_PREFIX RUN_DIRECTORY "/console-"
+/* With a step's name and ".json": what it says of its hold on the gate. */
+#define HOLD_PATH_PREFIX RUN_DIRECTORY "/hold-"
 #define WARNING_PATH_PREFIX RUN_DIRECTORY "/warning-"
 /* The machine's dnf.conf without the hold on the driver, for gpuboot's own calls of dnf. */
 #define UNHELD_DNF_CONF_PATH RUN_DIRECTORY "/dnf.conf"
@@ -34,8 +39,13 @@
 #define GPU_FAULTS_PATH RUN_DIRECTORY "/gpu-faults.json"
 #define METRICS_PATH RUN_DIRECTORY "/gpuboot.prom"
 #define PLUGIN_LISTED_PATH RUN_DIRECTORY "/plugin-listed"
-/* Left until the kubelet has been restarted for another plugin's sake. */
+/* Left until the node has been made fit for the other plugin that `serve` has yielded to. */
 #define YIELDING_PATH RUN_DIRECTORY "/yielding"
+
+/* Those whose loss to a later release would change what the node does. */
+#define RUN_JSON_PATHS                                                                             \
+    PLAN_PATH, TIMELINE_PATH, GPU_INVENTORY_PATH, IMAGE_PROGRESS_PATH, NODE_REPORT_PATH,           \
+        GPU_FAULTS_PATH
 
 #define INIT_LOCK_PATH RUN_DIRECTORY "/init.lock"
 #define SERVE_LOCK_PATH RUN_DIRECTORY "/serve.lock"
@@ -51,7 +61,8 @@
 #define CHANGING_TOOLKIT_PATH STATE_DIRECTORY "/changing-toolkit"
 #define CHANGING_CUDA_PATH STATE_DIRECTORY "/changing-cuda"
 
-/* NAME.json in STATE_DIRECTORY, through state/records.h. */
+/* Through state/records.h. */
+#define STATE_RECORD_PATH(name) STATE_DIRECTORY "/" name ".json"
 #define STATE_RECORDS(X)                                                                           \
     X(HANDOVER, "handover")                                                                        \
     X(CLUSTER, "cluster")                                                                          \

@@ -1,8 +1,6 @@
 #include "state/gpu_inventory.h"
 
-#include "state/files.h"
-
-#define INVENTORY_VERSION 1
+#include "state/store.h"
 
 typedef enum MemberKind {
     MEMBER_TEXT,
@@ -144,7 +142,7 @@ cJSON *gpu_inventory_to_json(const GpuInventory *inventory)
     cJSON *json = members_to_json(inventory_members, inventory);
     cJSON *gpus = cJSON_AddArrayToObject(json, "gpus");
 
-    json_set(json, "version", cJSON_CreateNumber(INVENTORY_VERSION));
+    json_set(json, "version", cJSON_CreateNumber(STORE_VERSION));
     for (size_t i = 0; i < inventory->count; i++)
         cJSON_AddItemToArray(gpus, gpu_device_to_json(&inventory->gpus[i]));
     return json;
@@ -164,14 +162,14 @@ int gpu_inventory_publish(const GpuInventory *inventory, Error *err)
 {
     AUTO_JSON cJSON *json = gpu_inventory_to_json(inventory);
 
-    return json_write_file(GPU_INVENTORY_PATH, json, 0644, err);
+    return store_write(GPU_INVENTORY_PATH, json, 0644, err);
 }
 
 int gpu_inventory_read(GpuInventory *ret, Error *err)
 {
     AUTO_JSON cJSON *json = NULL;
 
-    if (json_read_file(GPU_INVENTORY_PATH, &json, err) < 0)
+    if (store_read(GPU_INVENTORY_PATH, &json, err) < 0)
         return error_code(err);
     gpu_inventory_from_json(json, ret);
     return 0;

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "state/files.h"
+#include "state/store.h"
 
 #define LOCK_TIMEOUT_MS (10 * SECOND_MS)
 
@@ -52,12 +52,20 @@ static cJSON *read_document(void)
     cJSON *document = NULL;
     Error ignored = {0};
 
-    if (json_read_file(IMAGE_PROGRESS_PATH, &document, &ignored) < 0)
+    if (store_read(IMAGE_PROGRESS_PATH, &document, &ignored) < 0)
         return cJSON_CreateObject();
     return document;
 }
 
-int image_progress_publish(const ImageProgress *progress, Error *err)
+static int replace_record(const ImageProgress *progress, Error *err)
+{
+    AUTO_JSON cJSON *document = read_document();
+    json_set_int(document, "version", STORE_VERSION);
+    json_set(json_ensure_object(document, "images"), progress->name, record_to_json(progress));
+    return store_write(IMAGE_PROGRESS_PATH, document, 0644, err);
+}
+
+int image_progress_publish(const Config *config, const ImageProgress *progress, Error *err)
 {
     if (file_make_directory(RUN_DIRECTORY, err) < 0)
         return error_code(err);
@@ -65,10 +73,13 @@ int image_progress_publish(const ImageProgress *progress, Error *err)
     if (lock < 0)
         return lock;
 
-    AUTO_JSON cJSON *document = read_document();
-    json_set(document, "version", cJSON_CreateNumber(1));
-    json_set(json_ensure_object(document, "images"), progress->name, record_to_json(progress));
-    return json_write_file(IMAGE_PROGRESS_PATH, document, 0644, err);
+    if (progress && replace_record(progress, err) < 0)
+        return error_code(err);
+    AUTO_IMAGE_PROGRESS ImageProgressList all = {0};
+    AUTO_BUFFER Buffer line = {0};
+    image_progress_read(&all);
+    HoldState state = image_progress_hold(config, &all, &line);
+    return gate_report("images", config, state, buffer_text(&line), err);
 }
 
 void image_progress_read(ImageProgressList *ret)
@@ -150,7 +161,7 @@ static void describe(const char *name, const ImageProgress *progress, Buffer *te
     }
 }
 
-ImageGate image_progress_gate(const Config *config, const ImageProgressList *list,
+HoldState image_progress_hold(const Config *config, const ImageProgressList *list,
                               Buffer *ret_message)
 {
     static const ImageProgress pending = {.state = IMAGE_PENDING};
@@ -171,6 +182,6 @@ ImageGate image_progress_gate(const Config *config, const ImageProgressList *lis
         describe(image->name, progress, ret_message);
     }
     if (unavailable)
-        return IMAGE_GATE_UNAVAILABLE;
-    return pulling ? IMAGE_GATE_PULLING : IMAGE_GATE_OPEN;
+        return HOLD_FAILED;
+    return pulling ? HOLD_WAITING : HOLD_RELEASED;
 }

@@ -1,7 +1,7 @@
 /* Each image's state in this boot: what the pullers publish, and what `serve` makes of it. */
 #pragma once
 
-#include "types/config.h"
+#include "state/gate.h"
 
 typedef enum ImageState {
     IMAGE_PENDING,
@@ -25,8 +25,11 @@ typedef struct ImageProgressList {
     size_t count;
 } ImageProgressList;
 
-/* Replaces this image's record. Any thread or process may call. */
-int image_progress_publish(const ImageProgress *progress, Error *err);
+/*
+ * Replaces this image's record, and reports to the gate. With a NULL progress it only reports. Any
+ * thread or process may call.
+ */
+int image_progress_publish(const Config *config, const ImageProgress *progress, Error *err);
 /* Empty before anything has been published. */
 void image_progress_read(ImageProgressList *ret);
 /* NULL if the image has no record yet. */
@@ -38,15 +41,9 @@ void image_progress_clear(ImageProgressList *list);
 char *image_progress_figures(const ImageProgress *progress);
 char *image_size_text(int64_t bytes);
 
-typedef enum ImageGate {
-    IMAGE_GATE_OPEN,
-    IMAGE_GATE_PULLING,     /* shut for now: the reason PullingImages */
-    IMAGE_GATE_UNAVAILABLE, /* shut by a lasting failure: the reason ImageUnavailable */
-} ImageGate;
-
 /*
- * Whether images hold back the GPUs. Appends a line for the Node's condition to ret_message: the
- * pulls that hold the gate, and every image that has failed. It is empty if there are neither.
+ * How the images hold the gate. Appends a line for the Node's condition: the pulls that hold it,
+ * and every image that has failed. It is empty if there are neither.
  */
-ImageGate image_progress_gate(const Config *config, const ImageProgressList *list,
+HoldState image_progress_hold(const Config *config, const ImageProgressList *list,
                               Buffer *ret_message);

@@ -4,6 +4,16 @@
 #include "types/config.h"
 #include "types/facts.h"
 
+/* A digest of the config. */
+typedef struct PlanId {
+    char text[17];
+} PlanId;
+
+PlanId plan_id(const Config *config);
+/* Empty for NULL. */
+PlanId plan_id_from_text(const char *text);
+bool plan_id_equal(PlanId a, PlanId b);
+
 int plan_publish(const Config *config, const Facts *facts, Error *err);
 /*
  * Fails with -ENOENT before there is a plan. The first one lacks what the cluster and identity

@@ -1,8 +1,8 @@
 #include "state/records.h"
 
-#define STATE_VERSION 1
+#include "state/store.h"
 
-#define PATH_OF(id, name) STATE_DIRECTORY "/" name ".json",
+#define PATH_OF(id, name) STATE_RECORD_PATH(name),
 
 const char *state_path(StateRecord name)
 {
@@ -16,7 +16,7 @@ cJSON *state_load(StateRecord name, const char *instance_id)
     AUTO_JSON cJSON *saved = NULL;
     Error err = {0};
 
-    if (json_read_file(path, &saved, &err) < 0)
+    if (store_read(path, &saved, &err) < 0)
         return NULL;
     if (!instance_id || !text_equal(json_string(saved, "instanceId"), instance_id))
         return NULL;
@@ -28,10 +28,10 @@ int state_save(StateRecord name, const char *instance_id, const cJSON *record, E
     const char *path = state_path(name);
     AUTO_JSON cJSON *saved = cJSON_CreateObject();
 
-    cJSON_AddNumberToObject(saved, "version", STATE_VERSION);
+    cJSON_AddNumberToObject(saved, "version", STORE_VERSION);
     json_set_string(saved, "instanceId", instance_id);
     json_set(saved, "record", cJSON_Duplicate(record, true));
-    return json_write_file(path, saved, 0600, err);
+    return store_write(path, saved, 0600, err);
 }
 
 bool state_is_marked(StateRecord name, const char *instance_id)
@@ -51,5 +51,5 @@ bool state_is_damaged(StateRecord name)
     const char *path = state_path(name);
     AUTO_JSON cJSON *saved = NULL;
     Error err = {0};
-    return json_read_file(path, &saved, &err) != -ENOENT && !json_member(saved, "record");
+    return store_read(path, &saved, &err) != -ENOENT && !json_member(saved, "record");
 }

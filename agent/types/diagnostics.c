@@ -98,6 +98,15 @@ void diagnostics_add(Diagnostics *diagnostics, Severity severity, const char *co
     va_end(args);
 }
 
+void diagnostics_add_sentence(Diagnostics *diagnostics, Severity severity, const char *code,
+                              const char *sentence)
+{
+    const char *fix = strstr(sentence, "; ");
+    diagnostics_add(diagnostics, severity, code, (Origin){0},
+                    fix ? fix + 2 : "see the Node's events", "%.*s",
+                    (int)(fix ? (size_t)(fix - sentence) : strlen(sentence)), sentence);
+}
+
 const Diagnostic *diagnostics_first_error(const Diagnostics *diagnostics)
 {
     for (size_t i = 0; i < diagnostics->count; i++) {

@@ -46,6 +46,9 @@ void diagnostics_add(Diagnostics *diagnostics, Severity severity, const char *co
                      const char *fix, const char *format, ...) PRINTF_LIKE(6, 7);
 void diagnostics_vadd(Diagnostics *diagnostics, Severity severity, const char *code, Origin origin,
                       const char *fix, const char *format, va_list args) PRINTF_LIKE(6, 0);
+/* From "cause; fix". */
+void diagnostics_add_sentence(Diagnostics *diagnostics, Severity severity, const char *code,
+                              const char *sentence);
 /* NULL if there are only warnings. */
 const Diagnostic *diagnostics_first_error(const Diagnostics *diagnostics);
 /* "user-data, part 2, line 14: message". The caller frees it. */

@@ -109,13 +109,15 @@ static void read_published(void)
     AUTO_INVENTORY GpuInventory inventory = {0};
     AUTO_IMAGE_PROGRESS ImageProgressList images = {0};
     Timeline timeline;
-    NodeReport report;
+    AUTO_NODE_REPORT NodeReport report = {0};
     Error err = {0};
     place(ARGV(PLAN_PATH, TIMELINE_PATH, GPU_INVENTORY_PATH, IMAGE_PROGRESS_PATH,
                RUN_DIRECTORY "/node.json"));
     (void)plan_read(&config, &facts, &err);
-    if (timeline_read(&timeline, &err) == 0)
+    if (timeline_read(&timeline, &err) == 0) {
+        timeline_for_display(&timeline);
         cJSON_Delete(timeline_to_json(&timeline));
+    }
     if (gpu_inventory_read(&inventory, &err) == 0)
         cJSON_Delete(gpu_inventory_to_json(&inventory));
     image_progress_read(&images);

@@ -1,0 +1,45 @@
+#include "serve/node_wish.h"
+
+#include "node/kubelet_settings.h"
+#include "serve/gpu_labels.h"
+#include "serve/metrics.h"
+
+static void add_counts(const Plugins *plugins, NodeWish *wish)
+{
+    wish->capacity = cJSON_CreateObject();
+    wish->allocatable = cJSON_CreateObject();
+    for (size_t i = 0; i < plugins->count; i++) {
+        const Resource *resource = plugin_resource(plugins->slots[i].plugin);
+        json_set_printf(wish->capacity, resource->name, "%zu", resource->count);
+        json_set_printf(wish->allocatable, resource->name, "%zu", resource_count_healthy(resource));
+    }
+}
+
+/* The kubelet sets its labels only as it registers, so a change of them has to come from here. */
+static cJSON *make_labels(const Situation *situation, bool builtin)
+{
+    GpuConfig in_force = situation->config.gpu;
+    if (!builtin && !in_force.external_plugin)
+        in_force.sharing = (SharingConfig){.replicas = 1};
+    cJSON *labels =
+        gpu_labels_make(&in_force, &situation->inventory, situation->facts.instance_type);
+    AUTO_JSON cJSON *configured = kubelet_labels(&situation->config, &situation->facts);
+    json_merge(labels, configured);
+    return labels;
+}
+
+NodeWish node_wish_make(const Situation *situation, const Verdict *verdict, const Plugins *plugins,
+                        const Timeline *shown, const Diagnostics *warnings)
+{
+    NodeWish wish = {verdict->readiness, xstrdup(verdict->reason), xstrdup(verdict->message),
+                     situation->config.report.repair, .warnings = diagnostics_to_json(warnings)};
+    bool awaits_checks = situation->expects_gpus && situation->inventory.count == 0 &&
+                         verdict->readiness == READINESS_WAITING;
+    if (!awaits_checks)
+        wish.labels = make_labels(situation, plugins != NULL);
+    if (shown->state != BOOT_BOOTING)
+        wish.timeline = metrics_timeline_line(shown);
+    if (plugins && plugins->confirmed)
+        add_counts(plugins, &wish);
+    return wish;
+}

@@ -1,0 +1,71 @@
+#include "serve/publisher.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "serve/metrics.h"
+#include "state/console.h"
+#include "state/files.h"
+
+#define CONSOLE_SUBJECT "serve"
+
+/* An old "ready" is worse than no word, and on a full disk its room is enough for the next try. */
+static void settle_write(int r, const Error *err, const char *path, bool *has_failed,
+                         int64_t *wake_ms)
+{
+    Error ignored = {0};
+    if (r < 0 && !*has_failed)
+        log_error(err);
+    if (r == -ENOSPC) {
+        (void)file_remove(path, &ignored);
+        clock_wake_by(wake_ms, clock_now_ms() + SECOND_MS);
+    }
+    *has_failed = r < 0;
+}
+
+static void write_metrics(Publisher *publisher, const Situation *situation, const Verdict *verdict,
+                          const Timeline *shown, int64_t *wake_ms)
+{
+    const char *chosen = situation->config.report.metrics_file;
+    const char *path = chosen ? chosen : METRICS_PATH;
+    AUTO_FREE char *text = metrics_format(verdict, shown, &situation->inventory);
+    Error err = {0};
+    if (publisher->metrics_path && !text_equal(publisher->metrics_path, path))
+        (void)file_remove(publisher->metrics_path, &err);
+    text_replace(&publisher->metrics_path, path);
+    int r = file_write_text(path, text, 0644, &err);
+    if (r < 0 && r != -ENOSPC)
+        (void)error_fix(&err, "correct report.metricsFile");
+    settle_write(r, &err, path, &publisher->metrics_have_failed, wake_ms);
+}
+
+/* `init` has told the console of its own steps. */
+static void tell_console(Publisher *publisher, const Situation *situation, const Verdict *verdict)
+{
+    Verdict news = {0};
+    for (size_t i = 0; i < verdict->causes.count && verdict->readiness == READINESS_FAILED; i++) {
+        const Diagnostic *cause = &verdict->causes.items[i];
+        AUTO_FREE char *step = xstrndup(cause->code, strcspn(cause->code, "-"));
+        if (timeline_step(&situation->timeline, step)->state == STEP_PENDING ||
+            !text_equal(cause->code + strlen(step), "-failed"))
+            verdict_add_sentence(&news, cause->message, cause->fix);
+    }
+    if (news.message && !text_equal(news.message, publisher->told_console))
+        console_tell_failure(CONSOLE_SUBJECT, news.message);
+    else if (verdict->readiness == READINESS_READY && publisher->told_console)
+        console_forget(CONSOLE_SUBJECT);
+    if (news.message || verdict->readiness == READINESS_READY)
+        text_replace(&publisher->told_console, news.message);
+    verdict_clear(&news);
+}
+
+void publisher_publish(Publisher *publisher, const Situation *situation, const NodeReport *report,
+                       const Timeline *shown, int64_t *wake_ms)
+{
+    Error err = {0};
+    /* First, since whoever waits for the report may read the metrics next. */
+    write_metrics(publisher, situation, &report->verdict, shown, wake_ms);
+    settle_write(node_report_publish(report, &err), &err, NODE_REPORT_PATH,
+                 &publisher->report_has_failed, wake_ms);
+    tell_console(publisher, situation, &report->verdict);
+}

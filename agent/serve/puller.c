@@ -1,0 +1,41 @@
+#include "serve/puller.h"
+
+#include "base/clock.h"
+#include "catalog/cuda_versions.h"
+#include "state/image_progress.h"
+#include "state/warnings.h"
+
+#define DOWN_LIMIT_MS (2 * MINUTE_MS)
+
+static void warn_of_newer_cuda(const Situation *situation)
+{
+    const GpuInventory *inventory = &situation->inventory;
+    AUTO_IMAGE_PROGRESS ImageProgressList images = {0};
+    image_progress_read(&images);
+    for (size_t i = 0; i < situation->config.image_count && inventory->cuda_version; i++) {
+        const ImageProgress *image = image_progress_find(&images, situation->config.images[i].name);
+        if (image && !cuda_runs_under(image->cuda_needed, inventory->cuda_version))
+            warning_publish("ImageNeedsNewerCuda",
+                            "%s asks for CUDA %s in NVIDIA_REQUIRE_CUDA, but driver %s runs up to "
+                            "%s; set gpu.cuda.version to get a driver that does",
+                            image->name, image->cuda_needed, inventory->driver_version,
+                            inventory->cuda_version);
+    }
+}
+
+void puller_tend(Supervised *puller, const Situation *situation, int64_t *wake_ms)
+{
+    /* It reports to the gate under its plan's name, so any new plan needs a new one. */
+    bool is_due = situation->config.image_count > 0 &&
+                  step_has_ended(timeline_step(&situation->timeline, "images"));
+    puller->name = "the background puller";
+    if (is_due || !text_equal(puller->purpose, situation->plan.text))
+        supervised_want(puller, is_due ? ARGV(process_self(), "pull-background") : NULL,
+                        situation->plan.text);
+    supervised_tend(puller, NULL, wake_ms);
+    if (supervised_is_down_for(puller, DOWN_LIMIT_MS, wake_ms))
+        warning_publish("BackgroundPullsFailing",
+                        "the background puller has kept ending for two minutes, so images may be "
+                        "missing; see 'journalctl -u gpuboot-serve'");
+    warn_of_newer_cuda(situation);
+}

@@ -1,0 +1,8 @@
+/* The child for the pulls that outlast `init`. */
+#pragma once
+
+#include "base/supervised.h"
+#include "serve/situation.h"
+
+/* Keeps it working on the plan's images, and warns of what it finds. Lowers *wake_ms. */
+void puller_tend(Supervised *puller, const Situation *situation, int64_t *wake_ms);
