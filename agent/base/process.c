@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -174,8 +175,11 @@ int process_finish(Child *child, int64_t deadline_ms)
 /* Takes what the pipe holds now, keeping the last bytes. Returns false at its end. */
 static bool drain(int fd, Buffer *buffer, size_t kept)
 {
-    char chunk[65536];
-    ssize_t size = TEMP_FAILURE_RETRY(read(fd, chunk, sizeof(chunk)));
+    /* A pipe holds 16 pages, of any size, or what its writer has asked for. */
+    int held = 0;
+    (void)ioctl(fd, FIONREAD, &held);
+    AUTO_FREE char *chunk = xmalloc((size_t)held + 1);
+    ssize_t size = TEMP_FAILURE_RETRY(read(fd, chunk, (size_t)held + 1));
 
     if (size <= 0)
         return size < 0 && errno == EAGAIN;
