@@ -11,6 +11,8 @@
 #include "state/aws_answers.h"
 
 #define ATTEMPT_TIMEOUT_MS (15 * SECOND_MS)
+/* A download has the deadline of a whole install. */
+#define DOWNLOAD_PATIENCE_MS (2 * MINUTE_MS)
 
 /* Throttling often comes with status 400, so the code decides. By their beginnings. */
 static const char *const passing_errors[] = {
@@ -155,7 +157,9 @@ static char *url_of(const AwsCall *call)
 int aws_call(const AwsCall *call, AwsReply *ret, Error *err)
 {
     AUTO_FREE char *url = url_of(call);
-    Retry retry = {.deadline_ms = call->deadline_ms, .first_pause_ms = 250};
+    Retry retry = {.deadline_ms = call->deadline_ms,
+                   .patience_ms = call->output ? DOWNLOAD_PATIENCE_MS : 0,
+                   .first_pause_ms = 250};
     int64_t max_attempts;
 
     if (text_to_int(getenv("AWS_MAX_ATTEMPTS"), &max_attempts) && max_attempts > 0)

@@ -48,7 +48,8 @@ int credentials_get(int64_t deadline_ms, Credentials *ret, Error *err)
              getenv("AWS_SESSION_TOKEN")))
         return 0;
 
-    Retry retry = {.deadline_ms = clock_within(ROLE_PATIENCE_MS, deadline_ms),
+    Retry retry = {.deadline_ms = deadline_ms,
+                   .patience_ms = ROLE_PATIENCE_MS,
                    .longest_pause_ms = 2 * SECOND_MS};
     int r;
     do

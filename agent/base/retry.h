@@ -6,7 +6,8 @@
 
 typedef struct Retry {
     int64_t deadline_ms;
-    int64_t first_pause_ms;   /* 0 means 100 ms */
+    int64_t patience_ms;    /* from the first failure, however late that comes; 0 means no limit */
+    int64_t first_pause_ms; /* 0 means 100 ms */
     int64_t longest_pause_ms; /* 0 means 20 s */
     int max_attempts;         /* 0 means until the deadline */
     int attempts;             /* failed so far */

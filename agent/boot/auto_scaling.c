@@ -19,7 +19,8 @@
 int auto_scaling_find_state(Boot *boot, int64_t deadline_ms, Error *err)
 {
     AUTO_FREE char *state = NULL;
-    Retry retry = {.deadline_ms = clock_within(STATE_PATIENCE_MS, deadline_ms),
+    Retry retry = {.deadline_ms = deadline_ms,
+                   .patience_ms = STATE_PATIENCE_MS,
                    .longest_pause_ms = LOOK_EVERY_MS};
     int r = 0;
     while (boot->first_join &&

@@ -31,7 +31,8 @@ static void *run_check(void *context)
     list_add(&arguments, job->hardware->gpus[check->position].address);
 
     /* Nothing announces the fabric, and a process in which CUDA has failed once stays failed. */
-    Retry fabric = {.deadline_ms = clock_within(FABRIC_TIMEOUT_MS, job->deadline_ms),
+    Retry fabric = {.deadline_ms = job->deadline_ms,
+                    .patience_ms = FABRIC_TIMEOUT_MS,
                     .first_pause_ms = 250,
                     .longest_pause_ms = 2000};
     int r;

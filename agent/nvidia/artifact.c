@@ -19,7 +19,7 @@ static int fetch_http(const char *url, const char *path, int64_t deadline_ms, Er
 {
     HttpRequest request = {
         .url = url, .follow_redirects = true, .output = path, .deadline_ms = deadline_ms};
-    Retry retry = {.first_pause_ms = 500};
+    Retry retry = {.deadline_ms = deadline_ms, .patience_ms = PATIENCE_MS, .first_pause_ms = 500};
     AUTO_FREE char *name = url_loggable(url);
     for (;;) {
         AUTO_RESPONSE HttpResponse response = {0};
@@ -31,8 +31,6 @@ static int fetch_http(const char *url, const char *path, int64_t deadline_ms, Er
                             name, response.status);
         bool passing =
             r < 0 ? http_error_is_transient(r) : http_status_is_transient(response.status);
-        if (retry.attempts == 0)
-            retry.deadline_ms = clock_within(PATIENCE_MS, deadline_ms);
         retry.asked_pause_ms = http_retry_after_ms(http_header(&response, "Retry-After"));
         if (!passing || !retry_wait(&retry))
             return error_default_fix(err,

@@ -96,7 +96,8 @@ int holders_release(const GpuJob *job, Error *err)
     if (!file_is_directory("/run/systemd/system"))
         return 0;
     /* A program that nothing can be asked to stop, such as an nvidia-smi, soon ends by itself. */
-    Retry retry = {.deadline_ms = clock_within(UNLOAD_PATIENCE_MS, job->deadline_ms),
+    Retry retry = {.deadline_ms = job->deadline_ms,
+                   .patience_ms = UNLOAD_PATIENCE_MS,
                    .longest_pause_ms = SECOND_MS};
     for (;;) {
         AUTO_LIST StringList programs = {0};

@@ -56,7 +56,8 @@ int packages_run(const Packages *packages, const char *line, const StringList *m
 
     int64_t deadline_ms = packages->job->deadline_ms;
     Retry lock = {.deadline_ms = deadline_ms, .first_pause_ms = 250, .longest_pause_ms = 2000};
-    Retry network = {.deadline_ms = clock_within(NETWORK_PATIENCE_MS, deadline_ms),
+    Retry network = {.deadline_ms = deadline_ms,
+                     .patience_ms = NETWORK_PATIENCE_MS,
                      .first_pause_ms = 1000,
                      .max_attempts = packages->tries_once};
     for (;;) {

@@ -279,7 +279,7 @@ static int fetch_block(Fetch *fetch, CURL *handle, Error *err)
     while (request_rest(fetch, handle, err) < 0) {
         if (fetch->block->offset + (int64_t)fetch->filled > reached) {
             reached = fetch->block->offset + (int64_t)fetch->filled;
-            retry = (Retry){clock_now_ms() + OUTAGE_PATIENCE_MS, .first_pause_ms = 50,
+            retry = (Retry){NO_DEADLINE, .patience_ms = OUTAGE_PATIENCE_MS, .first_pause_ms = 50,
                             .longest_pause_ms = 5 * SECOND_MS};
         }
         if (!recover(fetch, &retry, err))
