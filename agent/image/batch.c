@@ -45,7 +45,7 @@ static void publish(Job *job)
 {
     Error err = {0};
     job->published_ms = clock_now_ms();
-    if (!job->batch->options->in_boot ||
+    if (!job->batch->options->pull.in_boot ||
         (job->item->has_failed && job->progress.state == IMAGE_PULLING))
         return;
     if (image_progress_publish(job->batch->options->pull.config, &job->progress, &err) < 0)
@@ -256,7 +256,7 @@ void batch_run(const BatchOptions *options, BatchItem *items, size_t count)
 
     Store store = {0};
     while (wait_and_report(&batch)) {
-        if (options->in_boot)
+        if (options->pull.in_boot)
             leave_room(&batch, &store);
     }
     grpc_close(&store.client);

@@ -16,8 +16,7 @@ typedef struct BatchItem {
 } BatchItem;
 
 typedef struct BatchOptions {
-    PullOptions pull;
-    bool in_boot; /* publish each image's progress, and leave room for the CNI's image */
+    PullOptions pull; /* in a boot, progress is published, and the CNI's image is left room */
     const atomic_bool *interrupted; /* optional; a signal handler may set it */
 } BatchOptions;
 

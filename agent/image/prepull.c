@@ -40,7 +40,7 @@ static bool is_wanted(const ImageConfig *image, PrepullPurpose purpose,
         return false;
     if (purpose == PREPULL_FOR_GATE)
         return image->policy != IMAGE_BACKGROUND;
-    return image->policy != IMAGE_WAIT && !(earlier && earlier->error.code == -ENOSPC);
+    return image->policy != IMAGE_WAIT;
 }
 
 static BatchItem item_for(const ImageConfig *image, PrepullPurpose purpose,
@@ -74,8 +74,8 @@ int prepull_images(const Config *config, PrepullPurpose purpose, Error *err)
             items[count++] = item_for(image, purpose, earlier);
     }
 
-    BatchOptions options = {{settings.socket_path, .config = config},
-                            .in_boot = purpose != PREPULL_FOR_PREPARE};
+    BatchOptions options = {.pull = {settings.socket_path, .config = config,
+                                     .in_boot = purpose != PREPULL_FOR_PREPARE}};
     batch_run(&options, items, count);
 
     int r = 0;

@@ -74,6 +74,35 @@ static int pull_through_cri(Attempt *attempt, Error *err)
     return cri_image_status(store->client, pull->name, store->deadline_ms, &pull->image, err);
 }
 
+static int pull_either_way(Attempt *attempt, Error *err)
+{
+    Pull *pull = attempt->pull;
+    if (!pull->needs_cri) {
+        int r = pull_natively(attempt, err);
+        if (r != -ENOTSUP)
+            return r;
+        log_info("%s goes through the CRI: %s", pull->name, err->message);
+        pull->needs_cri = true;
+    }
+    return pull_through_cri(attempt, err);
+}
+
+/* The room is taken before the pull: after it, what other pulls give back would pass for more. */
+static int pull_unless_misfit(Attempt *attempt, Error *err)
+{
+    const char *name = attempt->pull->name;
+    Room room = space_measure(&attempt->settings.reserve, attempt->snapshotter_directory);
+    ImageMisfit earlier;
+    if (image_misfit_read(name, &earlier) && !space_has_grown(earlier.room, room))
+        return (*err = earlier.error).code;
+
+    Error unsaved = {0};
+    int r = pull_either_way(attempt, err);
+    if (r == -ENOSPC && image_misfit_save(name, &(ImageMisfit){room, *err}, &unsaved) < 0)
+        log_error(&unsaved);
+    return r;
+}
+
 static int pin_present(const Attempt *attempt, Error *err)
 {
     const Pull *pull = attempt->pull;
@@ -97,6 +126,8 @@ int pull_once(Unpacker *unpacker, const PullOptions *options, Pull *pull, int64_
     GrpcClient **client = &attempt.store.client;
     pull->meter.total_bytes = 0;
     pull->meter.done_bytes = 0;
+    /* `init` and the background puller can both want an image. With no lock, both pull it. */
+    AUTO_CLOSE int lock = options->in_boot ? image_misfit_lock(pull->name, deadline_ms, err) : -1;
     if (grpc_connect(options->socket_path, clock_within(CONNECT_TIMEOUT_MS, deadline_ms), client,
                      err) < 0) {
         if (err->code == -EACCES)
@@ -116,12 +147,5 @@ int pull_once(Unpacker *unpacker, const PullOptions *options, Pull *pull, int64_
     pull_settings_read(options->socket_path, options->config, &attempt.settings);
     if (options->hosts_directory)
         text_replace(&attempt.settings.hosts_directories, options->hosts_directory);
-    if (!pull->needs_cri) {
-        int r = pull_natively(&attempt, err);
-        if (r != -ENOTSUP)
-            return r;
-        log_info("%s goes through the CRI: %s", pull->name, err->message);
-        pull->needs_cri = true;
-    }
-    return pull_through_cri(&attempt, err);
+    return options->in_boot ? pull_unless_misfit(&attempt, err) : pull_either_way(&attempt, err);
 }

@@ -8,7 +8,8 @@ typedef struct PullOptions {
     const char *socket_path;
     const char *hosts_directory; /* in place of containerd's, or NULL */
     const Config *config;        /* NULL outside a boot */
-    bool refresh;                /* ask the registry even for a name that is present */
+    bool in_boot; /* an image that has not fitted is tried again only with more room */
+    bool refresh; /* ask the registry even for a name that is present */
 } PullOptions;
 
 typedef struct Pull {

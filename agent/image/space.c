@@ -7,6 +7,8 @@
 
 /* Beyond the threshold, for what the first pods write: 1% of the volume, up to this. */
 #define MARGIN_LIMIT 1e9
+/* More room is a twentieth more. */
+#define GROWTH_DIVISOR 20
 
 static double unit_of(const char *suffix)
 {
@@ -56,6 +58,30 @@ static double kept_of(Threshold threshold, double capacity)
     return fmax(threshold.amount, capacity * threshold.percent / 100);
 }
 
+static double kept_bytes(const SpaceReserve *reserve, const struct statvfs *volume)
+{
+    double capacity = (double)volume->f_blocks * (double)volume->f_frsize;
+    double kept = kept_of(reserve->bytes, capacity);
+    return kept > 0 ? kept + fmin(capacity / 100, MARGIN_LIMIT) : 0;
+}
+
+Room space_measure(const SpaceReserve *reserve, const char *path)
+{
+    struct statvfs volume;
+    if (statvfs(path, &volume) < 0)
+        return (Room){0};
+    double available = (double)volume.f_bavail * (double)volume.f_frsize;
+    double inodes = (double)volume.f_favail - kept_of(reserve->inodes, (double)volume.f_files);
+    return (Room){(int64_t)fmax(0, available - kept_bytes(reserve, &volume)),
+                  (int64_t)fmax(0, inodes)};
+}
+
+bool space_has_grown(Room before, Room now)
+{
+    return now.bytes > before.bytes + before.bytes / GROWTH_DIVISOR ||
+           now.inodes > before.inodes + before.inodes / GROWTH_DIVISOR;
+}
+
 int space_check(const SpaceReserve *reserve, const char *path, int64_t size, Error *err)
 {
     struct statvfs volume;
@@ -70,11 +96,8 @@ int space_check(const SpaceReserve *reserve, const char *path, int64_t size, Err
         return error_fix(err, SPACE_FIX);
     }
 
-    double capacity = (double)volume.f_blocks * (double)volume.f_frsize;
     double available = (double)volume.f_bavail * (double)volume.f_frsize;
-    double kept = kept_of(reserve->bytes, capacity);
-    if (kept > 0)
-        kept += fmin(capacity / 100, MARGIN_LIMIT);
+    double kept = kept_bytes(reserve, &volume);
     if (available - kept >= (double)size)
         return 0;
 

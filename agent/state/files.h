@@ -12,6 +12,8 @@
 #define SCRIPTS_WAIT_PATH RUN_DIRECTORY "/scripts.json"
 #define GPU_INVENTORY_PATH RUN_DIRECTORY "/gpus.json"
 #define IMAGE_PROGRESS_PATH RUN_DIRECTORY "/images.json"
+/* With the hash of an image's name after it. */
+#define IMAGE_MISFIT_PATH_PREFIX RUN_DIRECTORY "/images/"
 #define SCRIPTS_RELEASED_PATH RUN_DIRECTORY "/scripts-ended"
 /* With a name after it: the last line about that on the console. */
 #define CONSOLE_PATH_PREFIX RUN_DIRECTORY "/console-"

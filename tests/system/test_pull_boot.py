@@ -14,6 +14,11 @@ PROGRESS = "/run/gpuboot/images.json"
 CNI_CONFIG = "/etc/cni/net.d/10-lab.conflist"
 # The only call with an empty message, whose frame is five bytes long.
 LIST_LEASES = "containerd:\0\0\5*"
+SMALL_VOLUME = """[Service]
+ExecStartPre=cp -a /var/lib/containerd /run/store
+ExecStartPre=mount -t tmpfs -o size=100m small /var/lib/containerd
+ExecStartPre=cp -aT /run/store /var/lib/containerd
+"""
 
 
 def runnable(*layers):
@@ -121,16 +126,28 @@ def test_it_still_leaves_room_when_containerd_gives_no_answer(lab, new_node, ori
         node.wait_status()
 
 
-def test_a_required_image_that_cannot_fit_is_tried_once(new_node, origin):
-    image = Image(Layer(tar([entry("file")])))
-    node = new_node(gpu_node(kubelet={"config": {"evictionSoft": {"imagefs.available": "900Ti"},
-                                                 "evictionSoftGracePeriod": {"imagefs.available": "1h"}}},
-                             images=[{"name": origin.add(image), "policy": "require"}])).boot()
-    node.wait_step("images", "failed")
+def test_an_image_that_cannot_fit_is_tried_again_only_when_there_is_more_room(new_node, origin):
+    # Their downloads are small, so only unpacking them shows that they do not fit.
+    required, background = (origin.add(Image(Layer(tar([entry(name, data=bytes(120 * MIB))]))))
+                            for name in ("model", "tools"))
+    node = new_node(gpu_node(kubelet={"config": {"kubeReserved": {"ephemeral-storage": "1Mi"}}},
+                             images=[{"name": required, "policy": "require"},
+                                     {"name": background, "policy": "background"}]))
+    node.write("/etc/systemd/system/containerd.service.d/small.conf", SMALL_VOLUME)
+    node.boot().wait_step("images", "failed")
+    wait_until(lambda: f"{background} is unavailable" in node.journal(), "the background pull to fail")
     wait_until(lambda: (node.condition("GpuNodeReady") or {}).get("reason") == "ImageUnavailable")
     assert "larger volume" in node.condition("GpuNodeReady")["message"]
+
+    requests = len(origin.seen)
+    node.run("mount -o remount,size=101m /var/lib/containerd")
+    assert "does not fit" in node.run("gpuboot init", check=False).stderr
     node.run("gpuboot pull-background", timeout=20)
-    assert sum("/manifests/" in seen.path for seen in origin.seen) == 1
+    assert len(origin.seen) == requests
+
+    node.run("mount -o remount,size=400m /var/lib/containerd")
+    node.run("gpuboot init && gpuboot pull-background")
+    assert {required, background} <= set(node.images())
 
 
 def test_prepare_uses_the_puller(new_node, origin):

@@ -43,12 +43,26 @@ static void a_refusal_gives_the_figures_and_the_fix(void **state)
     assert_contains(err.fix, "larger volume");
 }
 
+static void more_room_is_more_than_a_little(void **state)
+{
+    const Room before = {1000, 1000};
+    assert_false(space_has_grown(before, (Room){1050, 1050}));
+    assert_true(space_has_grown(before, (Room){1051, 1000}));
+    assert_true(space_has_grown(before, (Room){1000, 1051}));
+
+    Room none = space_measure(&(SpaceReserve){.bytes.amount = 1e18}, *state);
+    assert_int_equal(none.bytes, 0);
+    assert_false(space_has_grown(none, none));
+    assert_true(space_has_grown(none, space_measure(&(SpaceReserve){0}, *state)));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_highest_threshold_for_the_disk_counts),
         cmocka_unit_test(any_text_leaves_a_sane_reserve),
         scratch_test(a_refusal_gives_the_figures_and_the_fix),
+        scratch_test(more_room_is_more_than_a_little),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
