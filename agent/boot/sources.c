@@ -7,6 +7,13 @@
 #include "state/records.h"
 #include "types/paths.h"
 
+/* Only -EINVAL says that the input is at fault, and that another try is of no use. */
+static int read_failure(Error *err)
+{
+    err->code = -EIO;
+    return error_default_fix(err, "make it readable; for a disk's fault, see 'dmesg'");
+}
+
 static int read_user_data(bool required, int64_t deadline_ms, ConfigInputs *inputs, Error *err)
 {
     AUTO_BUFFER Buffer data = {0};
@@ -17,13 +24,15 @@ static int read_user_data(bool required, int64_t deadline_ms, ConfigInputs *inpu
         (void)error_set(err, -EINVAL, "this instance has no userData");
         return error_fix(err, "launch it with a GpuNode or a NodeConfig as its userData");
     }
-    if (r < 0)
-        return error_wrap(err, "read userData");
+    if (r < 0) {
+        (void)error_wrap(err, "read userData");
+        return read_failure(err);
+    }
     config_inputs_add(inputs, "user-data", buffer_text(&data), data.size);
     return 0;
 }
 
-static int read_file(const char *path, ConfigInputs *inputs, Error *err)
+static int read_file(const char *path, bool is_named, ConfigInputs *inputs, Error *err)
 {
     AUTO_BUFFER Buffer data = {0};
     int r = file_read(path, CONFIG_INPUT_LIMIT, &data, err);
@@ -31,10 +40,12 @@ static int read_file(const char *path, ConfigInputs *inputs, Error *err)
         (void)error_set(err, -EINVAL, "%s is larger than %zu bytes", path, CONFIG_INPUT_LIMIT);
         return error_fix(err, "name the file that holds the node's configuration");
     }
-    if (r < 0) {
+    if (is_named && (r == -ENOENT || r == -ENOTDIR || r == -ENAMETOOLONG)) {
         err->code = -EINVAL;
         return error_fix(err, "name a readable file, a folder or " USER_DATA_SOURCE);
     }
+    if (r < 0)
+        return read_failure(err);
     config_inputs_add(inputs, path, buffer_text(&data), data.size);
     return 0;
 }
@@ -43,14 +54,14 @@ static int read_folder(const char *folder, ConfigInputs *inputs, Error *err)
 {
     AUTO_LIST StringList names = {0};
     if (file_list_directory(folder, &names, err) < 0)
-        return error_default_fix(err, "make the folder readable");
+        return read_failure(err);
 
     const char *separator = text_ends_with(folder, "/") ? "" : "/";
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = xasprintf("%s%s%s", folder, separator, names.items[i]);
         if (!config_file_name(names.items[i]) || file_is_directory(path))
             continue;
-        if (read_file(path, inputs, err) < 0)
+        if (read_file(path, false, inputs, err) < 0)
             return error_code(err);
     }
     return 0;
@@ -70,7 +81,8 @@ int sources_read_one(const char *source, int64_t deadline_ms, ConfigInputs *inpu
     }
     if (!path)
         path = source;
-    return file_is_directory(path) ? read_folder(path, inputs, err) : read_file(path, inputs, err);
+    return file_is_directory(path) ? read_folder(path, inputs, err)
+                                   : read_file(path, true, inputs, err);
 }
 
 static void add_spec(ConfigInputs *inputs, const char *source, const cJSON *spec)

@@ -6,7 +6,7 @@
 
 #define USER_DATA_SOURCE "imds://user-data"
 
-/* Fails with -EINVAL if the source is absent or too large. */
+/* Fails with -EINVAL if the source is absent or too large, and -EIO if it cannot be read. */
 int sources_read_one(const char *source, int64_t deadline_ms, ConfigInputs *inputs, Error *err);
 /*
  * Scripts run once, so what one hands over must be saved for later boots. ret_handover is set if

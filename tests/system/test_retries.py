@@ -107,6 +107,19 @@ def test_a_denial_fails_at_once(plain_node, hosts, step, fix):
     assert node.faults[0].struck == 1
 
 
+def test_a_source_that_cannot_be_read_is_tried_again(plain_node):
+    node = plain_node()
+    node.symlink("/etc/gpuboot/config.d/late.yaml", "/run/late.yaml")
+    node.write("/etc/systemd/system/gpuboot.service.d/soon.conf", "[Service]\nRestartSec=1\n")
+    assert "late.yaml" in node.boot().wait_failure("config")
+    # Nothing is mapped at the start of a process's memory, so reading there gives EIO.
+    assert node.run("gpuboot init --config /proc/self/mem", check=False).returncode == 1
+    assert node.run("gpuboot init --config /run/absent.yaml", check=False).returncode == 2
+    node.write("/run/late.yaml", gpu_node(kubelet={"labels": {"late": "1"}}))
+    wait_until(lambda: node.timeline()["state"] == "ready", "the unit's next try")
+    assert node.object()["metadata"]["labels"]["late"] == "1"
+
+
 def test_a_cluster_or_an_image_that_does_not_exist_is_asked_for_once(lab, plain_node):
     node = plain_node(cluster={"name": "other"})
     assert "set cluster.name" in node.boot().wait_failure("cluster")
