@@ -6,10 +6,13 @@
 #include "aws/eks.h"
 #include "base/clock.h"
 #include "base/spelling.h"
+#include "image/containerd/cri.h"
 #include "kube/client.h"
 #include "node/kubelet.h"
+#include "state/timeline.h"
 
 #define DESCRIBE_TIMEOUT_MS (5 * SECOND_MS)
+#define CRI_TIMEOUT_MS (2 * SECOND_MS)
 #define DESCRIBE_PAUSE_MS MINUTE_MS
 /* The kubelet's own thresholds, below which it reports disk pressure and evicts. */
 #define FREE_BYTES_PERCENT 10
@@ -94,6 +97,18 @@ static bool explain_identity(KubeClient *client, const KubeTarget *target, Diagn
     return true;
 }
 
+/* The kubelet gives one reason for every cause, so containerd is asked for this one. */
+static bool network_is_missing(void)
+{
+    int64_t deadline_ms = clock_now_ms() + CRI_TIMEOUT_MS;
+    AUTO_CONTAINERD_SETTINGS ContainerdSettings settings = {0};
+    AUTO_GRPC GrpcClient *client = NULL;
+    Error ignored = {0};
+    containerd_settings_read(&settings);
+    return grpc_connect(settings.socket_path, 0, &client, &ignored) == 0 &&
+           cri_network_is_ready(client, deadline_ms, &ignored) == 0;
+}
+
 static void check_node(const cJSON *node, Diagnostics *diagnostics)
 {
     const cJSON *conditions = json_at(node, "status.conditions");
@@ -103,7 +118,7 @@ static void check_node(const cJSON *node, Diagnostics *diagnostics)
         if (!text_equal(json_string(condition, "type"), "Ready") || !message ||
             text_equal(json_string(condition, "status"), "True"))
             continue;
-        if (strcasestr(message, "cni") || strstr(message, "NetworkReady=false"))
+        if (network_is_missing())
             found(diagnostics, "cni-not-ready",
                   "check that the CNI's pod runs on this node: it must tolerate the node's taints, "
                   "and the VPC CNI needs its IAM policy",
@@ -129,6 +144,13 @@ static const char *code_of(int error)
     }
 }
 
+static bool has_registered_in_this_boot(void)
+{
+    Timeline timeline;
+    Error ignored = {0};
+    return timeline_read(&timeline, &ignored) == 0 && step_passed(&timeline.steps[STEP_KUBELET]);
+}
+
 static void check_cluster(const Config *config, const Facts *facts, Diagnostics *diagnostics)
 {
     const KubeTarget target = kube_target(config, facts);
@@ -138,13 +160,19 @@ static void check_cluster(const Config *config, const Facts *facts, Diagnostics 
     int r = kube_get_node(client, &node, &err);
     if (r == 0)
         check_node(node, diagnostics);
-    else if (r == -EACCES && strstr(err.message, "401"))
+    else if (r == -EACCES)
         explain_401(&target, config, &err, diagnostics);
     else if ((r == -EPERM || r == -ENOENT) && explain_identity(client, &target, diagnostics))
         return;
+    else if (r == -ENOENT && has_registered_in_this_boot())
+        found(diagnostics, "node-deleted",
+              "run 'systemctl restart kubelet', or terminate the instance",
+              "the Node has been deleted, and a kubelet registers only as it starts");
     else if (r == -ENOENT)
-        found(diagnostics, "not-registered", "see 'journalctl -u kubelet'",
-              "the API server accepts the node, but the kubelet has not registered it");
+        found(
+            diagnostics, "not-registered",
+            "see 'journalctl -u kubelet'; if the Node was deleted, run 'systemctl restart kubelet'",
+            "the API server accepts the node, but the kubelet has not registered it");
     else
         found(diagnostics, code_of(r), error_remedy(&err), "%s", err.message);
 }

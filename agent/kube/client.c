@@ -175,8 +175,10 @@ static int prepare(KubeClient *client, Channel *channel, const char *path, int64
     if (!client->token.text || time(NULL) + TOKEN_MARGIN_SECONDS >= client->token.expires) {
         eks_token_clear(&client->token);
         if (eks_token_make(target->cluster, target->region, clock_now_ms() + REQUEST_TIMEOUT_MS,
-                           &client->token, err) < 0)
+                           &client->token, err) < 0) {
+            err->code = -ENOKEY;
             return error_wrap(err, "make a token for the API server");
+        }
     }
 
     int length = (int)strlen(target->endpoint) - text_ends_with(target->endpoint, "/");

@@ -24,7 +24,8 @@ void kube_client_free(KubeClient **client);
 
 /*
  * Every error of these has a cause and a fix. A status becomes -EACCES (401), -EPERM (403),
- * -ENOENT (404), -EEXIST (409), -EAGAIN (worth another try) or -EINVAL.
+ * -ENOENT (404), -EEXIST (409), -EAGAIN (worth another try) or -EINVAL. With no token to send
+ * they fail with -ENOKEY.
  */
 
 int kube_get_node(KubeClient *client, cJSON **ret_node, Error *err);

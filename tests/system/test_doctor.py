@@ -89,6 +89,15 @@ def test_no_credential_leaves_the_node(lab, healthy):
     assert [(name, each) for name, text in texts.items() for each in secrets if each in text] == []
 
 
+def test_a_deleted_node_is_named_and_a_restart_of_the_kubelet_brings_it_back(lab, healthy):
+    lab.api.delete(f"/api/v1/nodes/{healthy.name}")
+    assert "systemctl restart kubelet" in healthy.run("gpuboot doctor", check=False).stdout
+    assert "node-deleted" in findings(healthy)
+    healthy.run("systemctl restart kubelet")
+    healthy.wait_ready()
+    wait_until(lambda: findings(healthy) == [], "doctor to find nothing", interval=1)
+
+
 def test_a_missing_cni_and_a_full_disk_are_named(healthy):
     healthy.run("rm /etc/cni/net.d/* && systemctl restart containerd")
     wait_until(lambda: "cni-not-ready" in findings(healthy), "doctor to name the CNI", interval=1)

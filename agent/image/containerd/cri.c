@@ -152,3 +152,19 @@ int cri_image_is_used(GrpcClient *client, const CriImage *image, int64_t deadlin
     }
     return 0;
 }
+
+int cri_network_is_ready(GrpcClient *client, int64_t deadline_ms, Error *err)
+{
+    Cri__Nothing request = CRI__NOTHING__INIT;
+    GrpcCall call = {"/runtime.v1.RuntimeService/Status", .request = &request.base,
+                     .reply_type = &cri__runtime_status_reply__descriptor,
+                     .deadline_ms = deadline_ms};
+    AUTO_MESSAGE Cri__RuntimeStatusReply *reply = NULL;
+    if (runtime_call(client, call, QUESTION_TIMEOUT_MS, &reply, err) < 0)
+        return error_code(err);
+    for (size_t i = 0; reply->conditions && i < reply->conditions->n_items; i++) {
+        if (text_equal(reply->conditions->items[i]->type, "NetworkReady"))
+            return reply->conditions->items[i]->status;
+    }
+    return 0;
+}
