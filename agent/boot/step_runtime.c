@@ -2,9 +2,9 @@
  * The steps that give containerd its default runtime. The DCGM tools get their GPUs from the nvidia
  * runtime, which is safe only once the toolkit is there and turns unprivileged pods down.
  */
-#include "base/file.h"
 #include "base/version.h"
 #include "boot/steps.h"
+#include "image/containerd/config_file.h"
 #include "net/systemd.h"
 #include "node/containerd.h"
 #include "nvidia/toolkit.h"
@@ -67,12 +67,12 @@ int step_containerd(Boot *boot, int64_t deadline_ms, Error *err)
 /* From the file itself, since the user's TOML and a script's edits have the last word there. */
 static void warn_of_settings(void)
 {
-    AUTO_FREE char *text = file_read_text(CONTAINERD_CONFIG_PATH);
-    if (containerd_passes_cdi_annotations(text))
+    AUTO_JSON cJSON *settings = containerd_config_read(CONTAINERD_CONFIG_PATH);
+    if (containerd_passes_cdi_annotations(settings))
         warning_publish("GpuByAnnotation",
                         "containerd's pod_annotations for the nvidia runtime match cdi.k8s.io/, so "
                         "any pod can take a GPU by an annotation; narrow that list");
-    if (!containerd_defaults_to_nvidia(text))
+    if (!containerd_defaults_to_nvidia(settings))
         warning_publish("DcgmNeedsRuntimeClass",
                         "nvidia is not the default runtime, so dcgm-exporter and EKS's dcgm-server "
                         "see no GPU; give them runtimeClassName: nvidia, or use a toolkit "

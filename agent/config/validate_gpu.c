@@ -105,12 +105,14 @@ static void check_hardware(Merge *merge, const GpuConfig *gpu, const GpuType *ty
 
 static void check_default_runtime(Merge *merge, const Config *config)
 {
+    AUTO_JSON cJSON *settings = containerd_parse(config->containerd_toml);
+    containerd_migrate(settings);
     if (config->gpu.enabled && !config->gpu.nvidia_default_runtime &&
-        !config->gpu.external_plugin && containerd_defaults_to_nvidia(config->containerd_toml))
+        !config->gpu.external_plugin && containerd_defaults_to_nvidia(settings))
         field_warning(merge, "containerd.config", "gpu-leak", "leave default_runtime_name out",
                       "this makes nvidia the default runtime even where gpuboot cannot keep a CUDA "
                       "image from taking every GPU without asking");
-    if (config->gpu.chooses_runtime && containerd_passes_cdi_annotations(config->containerd_toml))
+    if (config->gpu.chooses_runtime && containerd_passes_cdi_annotations(settings))
         field_warning(merge, "containerd.config", "gpu-leak", "narrow that list",
                       "the nvidia runtime's pod_annotations match cdi.k8s.io/, so any pod can take "
                       "a GPU by an annotation");

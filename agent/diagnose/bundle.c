@@ -2,7 +2,6 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <glob.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -78,15 +77,14 @@ static void add_json(Bundle *bundle, const char *name, const cJSON *json)
 
 static void add_files(Bundle *bundle)
 {
-    glob_t found = {0};
-    (void)glob(FILES, GLOB_BRACE, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
+    AUTO_LIST StringList paths = {0};
+    file_find(&paths, FILES);
+    for (size_t i = 0; i < paths.count; i++) {
         AUTO_BUFFER Buffer text = {0};
         Error err = {0};
-        int r = file_read(found.gl_pathv[i], FILE_SIZE_LIMIT, &text, &err);
-        add_text(bundle, found.gl_pathv[i], r < 0 ? err.message : buffer_text(&text));
+        int r = file_read(paths.items[i], FILE_SIZE_LIMIT, &text, &err);
+        add_text(bundle, paths.items[i], r < 0 ? err.message : buffer_text(&text));
     }
-    globfree(&found);
 }
 
 static void add_outputs(Bundle *bundle)

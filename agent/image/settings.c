@@ -1,12 +1,11 @@
 #include "image/settings.h"
 
-#include <glob.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include "base/file.h"
-#include "format/toml.h"
+#include "image/containerd/config_file.h"
 #include "net/unit_environment.h"
 #include "types/containerd_schema.h"
 #include "types/paths.h"
@@ -16,64 +15,25 @@
 #define KUBELET_DROP_INS KUBELET_CONFIG_PATH ".d/*.conf"
 #define PROC_FILE_LIMIT ((size_t)1 << 20)
 
-static cJSON *read_toml(const char *path)
+static void merge_files(cJSON *base, const char *pattern)
 {
-    AUTO_BUFFER Buffer text = {0};
-    cJSON *table = NULL;
-    Error ignored = {0};
-    if (file_read(path, TOML_SIZE_LIMIT, &text, &ignored) == 0)
-        (void)toml_parse(buffer_text(&text), &table, NULL, &ignored);
-    return table;
-}
-
-static cJSON *read_json(const char *path)
-{
-    cJSON *json = NULL;
-    Error ignored = {0};
-    (void)json_read_file(path, &json, &ignored);
-    return json;
-}
-
-static void merge_files(cJSON *base, const char *pattern, cJSON *(*read_one)(const char *))
-{
-    glob_t found;
-    if (glob(pattern, 0, NULL, &found) != 0)
-        return;
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        AUTO_JSON cJSON *over = read_one(found.gl_pathv[i]);
-        if (cJSON_IsObject(over))
+    AUTO_LIST StringList paths = {0};
+    file_find(&paths, "%s", pattern);
+    for (size_t i = 0; i < paths.count; i++) {
+        AUTO_JSON cJSON *over = NULL;
+        Error ignored = {0};
+        if (json_read_file(paths.items[i], &over, &ignored) == 0 && cJSON_IsObject(over))
             json_merge(base, over);
     }
-    globfree(&found);
-}
-
-static cJSON *read_config(const char *path)
-{
-    AUTO_FREE char *directory = path_parent(path);
-    AUTO_LIST StringList imports = {0};
-    cJSON *table = read_toml(path);
-    json_strings(table, "imports", &imports);
-    for (size_t i = 0; i < imports.count; i++) {
-        AUTO_FREE char *pattern = imports.items[i][0] == '/'
-                                      ? xstrdup(imports.items[i])
-                                      : xasprintf("%s/%s", directory, imports.items[i]);
-        merge_files(table, pattern, read_toml);
-    }
-    return table;
 }
 
 void containerd_settings_read(ContainerdSettings *ret)
 {
-    AUTO_JSON cJSON *table = read_config(CONTAINERD_CONFIG_PATH);
-    const cJSON *plugins = json_member(table, "plugins");
+    AUTO_JSON cJSON *table = containerd_config_read(CONTAINERD_CONFIG_PATH);
+    const cJSON *images = json_member(json_member(table, "plugins"), CRI_IMAGES_PLUGIN);
     const char *address = json_string(table, "grpc.address");
-    const char *sandbox =
-        json_string(json_member(plugins, CRI_IMAGES_PLUGIN), "pinned_images.sandbox");
-    if (!sandbox)
-        sandbox = json_string(json_member(plugins, CRI_OLD_PLUGIN), "sandbox_image");
-    const char *snapshotter = json_string(json_member(plugins, CRI_IMAGES_PLUGIN), "snapshotter");
-    if (!snapshotter)
-        snapshotter = json_string(json_member(plugins, CRI_OLD_PLUGIN), "containerd.snapshotter");
+    const char *sandbox = json_string(images, "pinned_images.sandbox");
+    const char *snapshotter = json_string(images, "snapshotter");
     bool is_default = text_is_empty(snapshotter) || text_equal(snapshotter, "overlayfs");
     *ret = (ContainerdSettings){xstrdup(address ? address : CONTAINERD_SOCKET_PATH),
                                 xstrdup(sandbox), xstrdup(is_default ? NULL : snapshotter)};
@@ -124,7 +84,7 @@ static cJSON *read_config_of(pid_t pid)
     }
     AUTO_FREE char *path =
         given[0] == '/' ? xstrdup(given) : xasprintf("/proc/%d/cwd/%s", pid, given);
-    return read_config(path);
+    return containerd_config_read(path);
 }
 
 /* containerd's own variables come first: a proxy is often set for its unit alone. */
@@ -163,10 +123,8 @@ static const char *find_obstacle(const cJSON *plugins, const cJSON *registry, co
 
     /* Only the user's word counts: 'containerd config default' says the same, and means nothing. */
     const char *key = "discard_unpacked_layers";
-    const cJSON *old = json_at(json_member(plugins, CRI_OLD_PLUGIN), "containerd");
     if (config && config->containerd_toml && strstr(config->containerd_toml, key) &&
-        !(json_bool(json_member(plugins, CRI_IMAGES_PLUGIN), key, true) &&
-          json_bool(old, key, true)))
+        !json_bool(json_member(plugins, CRI_IMAGES_PLUGIN), key, true))
         return "containerd.config asks to keep the compressed layers";
     return NULL;
 }
@@ -177,10 +135,10 @@ static void read_reserve(const Config *config, SpaceReserve *ret)
     json_set_string(json_ensure_object(kubelet, "evictionHard"), "nodefs.available", "10%");
     json_set_string(json_member(kubelet, "evictionHard"), "nodefs.inodesFree", "5%");
     if (!config || config->bootstrap_script.enabled)
-        merge_files(kubelet, BOOTSTRAP_KUBELET_CONFIG_PATH, read_json);
+        merge_files(kubelet, BOOTSTRAP_KUBELET_CONFIG_PATH);
     if (!config) {
-        merge_files(kubelet, KUBELET_CONFIG_PATH, read_json);
-        merge_files(kubelet, KUBELET_DROP_INS, read_json);
+        merge_files(kubelet, KUBELET_CONFIG_PATH);
+        merge_files(kubelet, KUBELET_DROP_INS);
     } else if (config->kubelet.config) {
         json_merge(kubelet, config->kubelet.config);
     }
@@ -209,15 +167,8 @@ void pull_settings_read(const char *socket_path, const Config *config, PullSetti
 {
     pid_t pid = listener_of(socket_path);
     AUTO_JSON cJSON *table = read_config_of(pid);
-    AUTO_JSON cJSON *registry = cJSON_CreateObject();
     const cJSON *plugins = json_member(table, "plugins");
-    static const char *const sections[] = {CRI_OLD_PLUGIN, CRI_IMAGES_PLUGIN};
-    for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
-        const cJSON *given = json_member(json_member(plugins, sections[i]), "registry");
-        if (cJSON_IsObject(given))
-            json_merge(registry, given);
-    }
-
+    const cJSON *registry = json_member(json_member(plugins, CRI_IMAGES_PLUGIN), "registry");
     const char *directories = json_string(registry, "config_path");
     *ret = (PullSettings){
         xstrdup(text_is_empty(directories) ? DEFAULT_HOSTS_DIRECTORIES : directories),

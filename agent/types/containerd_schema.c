@@ -11,23 +11,63 @@ static bool can_match_cdi(const char *pattern)
     return strchr(pattern, '/') && fnmatch(prefix, "cdi.k8s.io", 0) == 0;
 }
 
-/* The CRI plugin's table of runtimes, in either schema; or NULL. The caller frees it. */
-static cJSON *read_runtimes(const char *toml)
+static const struct {
+    const char *old_path;
+    const char *plugin;
+    const char *table; /* NULL for the plugin's own */
+    const char *key;
+} moves[] = {
+    {"containerd", CRI_RUNTIME_PLUGIN, NULL, "containerd"},
+    {"containerd.snapshotter", CRI_IMAGES_PLUGIN, NULL, "snapshotter"},
+    {"containerd.discard_unpacked_layers", CRI_IMAGES_PLUGIN, NULL, "discard_unpacked_layers"},
+    {"registry", CRI_IMAGES_PLUGIN, NULL, "registry"},
+    {"sandbox_image", CRI_IMAGES_PLUGIN, "pinned_images", "sandbox"},
+};
+
+static cJSON *move_old_settings(const cJSON *old)
 {
-    AUTO_JSON cJSON *settings = NULL;
-    Error reported_elsewhere = {0};
-    (void)toml_parse(toml ? toml : "", &settings, NULL, &reported_elsewhere);
-    const cJSON *plugins = json_member(settings, "plugins");
-    const cJSON *cri = json_member(plugins, CRI_RUNTIME_PLUGIN);
-    return cJSON_Duplicate(
-        json_member(cri ? cri : json_member(plugins, CRI_OLD_PLUGIN), "containerd"), true);
+    cJSON *plugins = cJSON_CreateObject();
+    for (size_t i = 0; i < ARRAY_SIZE(moves); i++) {
+        const cJSON *value = json_at(old, moves[i].old_path);
+        if (!value)
+            continue;
+        cJSON *plugin = json_member(plugins, moves[i].plugin);
+        if (!plugin)
+            plugin = cJSON_AddObjectToObject(plugins, moves[i].plugin);
+        json_set(moves[i].table ? json_ensure_object(plugin, moves[i].table) : plugin, moves[i].key,
+                 cJSON_Duplicate(value, true));
+    }
+    return plugins;
 }
 
-bool containerd_passes_cdi_annotations(const char *toml)
+cJSON *containerd_parse(const char *toml)
 {
-    AUTO_JSON cJSON *table = read_runtimes(toml);
+    cJSON *settings = NULL;
+    Error reported_elsewhere = {0};
+    if (toml_parse(toml ? toml : "", &settings, NULL, &reported_elsewhere) < 0)
+        return cJSON_CreateObject();
+    return settings;
+}
+
+void containerd_migrate(cJSON *settings)
+{
+    const cJSON *given = json_member(settings, "plugins");
+    cJSON *plugins = move_old_settings(json_member(given, CRI_OLD_PLUGIN));
+    if (cJSON_IsObject(given))
+        json_merge(plugins, given);
+    json_set(settings, "plugins", plugins);
+}
+
+static const cJSON *runtimes_of(const cJSON *settings)
+{
+    return json_member(json_member(json_member(settings, "plugins"), CRI_RUNTIME_PLUGIN),
+                       "containerd");
+}
+
+bool containerd_passes_cdi_annotations(const cJSON *settings)
+{
     AUTO_LIST StringList patterns = {0};
-    json_strings(table, "runtimes.nvidia.pod_annotations", &patterns);
+    json_strings(runtimes_of(settings), "runtimes.nvidia.pod_annotations", &patterns);
     for (size_t i = 0; i < patterns.count; i++) {
         if (can_match_cdi(patterns.items[i]))
             return true;
@@ -35,8 +75,7 @@ bool containerd_passes_cdi_annotations(const char *toml)
     return false;
 }
 
-bool containerd_defaults_to_nvidia(const char *toml)
+bool containerd_defaults_to_nvidia(const cJSON *settings)
 {
-    AUTO_JSON cJSON *table = read_runtimes(toml);
-    return text_equal(json_string(table, "default_runtime_name"), "nvidia");
+    return text_equal(json_string(runtimes_of(settings), "default_runtime_name"), "nvidia");
 }
