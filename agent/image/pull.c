@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "image/use_cri.h"
 
 #define OVERLAYFS_DIRECTORY_NAME "io.containerd.snapshotter.v1.overlayfs"
 /* containerd has been started before any pull, so it is at most restarting. */
@@ -30,17 +31,18 @@ static int wait_until_listed(Attempt *attempt, const char *id, Error *err)
             return 0;
         clock_sleep_ms(LISTING_PAUSE_MS);
     }
-    return error_set(err, -ENOTSUP, "the CRI does not list what gpuboot has stored");
+    return error_set(err, PULL_USE_CRI, "the CRI does not list what gpuboot has stored");
 }
 
 static int pull_natively(Attempt *attempt, Error *err)
 {
     Pull *pull = attempt->pull;
     if (!text_equal(path_name(attempt->snapshotter_directory), OVERLAYFS_DIRECTORY_NAME))
-        return error_set(err, -ENOTSUP, "containerd's snapshotter is not overlayfs, but that in %s",
+        return error_set(err, PULL_USE_CRI,
+                         "containerd's snapshotter is not overlayfs, but that in %s",
                          attempt->snapshotter_directory);
     if (attempt->settings.obstacle)
-        return error_set(err, -ENOTSUP, "%s", attempt->settings.obstacle);
+        return error_set(err, PULL_USE_CRI, "%s", attempt->settings.obstacle);
 
     AUTO_IMAGE_REF ImageRef ref = {0};
     AUTO_REGISTRY Registry *registry = NULL;
@@ -79,7 +81,7 @@ static int pull_either_way(Attempt *attempt, Error *err)
     Pull *pull = attempt->pull;
     if (!pull->needs_cri) {
         int r = pull_natively(attempt, err);
-        if (r != -ENOTSUP)
+        if (r != PULL_USE_CRI)
             return r;
         log_info("%s goes through the CRI: %s", pull->name, err->message);
         pull->needs_cri = true;

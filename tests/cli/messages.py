@@ -91,7 +91,7 @@ def messages(repository):
             if ABOUT_INPUT.match(name) or callee not in REPORTERS or function in REPORTERS:
                 continue
             # The puller leaves such an image to containerd, and that is no failure.
-            if name.startswith("image/") and arguments[1] == ["-", "ENOTSUP"]:
+            if name.startswith("image/") and arguments[1] == ["PULL_USE_CRI"]:
                 continue
             index, ending = REPORTERS[callee]
             for text in source.texts(arguments[index]) or [""]:

@@ -15,6 +15,7 @@
 #include "common/script.h"
 #include "image/containerd/cri.h"
 #include "image/containerd/store.h"
+#include "image/use_cri.h"
 #include "kube/client.h"
 #include "kube/node_patch.h"
 #include "net/grpc_server.h"
@@ -37,7 +38,7 @@ static int64_t soon(void)
 
 static void expect_explained(int r, const Error *err)
 {
-    EXPECT(r >= 0 || (*err->message && (*err->fix || r == -ENOTSUP)));
+    EXPECT(r >= 0 || (*err->message && (*err->fix || r == PULL_USE_CRI)));
 }
 
 static void read_eks(void)

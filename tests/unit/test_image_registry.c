@@ -3,6 +3,7 @@
 
 #include "image/registry/challenge.h"
 #include "image/registry/manifest.h"
+#include "image/use_cri.h"
 
 #define HEX(digit) HEX_16(digit) HEX_16(digit) HEX_16(digit) HEX_16(digit)
 #define HEX_16(d) d d d d d d d d d d d d d d d d
@@ -150,7 +151,7 @@ static void damaged_input_is_refused_or_gives_sound_values(void **state)
         AUTO_FREE char *toml = mutate(hosts_text, &seed);
         AUTO_HOSTS HostList hosts = {0};
         int r = hosts_parse(toml, "/d", "origin.example", &hosts, &err);
-        assert_true(r == -ENOTSUP || (r == 0 && hosts.count > 0));
+        assert_true(r == PULL_USE_CRI || (r == 0 && hosts.count > 0));
         for (size_t i = 0; r == 0 && i < hosts.count; i++)
             assert_contains(hosts.items[i].url, "://");
 

@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "image/layer/decoder.h"
+#include "image/use_cri.h"
 
 typedef struct Pieces {
     const Buffer *blob;
@@ -105,7 +106,7 @@ static void a_damaged_or_cut_stream_comes_to_an_end(void **state)
         else
             blob.data[at] ^= 0x55;
         int r = decode(&blob, false, &seed, &decoded);
-        assert_true(r == 0 || r == -ENOTSUP);
+        assert_true(r == 0 || r == PULL_USE_CRI);
         refused += r < 0;
     }
     assert_true(refused > 200);

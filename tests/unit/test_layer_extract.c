@@ -6,6 +6,7 @@
 
 #include "image/layer/layer_extract.h"
 #include "image/layer/layer_path.h"
+#include "image/use_cri.h"
 
 #define TAR_BLOCK 512
 
@@ -170,7 +171,7 @@ static void no_entry_reaches_outside(void **state)
             tar.data[random_below(&seed, 4096)] ^= 1;
         assert_int_equal(mkdir(root, 0755), 0);
         int r = layer_extract((ByteSource){all_at_once, &tar}, &target, &err);
-        assert_true(r == 0 || r == -ENOTSUP);
+        assert_true(r == 0 || r == PULL_USE_CRI);
         whole += r == 0;
         assert_untouched(outside, &folder_before);
         assert_untouched(file, &file_before);

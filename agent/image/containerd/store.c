@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "image/containerd/runtime_call.h"
 #include "image/containerd/store_api.pb-c.h"
+#include "image/use_cri.h"
 
 #define SNAPSHOTTER "overlayfs"
 #define EXPIRY_LABEL "containerd.io/gc.expire"
@@ -160,7 +161,8 @@ int store_prepare_snapshot(const Store *store, const char *chain_id, const char 
     const char *upper = mount ? mount_option(mount, "upperdir=") : NULL;
     const char *lower = mount ? mount_option(mount, "lowerdir=") : NULL;
     if (!upper || !lower || mount_option(mount, "userxattr"))
-        return error_set(err, -ENOTSUP, "containerd's snapshots are not plain overlayfs layers");
+        return error_set(err, PULL_USE_CRI,
+                         "containerd's snapshots are not plain overlayfs layers");
     list_add(ret_folders, upper);
     list_split(ret_folders, lower, ":");
     return 1;

@@ -7,12 +7,13 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "image/layer/layer_path.h"
+#include "image/use_cri.h"
 
 #define CLEANUP_TIMEOUT_MS MINUTE_MS
 
 static int failure(Error *err, const char *action, const char *path)
 {
-    if (layer_path_error(err, -errno, action, path) != -ENOTSUP)
+    if (layer_path_error(err, -errno, action, path) != PULL_USE_CRI)
         return error_code(err);
     return error_fix(err, "run gpuboot as root, on the machine where containerd runs");
 }

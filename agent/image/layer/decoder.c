@@ -4,6 +4,8 @@
 #include <string.h>
 #include <zstd.h>
 
+#include "image/use_cri.h"
+
 #define GZIP_TRAILER_SIZE 8
 
 enum {
@@ -80,7 +82,7 @@ static ssize_t step_gzip(Decoder *decoder, uint8_t *ret, size_t room, Error *err
     struct inflate_state *state = decoder->gzip;
     if (!decoder->in_frame) {
         if (!skip_gzip_header(decoder))
-            return error_set(err, -ENOTSUP, "its gzip stream has a malformed header");
+            return error_set(err, PULL_USE_CRI, "its gzip stream has a malformed header");
         isal_inflate_init(state);
         decoder->in_frame = true;
     }
@@ -89,7 +91,7 @@ static ssize_t step_gzip(Decoder *decoder, uint8_t *ret, size_t room, Error *err
     state->next_out = ret;
     state->avail_out = (uint32_t)room;
     if (isal_inflate(state) != ISAL_DECOMP_OK)
-        return error_set(err, -ENOTSUP, "its gzip stream is malformed");
+        return error_set(err, PULL_USE_CRI, "its gzip stream is malformed");
     consume(decoder, decoder->input_size - state->avail_in);
 
     if (state->block_state == ISAL_BLOCK_FINISH) {
@@ -106,7 +108,7 @@ static ssize_t step_zstd(Decoder *decoder, uint8_t *ret, size_t room, Error *err
     ZSTD_outBuffer output = {ret, room, 0};
     size_t left = ZSTD_decompressStream(decoder->zstd, &output, &input);
     if (ZSTD_isError(left))
-        return error_set(err, -ENOTSUP, "its zstd stream: %s", ZSTD_getErrorName(left));
+        return error_set(err, PULL_USE_CRI, "its zstd stream: %s", ZSTD_getErrorName(left));
     consume(decoder, input.pos);
     decoder->in_frame = left != 0;
     return (ssize_t)output.pos;
@@ -153,7 +155,7 @@ ssize_t decoder_read(Decoder *decoder, uint8_t *ret, size_t room, Error *err)
         if (size < 0)
             return size;
         if (size == 0 && was_last_try && decoder->in_frame)
-            return error_set(err, -ENOTSUP, "its compressed stream ends early");
+            return error_set(err, PULL_USE_CRI, "its compressed stream ends early");
         filled += (size_t)size;
     }
     return (ssize_t)filled;

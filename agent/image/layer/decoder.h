@@ -16,7 +16,7 @@ typedef struct Decoder Decoder;
 
 /* The first piece's magic number decides the format, unless the blob is known to be plain. */
 Decoder *decoder_new(ByteSource source, bool is_plain);
-/* Fills ret, but for the stream's last part. Gives the size, 0 at the end, or -ENOTSUP. */
+/* Fills ret, but for the stream's last part. Gives the size, 0 at the end, or PULL_USE_CRI. */
 ssize_t decoder_read(Decoder *decoder, uint8_t *ret, size_t room, Error *err);
 void decoder_free(Decoder **decoder);
 #define AUTO_DECODER AUTO(decoder_free)

@@ -8,6 +8,7 @@
 
 #include "base/codec.h"
 #include "base/thread.h"
+#include "image/use_cri.h"
 
 /* Few and small, so that the tar stream stays in the CPU's cache from one stage to the next. */
 #define TAR_BLOCK_SIZE ((size_t)512 << 10)
@@ -139,7 +140,7 @@ int layer_fetch(Transfer *transfer, const LayerSpec *layer, const LayerTarget *t
     ByteSource tar = {next_tar_bytes, &pipeline};
     Error extract_error = {0};
     bool disk_failed =
-        layer_extract(tar, target, &extract_error) < 0 && extract_error.code != -ENOTSUP;
+        layer_extract(tar, target, &extract_error) < 0 && extract_error.code != PULL_USE_CRI;
     if (disk_failed)
         transfer_stop(transfer);
     drain(tar);

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "image/layer/layer_file.h"
 #include "image/layer/layer_path.h"
+#include "image/use_cri.h"
 
 #define WHITEOUT_PREFIX ".wh."
 #define OPAQUE_MARK ".wh..wh..opq"
@@ -243,13 +244,13 @@ static int add_entry(Extraction *extraction, struct archive_entry *entry, Error 
 {
     const LayerTarget *target = extraction->target;
     if (!archive_entry_pathname(entry))
-        return error_set(err, -ENOTSUP, "an entry has no name");
+        return error_set(err, PULL_USE_CRI, "an entry has no name");
     AUTO_FREE char *name = layer_path_clean(archive_entry_pathname(entry));
     if (text_is_empty(name))
         return 0;
     if ((uint64_t)archive_entry_uid(entry) > UINT32_MAX ||
         (uint64_t)archive_entry_gid(entry) > UINT32_MAX)
-        return error_set(err, -ENOTSUP, "the owner of %s is out of range", name);
+        return error_set(err, PULL_USE_CRI, "the owner of %s is out of range", name);
     if (space_check(target->reserve, target->root, archive_entry_size(entry), err) < 0)
         return error_code(err);
 
@@ -330,6 +331,7 @@ int layer_extract(ByteSource source, const LayerTarget *target, Error *err)
             return error_code(err);
     }
     if (status != ARCHIVE_EOF)
-        return error_set(err, -ENOTSUP, "read its tar stream: %s", archive_error_string(archive));
+        return error_set(err, PULL_USE_CRI, "read its tar stream: %s",
+                         archive_error_string(archive));
     return set_folder_times(&extraction, err);
 }

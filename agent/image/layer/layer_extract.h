@@ -14,6 +14,6 @@ typedef struct LayerTarget {
 
 /*
  * Stops at the archive's end mark, which may be before the source's end. Fails with -ENOSPC, -EIO,
- * or -ENOTSUP for a layer that it cannot unpack exactly.
+ * or PULL_USE_CRI for a layer that it cannot unpack exactly.
  */
 int layer_extract(ByteSource source, const LayerTarget *target, Error *err);

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "image/layer/layer_path.h"
+#include "image/use_cri.h"
 
 /* Smaller files are left to the next syncfs, which merges them into fewer requests. */
 #define LARGE_FILE_SIZE ((off_t)256 << 10)
@@ -48,7 +49,7 @@ int layer_file_write(struct archive *archive, struct archive_entry *entry, int f
         if (status == ARCHIVE_EOF)
             break;
         if (status != ARCHIVE_OK)
-            return error_set(err, -ENOTSUP, "read %s: %s", name, archive_error_string(archive));
+            return error_set(err, PULL_USE_CRI, "read %s: %s", name, archive_error_string(archive));
 
         bool after_hole = offset != written;
         int r = after_hole && lseek(fd, offset, SEEK_SET) < 0 ? -errno

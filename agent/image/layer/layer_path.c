@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "image/space.h"
+#include "image/use_cri.h"
 
 #define LINK_LIMIT 255
 
@@ -101,6 +102,6 @@ int layer_path_error(Error *err, int code, const char *action, const char *path)
         err->code = -EIO;
         return error_fix(err, "see what 'dmesg' says of containerd's volume");
     }
-    err->code = -ENOTSUP;
+    err->code = PULL_USE_CRI;
     return error_code(err);
 }

@@ -18,6 +18,6 @@ int layer_path_open(const char *root, const char *folder);
 
 /*
  * The error for a system call that failed on path. It is -ENOSPC or -EIO if the disk is at fault,
- * and else -ENOTSUP, since only containerd can say what it makes of such a layer.
+ * and else PULL_USE_CRI, since only containerd can say what it makes of such a layer.
  */
 int layer_path_error(Error *err, int code, const char *action, const char *path);

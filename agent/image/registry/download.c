@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/retry.h"
 #include "base/thread.h"
+#include "image/use_cri.h"
 
 /* A block holds one range. Together they are most of the puller's memory. */
 #define BLOCK_SIZE ((size_t)4 << 20)
@@ -149,7 +150,7 @@ static bool begin_reply(Fetch *fetch, const Reply *reply)
     fetch->is_stream = reply->status == 200;
     fetch->position = fetch->is_stream ? 0 : reply->range_start;
     if (!fetch->is_stream && reply->range_start != wanted) {
-        (void)error_set(&fetch->error, -ENOTSUP, "the registry answers with another range");
+        (void)error_set(&fetch->error, PULL_USE_CRI, "the registry answers with another range");
         return false;
     }
     if (reply->total_size >= 0 && reply->total_size != download->size) {

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "format/toml.h"
+#include "image/use_cri.h"
 #include "net/url.h"
 #include "types/image_ref.h"
 
@@ -50,7 +51,7 @@ static int read_client(const cJSON *client, const char *directory, Host *host, E
 {
     AUTO_LIST StringList pair = {0};
     if (cJSON_GetArraySize(client) > 1)
-        return error_set(err, -ENOTSUP, "a host has several client certificates");
+        return error_set(err, PULL_USE_CRI, "a host has several client certificates");
     add_strings(client, &pair);
     if (pair.count > 0)
         host->client_certificate = absolute(directory, pair.items[0]);
@@ -68,7 +69,7 @@ static int read_headers(const cJSON *table, Host *host, Error *err)
         for (size_t i = 0; i < values.count; i++) {
             list_printf(&host->headers, "%s: %s", header->string, values.items[i]);
             if (strpbrk(host->headers.items[host->headers.count - 1], "\r\n"))
-                return error_set(err, -ENOTSUP, "a header holds a line break");
+                return error_set(err, PULL_USE_CRI, "a header holds a line break");
         }
     }
     return 0;
@@ -114,7 +115,7 @@ int hosts_parse(const char *text, const char *directory, const char *registry, H
     int line = 0;
     /* The parser's own message could quote a header's secret. */
     if (toml_parse(text, &file, &line, err) < 0)
-        return error_set(err, -ENOTSUP, "line %d is not valid TOML", line);
+        return error_set(err, PULL_USE_CRI, "line %d is not valid TOML", line);
 
     const cJSON *mirrors = json_member(file, "host");
     for (const cJSON *mirror = cJSON_IsObject(mirrors) ? mirrors->child : NULL; mirror;
@@ -176,7 +177,7 @@ int hosts_load(const char *directories, const char *registry, HostList *ret, Err
     AUTO_BUFFER Buffer text = {0};
     if ((file_read(path, TOML_SIZE_LIMIT, &text, err) < 0 && err->code != -ENOENT) ||
         hosts_parse(buffer_text(&text), directory, registry, ret, err) < 0) {
-        err->code = -ENOTSUP;
+        err->code = PULL_USE_CRI;
         return error_wrap(err, "%s", path);
     }
     if (text.size == 0)

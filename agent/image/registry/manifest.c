@@ -1,6 +1,7 @@
 #include "image/registry/manifest.h"
 
 #include "base/codec.h"
+#include "image/use_cri.h"
 
 #if defined(__x86_64__)
 #define ARCHITECTURE "amd64"
@@ -55,14 +56,15 @@ static int check_layer(const cJSON *layer, const char *diff_id, Error *err)
     if (!is_either(type, OCI_LAYER, DOCKER_LAYER) &&
         !is_either(type, OCI_LAYER "+gzip", DOCKER_LAYER ".gzip") &&
         !is_either(type, OCI_LAYER "+zstd", DOCKER_LAYER ".zstd"))
-        return error_set(err, -ENOTSUP, "a layer has the media type '%.200s'", type ? type : "");
+        return error_set(err, PULL_USE_CRI, "a layer has the media type '%.200s'",
+                         type ? type : "");
     if (cJSON_GetArraySize(json_member(layer, "urls")) > 0)
-        return error_set(err, -ENOTSUP, "a layer is kept outside the registry");
+        return error_set(err, PULL_USE_CRI, "a layer is kept outside the registry");
     if (!is_sha256(json_string(layer, "digest")) || !is_sha256(diff_id))
-        return error_set(err, -ENOTSUP, "a layer has a digest other than SHA-256");
+        return error_set(err, PULL_USE_CRI, "a layer has a digest other than SHA-256");
     int64_t size = json_int(layer, "size", 0);
     if (size <= 0 || size > INT64_C(1) << 44)
-        return error_set(err, -ENOTSUP, "a layer has no valid size");
+        return error_set(err, PULL_USE_CRI, "a layer has no valid size");
     return 0;
 }
 
@@ -72,7 +74,7 @@ int manifest_read_layers(const cJSON *manifest, const cJSON *config, Image *imag
     AUTO_LIST StringList diff_ids = {0};
     json_strings(config, "rootfs.diff_ids", &diff_ids);
     if (diff_ids.count == 0 || diff_ids.count != (size_t)cJSON_GetArraySize(layers))
-        return error_set(err, -ENOTSUP, "its manifest has %d layers and its config %zu",
+        return error_set(err, PULL_USE_CRI, "its manifest has %d layers and its config %zu",
                          cJSON_GetArraySize(layers), diff_ids.count);
 
     const char *below = NULL;
@@ -92,7 +94,7 @@ int manifest_read_layers(const cJSON *manifest, const cJSON *config, Image *imag
 static int parse(const Document *document, cJSON **ret, Error *err)
 {
     if (json_parse(buffer_text(&document->content), document->content.size, ret, err) < 0)
-        return error_set(err, -ENOTSUP, "%s is not JSON", document->digest);
+        return error_set(err, PULL_USE_CRI, "%s is not JSON", document->digest);
     return 0;
 }
 
@@ -105,7 +107,7 @@ static int follow_index(Registry *registry, const atomic_bool *stop, Image *imag
         return error_code(err);
     const char *digest = manifest_choose(index, ARCHITECTURE);
     if (!digest)
-        return error_set(err, -ENOTSUP, "its index has no entry for linux/" ARCHITECTURE);
+        return error_set(err, PULL_USE_CRI, "its index has no entry for linux/" ARCHITECTURE);
     return registry_get(registry, "manifests", digest, stop, &image->manifest, err);
 }
 
@@ -119,7 +121,7 @@ int manifest_resolve(Registry *registry, const ImageRef *ref, const atomic_bool 
         return error_code(err);
     const char *type = ret->manifest.media_type;
     if (!is_either(type, OCI_MANIFEST, DOCKER_MANIFEST))
-        return error_set(err, -ENOTSUP, "it has the media type '%.200s'", type ? type : "");
+        return error_set(err, PULL_USE_CRI, "it has the media type '%.200s'", type ? type : "");
 
     AUTO_JSON cJSON *manifest = NULL;
     AUTO_JSON cJSON *config = NULL;
@@ -129,12 +131,12 @@ int manifest_resolve(Registry *registry, const ImageRef *ref, const atomic_bool 
     if (!is_sha256(config_digest) || !is_either(json_string(manifest, "config.mediaType"),
                                                 "application/vnd.oci.image.config.v1+json",
                                                 "application/vnd.docker.container.image.v1+json"))
-        return error_set(err, -ENOTSUP, "its config is not that of a container image");
+        return error_set(err, PULL_USE_CRI, "its config is not that of a container image");
     if (registry_get(registry, "blobs", config_digest, stop, &ret->config, err) < 0 ||
         parse(&ret->config, &config, err) < 0)
         return error_code(err);
     if ((int64_t)ret->config.content.size != json_int(manifest, "config.size", -1))
-        return error_set(err, -ENOTSUP, "its manifest misstates the size of its config");
+        return error_set(err, PULL_USE_CRI, "its manifest misstates the size of its config");
     return manifest_read_layers(manifest, config, ret, err);
 }
 

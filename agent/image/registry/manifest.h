@@ -19,12 +19,12 @@ typedef struct Image {
     size_t layer_count;
 } Image;
 
-/* Fails as registry_get does, and with -ENOTSUP for an image that is left to containerd. */
+/* Fails as registry_get does, and with PULL_USE_CRI for an image that is left to containerd. */
 int manifest_resolve(Registry *registry, const ImageRef *ref, const atomic_bool *stop, Image *ret,
                      Error *err);
 /* The digest of the index's manifest for Linux on this architecture, or NULL. */
 const char *manifest_choose(const cJSON *index, const char *architecture);
-/* Fills in image's layers. Fails with -ENOTSUP. */
+/* Fills in image's layers. Fails with PULL_USE_CRI. */
 int manifest_read_layers(const cJSON *manifest, const cJSON *config, Image *image, Error *err);
 
 /* The document that the image's names stand for. */

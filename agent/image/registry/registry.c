@@ -2,6 +2,7 @@
 
 #include "base/codec.h"
 #include "base/thread.h"
+#include "image/use_cri.h"
 #include "net/url.h"
 
 /* Redirects and new tokens, together. */
@@ -36,7 +37,7 @@ int registry_open(const ImageRef *ref, const PullSettings *settings, int64_t dea
     if (hosts_load(settings->hosts_directories, ref->host, &registry->hosts, err) < 0)
         return error_code(err);
     if (registry_next_host(registry, 0) == NO_HOST)
-        return error_set(err, -ENOTSUP, "no host in hosts.toml may pull");
+        return error_set(err, PULL_USE_CRI, "no host in hosts.toml may pull");
 
     registry->sessions = xcalloc(registry->hosts.count, sizeof(Session));
     for (size_t i = 0; i < registry->hosts.count; i++)
@@ -90,7 +91,7 @@ static int explain_status(const Registry *registry, const char *url, const Reply
         return error_fix(err, "check the name and the tag");
     }
     if (!http_status_is_transient(reply->status)) {
-        err->code = -ENOTSUP;
+        err->code = PULL_USE_CRI;
         return error_code(err);
     }
     err->code = -ECONNRESET;
@@ -129,7 +130,7 @@ static int fetch_token(const Registry *registry, Session *session, CURL *handle,
 {
     const char *realm = json_string(challenge, "realm");
     if (!realm)
-        return error_set(err, -ENOTSUP, "the registry names no server for its tokens");
+        return error_set(err, PULL_USE_CRI, "the registry names no server for its tokens");
     AUTO_FREE char *url = token_url(registry, challenge, realm);
     AUTO_LIST StringList headers = {0};
     AUTO_REPLY Reply reply = {0};
@@ -146,7 +147,7 @@ static int fetch_token(const Registry *registry, Session *session, CURL *handle,
     if (text_is_empty(token))
         token = json_string(body, "token");
     if (text_is_empty(token) || strpbrk(token, "\r\n"))
-        return error_set(err, -ENOTSUP, "the registry's token server gave no token");
+        return error_set(err, PULL_USE_CRI, "the registry's token server gave no token");
     session->authorization = xasprintf("Authorization: Bearer %s", token);
     return 0;
 }
@@ -283,11 +284,11 @@ static int get_from(Registry *registry, const RegistryRequest *request, const ch
         return error_code(err);
     }
     if (reply.content_type && strstr(reply.content_type, "manifest.v1+prettyjws"))
-        return error_set(err, -ENOTSUP, "its manifest has Docker's schema 1");
+        return error_set(err, PULL_USE_CRI, "its manifest has Docker's schema 1");
 
     const char *expected = digest ? digest : reply.digest;
     if (expected && !text_after(expected, "sha256:"))
-        return error_set(err, -ENOTSUP, "it has a digest other than SHA-256");
+        return error_set(err, PULL_USE_CRI, "it has a digest other than SHA-256");
     sha256_hex(buffer_text(&reply.body), reply.body.size, hex);
     if (expected && !text_equal(text_after(expected, "sha256:"), hex)) {
         (void)error_set(err, -EBADMSG, "%s has the digest sha256:%s, not %.80s", request->path, hex,
@@ -306,7 +307,7 @@ int registry_get(Registry *registry, const char *kind, const char *reference,
     AUTO_FREE char *path = xasprintf("%s/%s", kind, reference);
     bool has_answer = false;
 
-    (void)error_set(err, -ENOTSUP, "no host in hosts.toml may resolve a tag");
+    (void)error_set(err, PULL_USE_CRI, "no host in hosts.toml may resolve a tag");
     for (size_t i = 0; i < registry->hosts.count; i++) {
         const Host *host = &registry->hosts.items[i];
         if (digest ? registry_next_host(registry, i) != i : !host->can_resolve)

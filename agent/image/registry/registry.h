@@ -17,7 +17,7 @@
 /* Any number of threads may share one. */
 typedef struct Registry Registry;
 
-/* Contacts nobody yet. ref and settings must outlast it. Fails with -ENOTSUP. */
+/* Contacts nobody yet. ref and settings must outlast it. Fails with PULL_USE_CRI. */
 int registry_open(const ImageRef *ref, const PullSettings *settings, int64_t deadline_ms,
                   Registry **ret, Error *err);
 void registry_close(Registry **registry_ref);

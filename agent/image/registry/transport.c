@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "image/registry/challenge.h"
+#include "image/use_cri.h"
 #include "net/http.h"
 
 /* A manifest or a config must fit in one gRPC message to containerd. */
@@ -32,7 +33,7 @@ int transport_open(Transport *transport, Error *err)
     curl_easy_cleanup(http_new_handle());
     const curl_version_info_data *curl = curl_version_info(CURLVERSION_NOW);
     if (!curl->ssl_version || !text_after(curl->ssl_version, "OpenSSL/3."))
-        return error_set(err, -ENOTSUP, "this machine's libcurl does not use OpenSSL 3");
+        return error_set(err, PULL_USE_CRI, "this machine's libcurl does not use OpenSSL 3");
 
     X509_STORE *store = transport->authorities = X509_STORE_new();
     if (!store)
@@ -45,7 +46,7 @@ int transport_open(Transport *transport, Error *err)
     for (size_t i = 0; i < transport->host->ca_files.count; i++) {
         const char *path = transport->host->ca_files.items[i];
         if (!X509_STORE_load_file(store, path))
-            return error_set(err, -ENOTSUP, "%s holds no certificate", path);
+            return error_set(err, PULL_USE_CRI, "%s holds no certificate", path);
     }
     return 0;
 }
@@ -186,13 +187,14 @@ int transport_send(const Transport *transport, CURL *handle, const Exchange *exc
     curl_slist_free_all(headers);
 
     if (call.too_large)
-        return error_set(err, -ENOTSUP, "a reply of the registry is over %zu bytes", BODY_LIMIT);
+        return error_set(err, PULL_USE_CRI, "a reply of the registry is over %zu bytes",
+                         BODY_LIMIT);
     if (code == CURLE_ABORTED_BY_CALLBACK)
         return error_errno(err, -ECANCELED, "download");
     if (code == CURLE_OK)
         return 0;
     /* containerd reads more folders of authorities than libcurl does, and URLs in its own way. */
     if (!http_error_is_transient(http_error(err, code, detail, exchange->url)))
-        err->code = -ENOTSUP;
+        err->code = PULL_USE_CRI;
     return error_code(err);
 }

@@ -39,7 +39,7 @@ typedef struct Transport {
     int64_t deadline_ms;
 } Transport;
 
-/* Loads the authorities to trust. Fails with -ENOTSUP. */
+/* Loads the authorities to trust. Fails with PULL_USE_CRI. */
 int transport_open(Transport *transport, Error *err);
 void transport_close(Transport *transport);
 
@@ -50,6 +50,6 @@ typedef struct Exchange {
     const atomic_bool *stop; /* optional */
 } Exchange;
 
-/* Follows no redirect, and succeeds on any status. Fails with -ENOTSUP unless it may pass. */
+/* Follows no redirect, and succeeds on any status. Fails with PULL_USE_CRI unless it may pass. */
 int transport_send(const Transport *transport, CURL *handle, const Exchange *exchange, Reply *ret,
                    Error *err);
