@@ -128,8 +128,10 @@ int pull_once(Unpacker *unpacker, const PullOptions *options, Pull *pull, int64_
     GrpcClient **client = &attempt.store.client;
     pull->meter.total_bytes = 0;
     pull->meter.done_bytes = 0;
-    /* `init` and the background puller can both want an image. With no lock, both pull it. */
+    /* `init` and the background puller can both want an image. If /run is full, both pull it. */
     AUTO_CLOSE int lock = options->in_boot ? image_misfit_lock(pull->name, deadline_ms, err) : -1;
+    if (lock == -ETIMEDOUT)
+        return lock;
     if (grpc_connect(options->socket_path, clock_within(CONNECT_TIMEOUT_MS, deadline_ms), client,
                      err) < 0) {
         if (err->code == -EACCES)

@@ -21,8 +21,7 @@ typedef struct HostList {
     size_t count;
 } HostList;
 
-/* directories is containerd's config_path. Fails with PULL_USE_CRI for what is left to containerd.
- */
+/* directories is containerd's config_path. May fail with PULL_USE_CRI. */
 int hosts_load(const char *directories, const char *registry, HostList *ret, Error *err);
 /* The same for the text of a hosts.toml that lies in directory. */
 int hosts_parse(const char *text, const char *directory, const char *registry, HostList *ret,
