@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from gpusim import READY_DRIVER
 from harness import LAB_ADDRESS, gpu_node, wait_until
 from harness.faults import Fault
 
@@ -18,6 +19,14 @@ time_t time(time_t *ret)
     now.tv_sec += 3600;
     return ret ? *ret = now.tv_sec : now.tv_sec;
 }"""
+LATE_NETWORK_ERROR = """#!/bin/sh
+case " $* " in *" install "*) mkdir /run/has-failed 2>/dev/null && {
+    sleep 125
+    echo 'E: Failed to fetch https://mirror.example/a.deb  Connection failed' >&2
+    exit 100
+} ;; esac
+exec /usr/bin/apt-get "$@"
+"""
 
 
 @pytest.fixture
@@ -72,6 +81,14 @@ def test_a_role_that_never_comes_is_named(plain_node):
     node = plain_node(featureGates={"InstanceIdNodeName": True})
     node.has_role = False
     assert "instance profile" in node.boot().wait_failure("cluster")
+
+
+@pytest.mark.slow
+def test_a_network_error_late_in_an_install_is_retried(new_node):
+    node = new_node(gpu_node(gpu={}), gpus={"driver": READY_DRIVER["driver"]})
+    node.write("/usr/local/bin/apt-get", LATE_NETWORK_ERROR, mode=0o755)
+    node.boot().wait_status(timeout=300)
+    assert node.exists("/run/has-failed") and "gpuboot: FAILED" not in node.console()
 
 
 def test_an_expired_imds_token_is_renewed(plain_node):
