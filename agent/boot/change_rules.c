@@ -5,6 +5,7 @@
 #include "boot/idle_gpus.h"
 #include "boot/taint_changes.h"
 #include "net/systemd.h"
+#include "node/disks.h"
 #include "nvidia/driver.h"
 #include "state/node_report.h"
 #include "state/records.h"
@@ -80,16 +81,19 @@ static int judge_cluster(const ClusterConfig *wanted, const ClusterConfig *prese
     return error_fix(err, NEVER_FIX);
 }
 
-static int judge_at_boot(Error *err)
+static int judge_at_boot(DiskStrategy wanted, DiskStrategy present, Error *err)
 {
     UnitState kubelet = {0};
     NodeReport report;
     node_report_read(&report);
     (void)systemd_unit_state("kubelet.service", &kubelet, err);
-    if (!kubelet.active && !report.registered)
+    if (kubelet.active || report.registered) {
+        (void)error_set(err, -EPERM, "that can change only before the kubelet starts");
+        return error_fix(err, "drain the node and reboot it");
+    }
+    if (wanted == present || wanted == DISKS_UNTOUCHED)
         return 0;
-    (void)error_set(err, -EPERM, "that can change only before the kubelet starts");
-    return error_fix(err, "drain the node and reboot it");
+    return disks_check_fresh(wanted, clock_now_ms() + 30 * SECOND_MS, err);
 }
 
 static int judge_gpus(const Boot *boot, const Config *present, Error *err)
@@ -128,7 +132,8 @@ int change_rules_judge(LiveChange live, const Boot *boot, const InForce *in_forc
     case LIVE_TAINTS:
         return taint_changes_check(&boot->config, present, err);
     case LIVE_AT_BOOT:
-        return judge_at_boot(err);
+        return judge_at_boot(boot->config.instance.disk_strategy, present->instance.disk_strategy,
+                             err);
     case LIVE_AT_LAUNCH:
         (void)error_set(err, -EPERM, "that counts only when an instance is launched");
         return error_fix(err,

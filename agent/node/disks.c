@@ -215,15 +215,20 @@ static bool is_on_array(const char *path, const char *array)
            folder.st_dev == mounted.st_dev;
 }
 
+static int check_count(const StringList *disks, DiskStrategy strategy, Error *err)
+{
+    if (strategy != DISKS_RAID10 || disks->count >= 4)
+        return 0;
+    (void)error_set(err, -EINVAL, "RAID10 needs 4 disks, and this instance has %zu", disks->count);
+    return error_fix(err, "use RAID0, or a larger instance type");
+}
+
 static int set_up_array(const StringList *disks, const InstanceConfig *instance, const char *base,
                         int64_t deadline_ms, Error *err)
 {
     AUTO_FREE char *target = xasprintf("%s/0", base);
-    if (instance->disk_strategy == DISKS_RAID10 && disks->count < 4) {
-        (void)error_set(err, -EINVAL, "RAID10 needs 4 disks, and this instance has %zu",
-                        disks->count);
-        return error_fix(err, "use RAID0, or a larger instance type");
-    }
+    if (check_count(disks, instance->disk_strategy, err) < 0)
+        return error_code(err);
     if (!is_mounted(target)) {
         if (start_array(disks, instance->disk_strategy, deadline_ms, err) < 0)
             return error_code(err);
@@ -250,4 +255,20 @@ int disks_set_up(const InstanceConfig *instance, int64_t deadline_ms, Error *err
                 ? mount_each(&disks, base, deadline_ms, err)
                 : set_up_array(&disks, instance, base, deadline_ms, err);
     return r < 0 ? r : 1;
+}
+
+int disks_check_fresh(DiskStrategy strategy, int64_t deadline_ms, Error *err)
+{
+    AUTO_LIST StringList disks = {0};
+    find_disks(&disks);
+    for (size_t i = 0; i < disks.count; i++) {
+        Content content;
+        if (probe(disks.items[i], deadline_ms, &content, err) < 0)
+            return error_code(err);
+        if (*content.kind) {
+            (void)error_set(err, -EEXIST, "%s is not blank (%s)", disks.items[i], content.kind);
+            return error_fix(err, "stop and start the instance, which empties its disks");
+        }
+    }
+    return disks.count > 0 ? check_count(&disks, strategy, err) : 0;
 }

@@ -5,3 +5,5 @@
 
 /* Runs on every boot. Returns 0 if the instance has no such disks, else 1. */
 int disks_set_up(const InstanceConfig *instance, int64_t deadline_ms, Error *err);
+/* Fails unless the disks are enough for the strategy, and blank, as after a stop and start. */
+int disks_check_fresh(DiskStrategy strategy, int64_t deadline_ms, Error *err);

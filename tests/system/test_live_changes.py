@@ -382,6 +382,18 @@ def test_a_reboot_joins_whatever_has_changed_and_shares_anew_once_no_pod_is_left
 
 
 @pytest.mark.slow
+def test_a_reboot_joins_though_the_disks_cannot_take_their_new_strategy(new_node):
+    node = new_node(gpu_node())
+    node.write("/etc/tmpfiles.d/disk.conf",
+               "L /dev/disk/by-id/nvme-Amazon_EC2_NVMe_Instance_Storage_1 - - - - /srv/disk\n")
+    node.boot().wait_status()
+    node.run("head -c 1M /dev/zero >/srv/disk; mkswap /srv/disk; sync")
+    node.user_data = gpu_node(instance={"localStorage": {"strategy": "RAID0"}})
+    node.reboot().wait_status()
+    assert "instance.localStorage.strategy is not applied" in node.wait_event("ChangeNotApplied")
+
+
+@pytest.mark.slow
 def test_the_gpu_section_can_come_but_not_go(new_node):
     node = new_node(gpu_node(), gpus=READY_DRIVER).boot()
     node.wait_status()
