@@ -3,8 +3,8 @@
 #include "kube/client.h"
 #include "state/plan.h"
 
-/* Appends them as the document has them. Returns the Node's name, or NULL if it cannot be read. */
-static char *read_node_taints(StringList *ret)
+/* Returns the Node's name, or NULL if it cannot be read. */
+static char *read_node_taints(TaintList *ret)
 {
     AUTO_CONFIG Config config = {0};
     AUTO_FACTS Facts facts = {0};
@@ -18,47 +18,32 @@ static char *read_node_taints(StringList *ret)
     AUTO(kube_client_free) KubeClient *client = kube_client_new(&target);
     if (kube_get_node(client, &node, &err) < 0)
         return NULL;
-    const cJSON *taints = json_at(node, "spec.taints"), *taint = NULL;
-    cJSON_ArrayForEach (taint, taints) {
-        const char *key = json_string(taint, "key"), *effect = json_string(taint, "effect");
-        const char *value = json_string(taint, "value");
-        if (key && effect)
-            list_printf(ret, "%s=%s:%s", key, value ? value : "", effect);
-    }
+    taints_from_json(json_at(node, "spec.taints"), ret);
     return xstrdup(target.node_name);
-}
-
-/* kubectl refuses to remove and set the same key and effect in one call. */
-static bool is_overwritten(const char *taint, const StringList *wanted)
-{
-    const char *effect = strrchr(taint, ':');
-    for (size_t i = 0; effect && i < wanted->count; i++) {
-        if (strncmp(wanted->items[i], taint, strcspn(taint, "=") + 1) == 0 &&
-            text_ends_with(wanted->items[i], effect))
-            return true;
-    }
-    return false;
 }
 
 int taint_changes_check(const Config *wanted, const Config *registered, Error *err)
 {
-    AUTO_LIST StringList before = {0};
-    AUTO_LIST StringList after = {0};
-    AUTO_LIST StringList on_node = {0};
-    json_strings(registered->document, "spec.kubelet.taints", &before);
-    json_strings(wanted->document, "spec.kubelet.taints", &after);
+    AUTO_TAINTS TaintList before = {0};
+    AUTO_TAINTS TaintList after = {0};
+    AUTO_TAINTS TaintList on_node = {0};
+    taints_from_json(json_at(registered->document, "spec.kubelet.taints"), &before);
+    taints_from_json(json_at(wanted->document, "spec.kubelet.taints"), &after);
     AUTO_FREE char *name = read_node_taints(&on_node);
-    const StringList *present = name ? &on_node : &before;
+    const TaintList *present = name ? &on_node : &before;
 
     /* Only those that have changed count: a controller may have removed a startup taint. */
     AUTO_BUFFER Buffer arguments = {0};
     for (size_t i = 0; i < before.count; i++) {
-        if (!is_overwritten(before.items[i], &after) && list_contains(present, before.items[i]))
-            buffer_printf(&arguments, " %s-", before.items[i]);
+        AUTO_FREE char *text = taint_format(&before.items[i]);
+        /* kubectl refuses to remove and set the same key and effect in one call. */
+        if (!taints_find(&after, &before.items[i]) && taints_contain(present, &before.items[i]))
+            buffer_printf(&arguments, " %s-", text);
     }
     for (size_t i = 0; i < after.count; i++) {
-        if (!list_contains(&before, after.items[i]) && !list_contains(present, after.items[i]))
-            buffer_printf(&arguments, " %s", after.items[i]);
+        AUTO_FREE char *text = taint_format(&after.items[i]);
+        if (!taints_contain(&before, &after.items[i]) && !taints_contain(present, &after.items[i]))
+            buffer_printf(&arguments, " %s", text);
     }
     if (arguments.size == 0)
         return 0;

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/spelling.h"
+#include "types/taint.h"
 
 #define EFFECTS "NoSchedule PreferNoSchedule NoExecute"
 #define VALUE_RULE                                                                                 \
@@ -189,17 +190,13 @@ static void add_taint(Merge *merge, const YamlNode *node, const char *key, const
     if (!json_member(kubelet, "taints"))
         json_set(kubelet, "taints", cJSON_CreateArray());
     cJSON *taints = json_member(kubelet, "taints");
-    AUTO_FREE char *start = xasprintf("%s=", key);
-    AUTO_FREE char *end = xasprintf(":%s", effect);
-    AUTO_FREE char *text = xasprintf("%s%s%s", start, value, end);
-    cJSON *taint = NULL;
-    int index = 0;
-    cJSON_ArrayForEach (taint, taints) {
-        if (text_after(taint->valuestring, start) && text_ends_with(taint->valuestring, end))
-            break;
-        index++;
-    }
-    if (taint)
+    AUTO_TAINT Taint taint = {xstrdup(key), xstrdup(value), TAKE(effect)};
+    AUTO_TAINTS TaintList earlier = {0};
+    AUTO_FREE char *text = taint_format(&taint);
+    taints_from_json(taints, &earlier);
+    const Taint *replaced = taints_find(&earlier, &taint);
+    int index = replaced ? (int)(replaced - earlier.items) : (int)earlier.count;
+    if (replaced)
         cJSON_ReplaceItemInArray(taints, index, cJSON_CreateString(text));
     else if (has_room(merge, taints, "taints"))
         cJSON_AddItemToArray(taints, cJSON_CreateString(text));
@@ -210,14 +207,10 @@ static void add_taint(Merge *merge, const YamlNode *node, const char *key, const
 
 static void add_taint_text(Merge *merge, const YamlNode *node, const char *text)
 {
-    AUTO_FREE char *key = text_trim(xstrdup(text));
-    char *effect = strchrnul(key, ':');
-    if (*effect)
-        *effect++ = '\0';
-    char *value = strchrnul(key, '=');
-    if (*value)
-        *value++ = '\0';
-    add_taint(merge, node, key, value, effect);
+    AUTO_FREE char *trimmed = text_trim(xstrdup(text));
+    AUTO_TAINT Taint taint = {0};
+    taint_parse(trimmed, &taint);
+    add_taint(merge, node, taint.key, taint.value, taint.effect);
 }
 
 static const char *member_text(Merge *merge, const YamlNode *map, const char *key)

@@ -99,14 +99,14 @@ cJSON *autoscaler_tags(const Recipe *recipe)
     if (recipe->config.pool.managed)
         return tags;
 
-    AUTO_JSON cJSON *taints = shape_taints(recipe);
-    const cJSON *lasting = json_member(taints, "taints");
-    const cJSON *each = NULL;
-    cJSON_ArrayForEach (each, lasting) {
-        const char *value = json_string(each, "value");
-        AUTO_FREE char *text = xasprintf("%s:%s", value ? value : "", json_string(each, "effect"));
-        add_tag(recipe, tags, "taint", json_string(each, "key"), text);
+    AUTO_TAINTS TaintList taints = {0};
+    shape_lasting_taints(recipe, &taints);
+    for (size_t i = 0; i < taints.count; i++) {
+        const Taint *taint = &taints.items[i];
+        AUTO_FREE char *text = xasprintf("%s:%s", taint->value, taint->effect);
+        add_tag(recipe, tags, "taint", taint->key, text);
     }
+    const cJSON *each = NULL;
     AUTO_JSON cJSON *labels = autoscaler_labels(recipe);
     cJSON_ArrayForEach (each, labels)
         add_tag(recipe, tags, "label", each->string, each->valuestring);

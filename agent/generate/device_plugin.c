@@ -116,12 +116,12 @@ char *device_plugin_values(const Recipe *recipe)
     /* A list replaces the chart's, which has these two. */
     tolerate(values, "CriticalAddonsOnly", NULL);
     tolerate(values, GPU_RESOURCE, NULL);
-    AUTO_JSON cJSON *taints = shape_taints(recipe);
-    const cJSON *lasting = json_member(taints, "taints");
-    const cJSON *taint = NULL;
-    cJSON_ArrayForEach (taint, lasting) {
-        if (!text_equal(json_string(taint, "key"), GPU_RESOURCE))
-            tolerate(values, json_string(taint, "key"), json_string(taint, "effect"));
+    AUTO_TAINTS TaintList taints = {0};
+    shape_lasting_taints(recipe, &taints);
+    for (size_t i = 0; i < taints.count; i++) {
+        const Taint *taint = &taints.items[i];
+        if (!text_equal(taint->key, GPU_RESOURCE))
+            tolerate(values, taint->key, taint->effect);
     }
     return yaml_format(values);
 }

@@ -90,19 +90,19 @@ static void set_labels_and_taints(const Recipe *recipe, cJSON *group)
         if (eks_takes(recipe, each->string, each->valuestring))
             json_set_string(json_ensure_object(group, "Labels"), each->string, each->valuestring);
     }
-    AUTO_JSON cJSON *taints = shape_taints(recipe);
-    const cJSON *lasting = json_member(taints, "taints");
-    cJSON_ArrayForEach (each, lasting) {
-        if (!eks_takes(recipe, json_string(each, "key"), NULL))
+    AUTO_TAINTS TaintList taints = {0};
+    shape_lasting_taints(recipe, &taints);
+    for (size_t i = 0; i < taints.count; i++) {
+        const Taint *taint = &taints.items[i];
+        if (!eks_takes(recipe, taint->key, NULL))
             continue;
-        const char *effect = json_string(each, "effect");
-        cJSON *taint = json_append_object(group, "Taints");
-        json_set_string(taint, "Key", json_string(each, "key"));
-        json_set_string(taint, "Value", json_string(each, "value"));
-        json_set_string(taint, "Effect",
-                        text_equal(effect, "NoSchedule")  ? "NO_SCHEDULE"
-                        : text_equal(effect, "NoExecute") ? "NO_EXECUTE"
-                                                          : "PREFER_NO_SCHEDULE");
+        cJSON *entry = json_append_object(group, "Taints");
+        json_set_string(entry, "Key", taint->key);
+        json_set_string(entry, "Value", *taint->value ? taint->value : NULL);
+        json_set_string(entry, "Effect",
+                        text_equal(taint->effect, "NoSchedule")  ? "NO_SCHEDULE"
+                        : text_equal(taint->effect, "NoExecute") ? "NO_EXECUTE"
+                                                                 : "PREFER_NO_SCHEDULE");
     }
 }
 

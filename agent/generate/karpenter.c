@@ -139,6 +139,20 @@ static void set_disruption(const Recipe *recipe, bool v1beta1, cJSON *spec)
                     pool->expire_after);
 }
 
+static void set_taints(const TaintList *taints, cJSON *node)
+{
+    for (size_t i = 0; i < taints->count; i++) {
+        const Taint *taint = &taints->items[i];
+        TaintRole role = shape_taint_role(taint);
+        if (role == TAINT_KARPENTERS)
+            continue;
+        cJSON *entry = json_append_object(node, role == TAINT_STARTUP ? "startupTaints" : "taints");
+        json_set_string(entry, "key", taint->key);
+        json_set_string(entry, "value", *taint->value ? taint->value : NULL);
+        json_set_string(entry, "effect", taint->effect);
+    }
+}
+
 static void add_node_pool(const Recipe *recipe, bool v1beta1, cJSON *objects)
 {
     static const char *const capacity_types[] = {
@@ -160,8 +174,7 @@ static void add_node_pool(const Recipe *recipe, bool v1beta1, cJSON *objects)
     AUTO_FREE char *types = list_join(&pool->instance_types, " ");
     add_requirement(node, TYPE_LABEL, types);
     add_requirement(node, "karpenter.sh/capacity-type", capacity_types[pool->capacity_type]);
-    AUTO_JSON cJSON *taints = shape_taints(recipe);
-    json_merge(node, taints);
+    set_taints(&recipe->config.kubelet.taints, node);
     if (v1beta1)
         set_kubelet(recipe, node);
     json_set_int(json_ensure_object(spec, "limits"), "cpu", pool->cpu_limit);

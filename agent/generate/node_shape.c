@@ -70,24 +70,22 @@ int64_t shape_max_pods(const Recipe *recipe)
     return least;
 }
 
-cJSON *shape_taints(const Recipe *recipe)
+TaintRole shape_taint_role(const Taint *taint)
 {
-    const StringList *taints = &recipe->config.kubelet.taints;
-    cJSON *lists = cJSON_CreateObject();
+    if (text_equal(taint->key, UNREGISTERED_TAINT))
+        return TAINT_KARPENTERS;
+    bool is_lifted = text_ends_with(taint->key, "/agent-not-ready") ||
+                     text_after(taint->key, "readiness.k8s.io/");
+    return is_lifted ? TAINT_STARTUP : TAINT_LASTING;
+}
+
+void shape_lasting_taints(const Recipe *recipe, TaintList *ret)
+{
+    const TaintList *taints = &recipe->config.kubelet.taints;
     for (size_t i = 0; i < taints->count; i++) {
-        AUTO_FREE char *key = xstrdup(taints->items[i]);
-        char *value = strchr(key, '='), *effect = strchr(key, ':');
-        *value++ = *effect++ = '\0';
-        if (text_equal(key, UNREGISTERED_TAINT))
-            continue;
-        bool is_lifted =
-            text_ends_with(key, "/agent-not-ready") || text_after(key, "readiness.k8s.io/");
-        cJSON *taint = json_append_object(lists, is_lifted ? "startupTaints" : "taints");
-        json_set_string(taint, "key", key);
-        json_set_string(taint, "value", *value ? value : NULL);
-        json_set_string(taint, "effect", effect);
+        if (shape_taint_role(&taints->items[i]) == TAINT_LASTING)
+            taints_add(ret, &taints->items[i]);
     }
-    return lists;
 }
 
 static void check_types(const Recipe *recipe)
@@ -195,9 +193,10 @@ static void drop_karpenters_marks(Recipe *recipe)
     }
     cJSON *taints = json_at(recipe->document, "spec.kubelet.taints");
     for (size_t i = 0; i < recipe->config.kubelet.taints.count; i++) {
-        const char *taint = recipe->config.kubelet.taints.items[i];
-        if (text_after(taint, UNREGISTERED_TAINT "="))
-            drop_mark(recipe, "kubelet.taints", taints, find_text(taints, taint),
+        const Taint *taint = &recipe->config.kubelet.taints.items[i];
+        AUTO_FREE char *text = taint_format(taint);
+        if (shape_taint_role(taint) == TAINT_KARPENTERS)
+            drop_mark(recipe, "kubelet.taints", taints, find_text(taints, text),
                       UNREGISTERED_TAINT);
     }
 }

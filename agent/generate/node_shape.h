@@ -13,11 +13,14 @@ cJSON *shape_gpus(const Recipe *recipe, const char *instance_type);
 /* The least maxPods of the pool's types, or 0 if the document leaves it to the default. */
 int64_t shape_max_pods(const Recipe *recipe);
 
-/*
- * The taints as {key, value, effect}, in the members taints and startupTaints: those that an agent
- * lifts once it runs. The caller frees it.
- */
-cJSON *shape_taints(const Recipe *recipe);
+typedef enum TaintRole {
+    TAINT_LASTING,
+    TAINT_STARTUP,    /* an agent lifts it once it runs */
+    TAINT_KARPENTERS, /* Karpenter sets and lifts it by itself */
+} TaintRole;
+TaintRole shape_taint_role(const Taint *taint);
+/* Appends those of the pool that last. */
+void shape_lasting_taints(const Recipe *recipe, TaintList *ret);
 
 /* Karpenter sets such a label itself, and it is untrue of a node that it has not launched. */
 bool shape_is_karpenters_label(const char *key);

@@ -124,8 +124,10 @@ static size_t added_part_size(const KubeletConfig *kubelet)
     const cJSON *label = NULL;
     cJSON_ArrayForEach (label, kubelet->labels)
         size += cJSON_IsString(label) ? strlen(label->string) + strlen(label->valuestring) + 2 : 0;
-    for (size_t i = 0; i < kubelet->taints.count; i++)
-        size += strlen(kubelet->taints.items[i]) + ADDED_TAINT_SIZE;
+    for (size_t i = 0; i < kubelet->taints.count; i++) {
+        AUTO_FREE char *taint = taint_format(&kubelet->taints.items[i]);
+        size += strlen(taint) + ADDED_TAINT_SIZE;
+    }
     return size;
 }
 

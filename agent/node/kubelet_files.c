@@ -77,25 +77,16 @@ static void add_own_flags(const Facts *facts, const char *config_path, StringLis
 /* The flag replaces the list in the config file, so it has to carry that list too. */
 static void add_taints(const Config *config, const cJSON *from_file, StringList *flags)
 {
-    AUTO_LIST StringList taints = {0};
-    for (size_t i = 0; i < config->kubelet.taints.count; i++)
-        list_add(&taints, config->kubelet.taints.items[i]);
-    if (taints.count == 0)
+    AUTO_TAINTS TaintList taints = {0};
+    AUTO_TAINTS TaintList in_file = {0};
+    if (config->kubelet.taints.count == 0)
         return;
-
-    const cJSON *taint = NULL;
-    cJSON_ArrayForEach (taint, from_file) {
-        const char *key = json_string(taint, "key"), *effect = json_string(taint, "effect");
-        const char *value = json_string(taint, "value");
-        AUTO_FREE char *start = xasprintf("%s=", key ? key : "");
-        AUTO_FREE char *end = xasprintf(":%s", effect ? effect : "");
-        bool listed = false;
-        for (size_t i = 0; i < taints.count; i++)
-            listed |= text_after(taints.items[i], start) && text_ends_with(taints.items[i], end);
-        if (!listed && key && effect)
-            list_printf(&taints, "%s%s%s", start, value ? value : "", end);
-    }
-    AUTO_FREE char *joined = list_join(&taints, ",");
+    for (size_t i = 0; i < config->kubelet.taints.count; i++)
+        taints_add(&taints, &config->kubelet.taints.items[i]);
+    taints_from_json(from_file, &in_file);
+    for (size_t i = 0; i < in_file.count; i++)
+        taints_add(&taints, &in_file.items[i]);
+    AUTO_FREE char *joined = taints_format(&taints);
     list_printf(flags, "--register-with-taints=%s", joined);
 }
 

@@ -31,7 +31,7 @@ static KubeletConfig open_kubelet(const cJSON *kubelet)
         .labels = json_member(kubelet, "labels"),
         .max_pods_expression = json_string(kubelet, "maxPodsExpression"),
     };
-    json_strings(kubelet, "taints", &view.taints);
+    taints_from_json(json_member(kubelet, "taints"), &view.taints);
 
     AUTO_LIST StringList quoted = {0};
     json_strings(kubelet, "flags", &quoted);
@@ -206,7 +206,7 @@ void config_clear(Config *config)
     cJSON_Delete(config->document);
     cJSON_Delete(config->origins);
     list_clear(&config->kubelet.flags);
-    list_clear(&config->kubelet.taints);
+    taints_clear(&config->kubelet.taints);
     list_clear(&config->instance.disabled_mounts);
     list_clear(&config->instance.nameservers);
     list_clear(&config->instance.domains);

@@ -3,6 +3,7 @@
 
 #include "format/json.h"
 #include "types/pool.h"
+#include "types/taint.h"
 
 typedef struct ClusterConfig {
     const char *name;
@@ -23,7 +24,7 @@ typedef struct KubeletConfig {
     bool has_pod_pids_limit;
     int64_t pod_pids_limit;
     const cJSON *labels; /* key to text */
-    StringList taints;   /* key=value:Effect, where the value may be empty */
+    TaintList taints;
     const char *max_pods_expression;
 } KubeletConfig;
 
