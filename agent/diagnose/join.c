@@ -148,7 +148,8 @@ static bool has_registered_in_this_boot(void)
 {
     Timeline timeline;
     Error ignored = {0};
-    return timeline_read(&timeline, &ignored) == 0 && step_passed(&timeline.steps[STEP_KUBELET]);
+    return timeline_read(&timeline, &ignored) == 0 &&
+           step_passed(timeline_step(&timeline, "kubelet"));
 }
 
 static void check_cluster(const Config *config, const Facts *facts, Diagnostics *diagnostics)

@@ -150,20 +150,12 @@ static bool loses_an_edit(const NodeFile *file)
            has_changed_in_this_boot(file->path, present);
 }
 
-/* A reason has one warning, so each lists all the files so far. */
-static int name_lost_edit(const char *path, Error *err)
+static void name_lost_edit(const char *path)
 {
-    AUTO_FREE char *earlier = file_read_text(LOST_EDITS_PATH);
-    AUTO_LIST StringList paths = {0};
-    list_split(&paths, earlier ? earlier : "", ", ");
-    if (!list_contains(&paths, path))
-        list_add(&paths, path);
-    AUTO_FREE char *all = list_join(&paths, ", ");
-    warning_publish("EditLost",
-                    "a script's edit of %s is lost; put the setting in the userData's document, "
-                    "under kubelet, containerd or instance",
-                    all);
-    return file_write_text(LOST_EDITS_PATH, all, 0644, err);
+    warning_record("EditLost",
+                   "a script's edit of %s is lost; put the setting in the userData's document, "
+                   "under kubelet, containerd or instance",
+                   path);
 }
 
 /* A NULL text removes the copy. */
@@ -178,8 +170,8 @@ static int account_for(NodeFile *file, Error *err)
     struct stat status;
     if (stat(file->path, &status) == 0)
         file->mode &= status.st_mode | 0600;
-    if (loses_an_edit(file) && name_lost_edit(file->path, err) < 0)
-        return error_code(err);
+    if (loses_an_edit(file))
+        name_lost_edit(file->path);
     AUTO_FREE char *edited = file->has_edits ? edits_find(file->path) : NULL;
     return keep_copy(EDITED_DIRECTORY, file->path, edited, err);
 }
@@ -229,8 +221,8 @@ int edits_write_if_wanted_anew(NodeFiles *files, StateRecord record_name, const 
         sha256_hex(file->content, strlen(file->content), digest);
         json_set_string(wanted, file->path, digest);
         file->kept |= text_equal(last_digest, digest) && file_exists(file->path);
-        if (loses_a_kept_edit(file, last_digest) && name_lost_edit(file->path, err) < 0)
-            return error_code(err);
+        if (loses_a_kept_edit(file, last_digest))
+            name_lost_edit(file->path);
     }
     int changed = edits_write(files, err);
     return changed < 0 || state_save(record_name, instance_id, wanted, err) < 0 ? error_code(err)

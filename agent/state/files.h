@@ -34,7 +34,6 @@
 /* Each file as gpuboot has left it, and the script's version that went into it. */
 #define WRITTEN_DIRECTORY RUN_DIRECTORY "/written"
 #define EDITED_DIRECTORY RUN_DIRECTORY "/edited"
-#define LOST_EDITS_PATH RUN_DIRECTORY "/lost-edits"
 
 /* From `serve`. */
 #define NODE_REPORT_PATH RUN_DIRECTORY "/node.json"
@@ -74,8 +73,7 @@
     X(KUBELET_SETTINGS, "kubelet-settings")                                                        \
     X(KUBELET_FILES, "kubelet-files")                                                              \
     X(CONTAINERD_FILES, "containerd-files")                                                        \
-    /* The rest are marks. The kubelet has started: a failed check holds back only a first join.   \
-     */                                                                                            \
+    /* The rest are marks. After this one, a failed check no longer holds the kubelet back. */     \
     X(JOINED, "joined")                                                                            \
     X(GPUS_PASSED, "gpus-passed")                                                                  \
     X(GATE_OPENED, "gate-opened")                                                                  \

@@ -146,6 +146,7 @@ nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long ty
 {
     REQUIRE_GPU(device, set);
     REQUIRE(!driver.vgpu && !(types & ~SUPPORTED_EVENTS), NVML_ERROR_NOT_SUPPORTED);
+    REQUIRE(!driver_fault("events-refused", device->gpu), NVML_ERROR_UNKNOWN);
     set->wanted[device->gpu->position] |= types;
     set->devices[device->gpu->position] = device;
     return NVML_SUCCESS;
