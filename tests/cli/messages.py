@@ -11,15 +11,20 @@ REPORTERS = {
     "error_set": (2, ""), "error_errno": (2, ": %s"), "error_wrap": (1, ": %s"),
     "nvml_error": (3, ": %s"), "bus_failure": (3, ": %s"), "write_failure": (2, " %s: %s"),
     "layer_path_error": (2, " %s: %s"), "failure": (1, " %s: %s"), "found": (3, ""),
-    "diagnostics_add": (5, ""), "log_console": (0, ""), "warning_publish": (1, "")}
+    "diagnostics_add": (5, ""), "log_console": (0, ""), "warning_publish": (1, ""),
+    "warning_record": (1, ""), "diagnostics_add_sentence": (3, ""), "verdict_add_sentence": (1, "")}
 # Each function that takes a code, and the argument that holds it.
 CODE_TAKERS = {"diagnostics_add": 2, "merge_error": 2, "field_error": 2, "refuse": 1, "found": 1,
-               "warning_publish": 0}
+               "warning_publish": 0, "warning_record": 0, "diagnostics_add_sentence": 2, "verdict_set": 3,
+               "verdict_add_cause": 1, "situation_add_ailment": 1}
+# Files whose codes reach those functions by a variable, and what stands before such a code.
+CODE_TABLES = {"diagnose/join.c": r"return ", "serve/vitals.c": r"\[VITAL_\w+\] = \{[^,}]+, "}
 # These pass on a message that was made elsewhere, or that of another program.
 RELAYS = {
-    "add_gpu_faults", "add_steps", "add_warnings", "aws_call", "check_cluster", "configure_toolkit",
-    "diagnose", "gpu_device_from_json", "http_error", "join_diagnose", "json_read_file",
-    "json_to_error", "load", "presentable", "queue_job", "tell_console", "tell_node", "hosts_load"}
+    "add_steps", "add_verdict", "aws_call", "check_cluster", "configure_toolkit", "console_tell_failure",
+    "describe_ready", "diagnose", "examine", "fail_with", "gpu_device_from_json", "hosts_load",
+    "http_error", "join_diagnose", "json_read_file", "json_to_error", "judge_gate", "load", "presentable",
+    "queue_job", "tell_console", "verdict_add_cause", "verdict_from_json", "warnings_read"}
 # What these say is about the userData or a command's arguments.
 ABOUT_INPUT = re.compile(r"config/|generate/|main\.c|cli/(?!doctor|bootstrap|install)"
                          r"|format/(cel|toml|yaml)|catalog/eni_limits|types/(facts|image_ref)")
@@ -42,6 +47,12 @@ class Source:
                 function = token
             else:
                 yield function, token, self.arguments(at + 2)
+
+    def causes(self):
+        """The message of each Error that is written out, as `(Error){.message = "..."}`."""
+        for at in range(len(self.tokens)):
+            if self.tokens[at:at + 3] == [".", "message", "="] and self.tokens[at + 3].startswith('"'):
+                yield from self.texts(self.arguments(at + 3)[0])
 
     def arguments(self, start):
         depth, found = 0, [[]]
@@ -87,8 +98,11 @@ def messages(repository):
     """Each message as the page shows it, and its file."""
     found = {}
     for name, source in sources(repository).items():
+        if ABOUT_INPUT.match(name):
+            continue
+        found.update((as_shown(text), name) for text in source.causes())
         for function, callee, arguments in source.calls():
-            if ABOUT_INPUT.match(name) or callee not in REPORTERS or function in REPORTERS:
+            if callee not in REPORTERS or function in REPORTERS:
                 continue
             # The puller leaves such an image to containerd, and that is no failure.
             if name.startswith("image/") and arguments[1] == ["PULL_USE_CRI"]:
@@ -112,11 +126,14 @@ def codes(repository):
             if callee in CODE_TAKERS and arguments[1:2] != [["SEVERITY_WARNING"]]:
                 found.update(text for text in source.texts(arguments[CODE_TAKERS[callee]])
                              if re.fullmatch(r"[\w-]+", text))
-    join = Path(repository, "agent/diagnose/join.c").read_text()
-    return found | set(re.findall(r'return "([\w-]+)";', join))
+    for name, before in CODE_TABLES.items():
+        found.update(re.findall(before + r'"([\w-]+)"', Path(repository, "agent", name).read_text()))
+    # The page has these once, as STEP-failed.
+    return {code for code in found if not code.endswith("-failed")}
 
 
 def failure_reasons(repository):
     """Of the Node's condition."""
-    text = Path(repository, "agent/kube/node_patch.c").read_text()
-    return set(re.findall(r'\[REASON_\w+\] = "(\w+)"', text)) - {"Ready"}
+    text = "".join(Path(repository, "agent", name).read_text()
+                   for name in ("types/verdict.h", "boot/step_table.h"))
+    return set(re.findall(r'(?:#define REASON_\w+|_reason =)[\s\\]+"(\w+)"', text)) - {"Ready"}
