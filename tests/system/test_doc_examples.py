@@ -157,7 +157,9 @@ def run_example(lab, tmp_path, packages):
 
 def test_every_block_is_of_a_kind_that_is_checked():
     fences = sum(page.read_text().count("```") for page in PAGES)
-    assert len(blocks("sh", "console", "yaml", "text", "python")) * 2 == fences
+    # test_new_step.py builds these.
+    in_c = [block for block in blocks("c") if block.id.startswith("contributing.md")]
+    assert len(blocks("sh", "console", "yaml", "text", "python") + in_c) * 2 == fences
 
 
 @pytest.mark.parametrize("text", blocks("sh"))
