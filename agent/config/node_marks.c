@@ -191,11 +191,11 @@ static void add_taint(Merge *merge, const YamlNode *node, const char *key, const
         json_set(kubelet, "taints", cJSON_CreateArray());
     cJSON *taints = json_member(kubelet, "taints");
     AUTO_TAINT Taint taint = {xstrdup(key), xstrdup(value), TAKE(effect)};
-    AUTO_TAINTS TaintList earlier = {0};
     AUTO_FREE char *text = taint_format(&taint);
-    taints_from_json(taints, &earlier);
-    const Taint *replaced = taints_find(&earlier, &taint);
-    int index = replaced ? (int)(replaced - earlier.items) : (int)earlier.count;
+    const cJSON *replaced = taints->child;
+    int index = 0;
+    for (; replaced && !taint_replaces(&taint, replaced->valuestring); replaced = replaced->next)
+        index++;
     if (replaced)
         cJSON_ReplaceItemInArray(taints, index, cJSON_CreateString(text));
     else if (has_room(merge, taints, "taints"))

@@ -14,6 +14,13 @@ char *taint_format(const Taint *taint)
     return xasprintf("%s=%s:%s", taint->key, taint->value, taint->effect);
 }
 
+bool taint_replaces(const Taint *taint, const char *text)
+{
+    const char *rest = text_after(text, taint->key);
+    const char *colon = rest && *rest == '=' ? strchr(rest, ':') : NULL;
+    return colon && text_equal(colon + 1, taint->effect);
+}
+
 void taint_clear(Taint *taint)
 {
     free(taint->key);

@@ -14,6 +14,8 @@ typedef struct Taint {
 void taint_parse(const char *text, Taint *ret);
 /* The caller frees it. */
 char *taint_format(const Taint *taint);
+/* Whether taint would replace the one that taint_format has made text of. It allocates nothing. */
+bool taint_replaces(const Taint *taint, const char *text);
 void taint_clear(Taint *taint);
 #define AUTO_TAINT AUTO(taint_clear)
 
