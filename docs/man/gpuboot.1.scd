@@ -55,7 +55,8 @@ These change the machine. Do not run them on a workstation.
 	*--root* it installs into the image under _DIR_.
 
 *uninstall* [*--root* _DIR_]
-	Give the node back to nodeadm. The driver and the images stay.
+	Give the node back to nodeadm, stop MPS, and take gpuboot's condition and
+	labels off the Node. The driver and the images stay.
 
 *restore-toolkit*
 	Undo gpuboot's change to the container toolkit's config, so that any pod can
@@ -66,13 +67,17 @@ These change the machine. Do not run them on a workstation.
 	_SOURCE_ is imds://user-data, a file or a folder, and is saved for later boots.
 	*--after-scripts* first lets cloud-init run the userData's scripts.
 
+	After an edit in _/etc/gpuboot/config.d_ it applies each changed field, or
+	names it with the reason why it cannot, and then exits with 1.
+
 *prepare* [*--config* _SOURCE_]... [*--instance-type* _TYPE_]
 	Install the driver, the toolkit and CUDA and pull the images, without joining.
 	It needs no GPU if it is told the type that the image is for.
 
 *serve*
 	Offer the GPUs, watch their health and keep the Node's condition. *init*
-	starts it as gpuboot-serve.service.
+	starts it as gpuboot-serve.service. Stopping that unit sets the condition to
+	False; restarting it does not.
 
 *pull* [*--address* _SOCKET_] [*--hosts-dir* _DIR_] _IMAGE_...
 	Pull images into containerd as a boot does, and pin them. The options replace
@@ -81,8 +86,10 @@ These change the machine. Do not run them on a workstation.
 These only read.
 
 *status* [*--json* | *--svg*] [*--wait*]
-	Show each step's state and the boot's timeline. Exit with 0 only if the node
-	is ready. *--wait* first waits for the boot to end.
+	Show the boot's timeline, and the reason and message of the Node's condition
+	GpuNodeReady, which *--json* has as _reason_ and _message_. Exit with 0 only
+	if the node is ready now: a fault after the boot gives 1. *--wait* first waits
+	until the node is ready or has failed.
 
 *doctor* [*--json*] [*--bundle* _FILE_]
 	Find why the node is not ready, and say how to fix it. *--bundle* also packs
@@ -110,7 +117,8 @@ _/var/lib/gpuboot_
 	What lasts across the boots of one instance.
 
 _/dev/console_
-	Gets "gpuboot: FAILED step: cause; fix" when a node cannot come up.
+	Gets "gpuboot: FAILED step: cause; fix" when a node cannot come up, and
+	"gpuboot: FAILED serve: cause; fix" when it fails later.
 
 # ENVIRONMENT
 
