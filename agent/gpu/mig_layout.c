@@ -131,8 +131,8 @@ static int turn_off(const Nvml *nvml, NvmlDevice device, Error *err)
 {
     Profiles profiles = {0};
     read_profiles(nvml, device, &profiles);
-    AUTO_CATALOGUE MigCatalogue catalogue = profiles.catalogue;
     NvmlResult r = clear(nvml, device, &profiles);
+    mig_catalogue_clear(&profiles.catalogue);
     if (r != NVML_OK && r != NVML_NOT_SUPPORTED)
         return nvml_error(nvml, r, err, "remove its MIG instances");
     return set_mode(nvml, device, 0, err);

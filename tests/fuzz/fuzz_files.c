@@ -5,6 +5,7 @@
 #include "base/process.h"
 #include "boot/changes.h"
 #include "boot/sources.h"
+#include "candidate/plugin.h"
 #include "common/jail.h"
 #include "common/script.h"
 #include "gpu/child.h"
@@ -19,7 +20,6 @@
 #include "nvidia/packages.h"
 #include "nvidia/toolkit_config.h"
 #include "offer/device_ids.h"
-#include "offer/plugin.h"
 #include "state/files.h"
 #include "state/gpu_inventory.h"
 #include "state/image_progress.h"
@@ -176,12 +176,13 @@ static void read_pull_settings(void)
                 &logins);
 }
 
-static const Offer *pick_toolkit(const Packages *packages, const void *context)
+static const Candidate *pick_toolkit(const Packages *packages, const void *context)
 {
     (void)context;
-    for (size_t i = 0; i < packages->offer_count; i++) {
-        const Offer *offer = &packages->offers[i];
-        EXPECT(strchr(offer->name, '@') || packages_find(packages, offer->name, offer->version));
+    for (size_t i = 0; i < packages->candidate_count; i++) {
+        const Candidate *candidate = &packages->candidates[i];
+        EXPECT(strchr(candidate->name, '@') ||
+               packages_find(packages, candidate->name, candidate->version));
     }
     return packages_find(packages, "nvidia-container-toolkit", "1.17.8");
 }
@@ -193,12 +194,12 @@ static void read_package_lists(const PackageManager *manager)
     const GpuConfig config = {.driver = {.url = *url ? url : NULL, .key = "/key"}};
     const GpuJob node = {&config, &facts};
     Packages packages = {&node, manager};
-    const Offer *offer = NULL;
+    const Candidate *candidate = NULL;
     Error err = {0};
     jail_write("/key", "", 0);
     place(
         ARGV("/etc/os-release", "/etc/apt/sources.list", ARTIFACT_DIRECTORY "/gpuboot-driver.key"));
-    (void)packages_pick(&packages, REPOSITORY_CUDA, &config.driver, pick_toolkit, NULL, &offer,
+    (void)packages_pick(&packages, REPOSITORY_CUDA, &config.driver, pick_toolkit, NULL, &candidate,
                         &err);
     packages.manager = NULL;
     packages_close(&packages);
@@ -263,8 +264,8 @@ static void read_device_ids(void)
         ARGV(STATE_DIRECTORY "/device-ids.json", PLUGIN_DIRECTORY "/kubelet_internal_checkpoint"));
     AUTO_JSON cJSON *positions = device_ids_load(INSTANCE);
     device_ids_read_held(positions, &held);
-    offer_make(&(GpuConfig){.sharing.replicas = 2}, &(GpuInventory){.gpus = gpus, .count = 2},
-               &resources);
+    candidate_make(&(GpuConfig){.sharing.replicas = 2}, &(GpuInventory){.gpus = gpus, .count = 2},
+                   &resources);
     (void)device_ids_keep_held(&resources, &held, positions, &old);
     const Resource *resource = resources.items;
     for (size_t i = 0; i < resource->count; i++)
