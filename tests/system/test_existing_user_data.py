@@ -82,7 +82,7 @@ systemctl restart kubelet
         assert (settings["registryPullQPS"], settings["kubeReserved"]["cpu"], settings["clusterDNS"],
                 settings["maxPods"]) == (17, "123m", ["10.100.0.53"], 29)
         assert node.read("/etc/containerd/config.toml").endswith("# mine\n")
-    assert node.taints() == ["c=d:NoSchedule"] and not node.exists("/run/gpuboot/warning-EditLost")
+    assert node.taints() == ["c=d:NoSchedule"] and "EditLost" not in node.output("ls /run/gpuboot")
     node.pod().wait_running()
     assert "pinned=pinned" in node.output("ctr -n k8s.io images ls | grep eks/pause:3.5")
     node.write("/etc/gpuboot/config.d/new.yaml", node_config(containerd={"config": "oom_score = 1\n"}))

@@ -3,7 +3,7 @@
 import pytest
 
 from gpusim import READY_DRIVER
-from harness import LAB, autoscaler, cache, gpu_node, mime, wait_until
+from harness import LAB, autoscaler, cache, gpu_node, mime, views, wait_until
 
 SERVE = "gpuboot-serve"
 CONFIG_MAP = """apiVersion: v1
@@ -204,25 +204,37 @@ def test_a_missing_wait_image_and_a_stalled_background_one_open_the_gate(lab, ne
     wait_until(lambda: background in node.images(), "the background image")
 
 
-def test_external_registers_nothing_and_invites_nvidias_plugin(new_node):
-    node = boot(new_node, {"devicePlugin": "external"})
-    assert labels(node)["gpu.present"] == "true" and node.allocatable() == 0
-    assert "gpuboot" not in node.output("ls /var/lib/kubelet/device-plugins")
-    pod = node.pod(env={"NVIDIA_VISIBLE_DEVICES": "all"}).wait_running()
-    assert pod.gpu_nodes() == ["nvidia0"]
-
-
-def boot_for_a_second_plugin(new_node):
-    node = new_node(gpu_node(gpu=sliced(3)), gpus=READY_DRIVER)
+def make_for_a_second_plugin(new_node, gpu, toolkit=READY_DRIVER["toolkit"]):
+    node = new_node(gpu_node(gpu=gpu), gpus={**READY_DRIVER, "toolkit": toolkit})
     node.add_layer(cache.debian_layer(["python3-grpcio"]))
     node.copy(LAB / "harness/rival_plugin.py", "/opt/rival_plugin.py")
+    return node
+
+
+def boot_for_a_second_plugin(new_node, **options):
+    node = make_for_a_second_plugin(new_node, sliced(3), **options)
     node.boot().wait_status()
     return node
 
 
 def start_plugin(node, *arguments):
-    node.run(["systemd-run", "--property=Restart=on-failure", "python3", "/opt/rival_plugin.py",
-              *arguments])
+    node.run(["systemd-run", "--unit=rival", "--property=Restart=on-failure", "python3",
+              "/opt/rival_plugin.py", *arguments])
+
+
+def test_external_invites_nvidias_plugin_and_is_ready_only_with_one(new_node):
+    node = make_for_a_second_plugin(new_node, {"devicePlugin": "external"}).boot()
+    node.wait_status("booting")
+    node.wait_ready()
+    assert "no-device-plugin" in views.wait_reason(node, "Installing")["doctor"].text
+    assert labels(node)["gpu.present"] == "true" and node.allocatable() == 0
+    assert "gpuboot" not in node.output("ls /var/lib/kubelet/device-plugins")
+    pod = node.pod(env={"NVIDIA_VISIBLE_DEVICES": "all"}).wait_running()
+    assert pod.gpu_nodes() == ["nvidia0"]
+    start_plugin(node, "nvidia-gpu.sock", "nvidia.com/gpu", node.gpus.uuids[0])
+    views.wait_reason(node, "Ready")
+    node.run("systemctl stop rival")
+    views.wait_reason(node, "Installing")
 
 
 def test_efas_plugin_runs_beside_it(new_node):
@@ -239,9 +251,9 @@ def test_efas_plugin_runs_beside_it(new_node):
     assert not node.exists("/var/lib/gpuboot/yielded.json")
 
 
-@pytest.mark.parametrize("socket_name", ["nvidia-gpu.sock", "other.sock"])
-def test_a_second_plugin_is_yielded_to_for_good(new_node, socket_name):
-    node = boot_for_a_second_plugin(new_node)
+@pytest.mark.parametrize("socket_name, toolkit", [("nvidia-gpu.sock", "1.19.1"), ("other.sock", "1.17.8")])
+def test_a_second_plugin_is_yielded_to_for_good(new_node, socket_name, toolkit):
+    node = boot_for_a_second_plugin(new_node, toolkit=toolkit)
     start_plugin(node, socket_name, "nvidia.com/gpu", *(f"{node.gpus.uuids[0]}::{n}" for n in (3, 4)))
     assert "time-slicing, 3 replicas" in node.wait_event("DevicePluginYielded")
     wait_until(lambda: not node.exists("/run/gpuboot/yielding"), "the hand-over")

@@ -22,7 +22,7 @@ def real(name):
 def boot(new_node, gpu):
     node = new_node(gpu_node(gpu=gpu), instance_type="g4dn.12xlarge",
                     gpus={**READY_DRIVER, "toolkit": "upstream"}).boot()
-    node.wait_status()
+    node.wait_step("ready")
     return node
 
 
@@ -33,6 +33,7 @@ def start_plugin(node, **options):
 
 
 def assert_a_pod_gets_one_gpu(node):
+    node.wait_condition("GpuNodeReady")
     pod = node.pod(gpus=1).wait_running()
     assert pod.exec("ls /usr/lib/*/libcuda.so.1") and len(pod.gpu_nodes()) == 1
     assert pod.node.output(f"ls {SOCKETS} | grep sock").split() == ["kubelet.sock", "nvidia-gpu.sock"]
