@@ -5,7 +5,6 @@
 #include "base/process.h"
 #include "boot/changes.h"
 #include "boot/sources.h"
-#include "candidate/plugin.h"
 #include "common/jail.h"
 #include "common/script.h"
 #include "gpu/child.h"
@@ -20,6 +19,7 @@
 #include "nvidia/packages.h"
 #include "nvidia/toolkit_config.h"
 #include "offer/device_ids.h"
+#include "offer/plugin.h"
 #include "state/files.h"
 #include "state/gpu_inventory.h"
 #include "state/image_progress.h"
@@ -264,8 +264,8 @@ static void read_device_ids(void)
         ARGV(STATE_DIRECTORY "/device-ids.json", PLUGIN_DIRECTORY "/kubelet_internal_checkpoint"));
     AUTO_JSON cJSON *positions = device_ids_load(INSTANCE);
     device_ids_read_held(positions, &held);
-    candidate_make(&(GpuConfig){.sharing.replicas = 2}, &(GpuInventory){.gpus = gpus, .count = 2},
-                   &resources);
+    offer_make(&(GpuConfig){.sharing.replicas = 2}, &(GpuInventory){.gpus = gpus, .count = 2},
+               &resources);
     (void)device_ids_keep_held(&resources, &held, positions, &old);
     const Resource *resource = resources.items;
     for (size_t i = 0; i < resource->count; i++)
