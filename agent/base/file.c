@@ -146,6 +146,12 @@ int file_write_text(const char *path, const char *text, mode_t mode, Error *err)
     return file_write(path, text, strlen(text), mode, err);
 }
 
+int file_write_news(const char *path, const char *text, mode_t mode, Error *err)
+{
+    int r = file_write_text(path, text, mode, err);
+    return r == -ENOSPC && unlink(path) == 0 ? file_write_text(path, text, mode, err) : r;
+}
+
 char *file_link_target(const char *path)
 {
     char target[PATH_MAX];

@@ -18,7 +18,9 @@ char *file_read_text(const char *path);
  */
 int file_write(const char *path, const void *data, size_t size, mode_t mode, Error *err);
 int file_write_text(const char *path, const char *text, mode_t mode, Error *err);
-/* Likewise for a symbolic link. */
+/* For a file that must not go stale: on a full disk the old one goes first, and gives its room. */
+int file_write_news(const char *path, const char *text, mode_t mode, Error *err);
+/* As file_write, for a symbolic link. */
 int file_link(const char *path, const char *target, Error *err);
 /* What a symbolic link holds, or NULL if path is none. The caller frees it. */
 char *file_link_target(const char *path);

@@ -134,6 +134,13 @@ int systemd_queue_start(const char *unit, Error *err)
                                       : queue_job(bus, "StartUnit", unit, NULL, err);
 }
 
+int systemd_queue_restart(const char *unit, Error *err)
+{
+    AUTO_BUS sd_bus *bus = NULL;
+    return connect_bus(&bus, err) < 0 ? error_code(err)
+                                      : queue_job(bus, "RestartUnit", unit, NULL, err);
+}
+
 int systemd_reload(int64_t deadline_ms, Error *err)
 {
     AUTO_BUS sd_bus *bus = NULL;

@@ -10,8 +10,9 @@
 int systemd_start(const char *unit, int64_t deadline_ms, Error *err);
 int systemd_restart(const char *unit, int64_t deadline_ms, Error *err);
 int systemd_stop(const char *unit, int64_t deadline_ms, Error *err);
-/* Queues a start and returns at once. */
+/* These queue the job and return at once. */
 int systemd_queue_start(const char *unit, Error *err);
+int systemd_queue_restart(const char *unit, Error *err);
 int systemd_reload(int64_t deadline_ms, Error *err);
 
 typedef struct UnitState {

@@ -11,8 +11,10 @@
 
 void health_open(Health *ret, int64_t unwatched_since_ms)
 {
+    /* Saved though it is empty, so that it has its room if /run fills up. */
     *ret = (Health){{"the GPUs' watcher", SILENCE_LIMIT_MS, .down_since_ms = unwatched_since_ms},
-                    .faults = gpu_faults_read()};
+                    .faults = gpu_faults_read(),
+                    .is_unsaved = true};
 }
 
 static void take_line(Health *health, const char *text)

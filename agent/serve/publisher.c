@@ -9,17 +9,12 @@
 
 #define CONSOLE_SUBJECT "serve"
 
-/* An old "ready" is worse than no word, and on a full disk its room is enough for the next try. */
-static void settle_write(int r, const Error *err, const char *path, bool *has_failed,
-                         int64_t *wake_ms)
+static void settle_write(int r, const Error *err, bool *has_failed, int64_t *wake_ms)
 {
-    Error ignored = {0};
     if (r < 0 && !*has_failed)
         log_error(err);
-    if (r == -ENOSPC) {
-        (void)file_remove(path, &ignored);
+    if (r == -ENOSPC)
         clock_wake_by(wake_ms, clock_now_ms() + SECOND_MS);
-    }
     *has_failed = r < 0;
 }
 
@@ -33,10 +28,10 @@ static void write_metrics(Publisher *publisher, const Situation *situation, cons
     if (publisher->metrics_path && !text_equal(publisher->metrics_path, path))
         (void)file_remove(publisher->metrics_path, &err);
     text_replace(&publisher->metrics_path, path);
-    int r = file_write_text(path, text, 0644, &err);
+    int r = file_write_news(path, text, 0644, &err);
     if (r < 0 && r != -ENOSPC)
         (void)error_fix(&err, "correct report.metricsFile");
-    settle_write(r, &err, path, &publisher->metrics_have_failed, wake_ms);
+    settle_write(r, &err, &publisher->metrics_have_failed, wake_ms);
 }
 
 /* `init` has told the console of its own steps. */
@@ -65,7 +60,6 @@ void publisher_publish(Publisher *publisher, const Situation *situation, const N
     Error err = {0};
     /* First, since whoever waits for the report may read the metrics next. */
     write_metrics(publisher, situation, &report->verdict, shown, wake_ms);
-    settle_write(node_report_publish(report, &err), &err, NODE_REPORT_PATH,
-                 &publisher->report_has_failed, wake_ms);
+    settle_write(node_report_publish(report, &err), &err, &publisher->report_has_failed, wake_ms);
     tell_console(publisher, situation, &report->verdict);
 }

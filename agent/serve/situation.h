@@ -6,7 +6,7 @@
 #include "types/facts.h"
 #include "types/verdict.h"
 
-#define AILMENT_LIMIT 8
+#define AILMENT_LIMIT 12
 
 /* Something that a new GPU pod needs, and that is not there now. */
 typedef struct Ailment {

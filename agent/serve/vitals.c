@@ -32,6 +32,8 @@ static const struct {
     [VITAL_LISTING] = {NULL, "gpus-not-listed"},
 };
 
+_Static_assert(VITAL_COUNT + 2 <= AILMENT_LIMIT, "the watcher and another plugin may ail too");
+
 void vitals_open(Vitals *ret)
 {
     AUTO_HARDWARE GpuHardware hardware = {0};

@@ -12,7 +12,7 @@ cJSON *gpu_faults_read(void)
 
 int gpu_faults_publish(const cJSON *faults, Error *err)
 {
-    return store_write(GPU_FAULTS_PATH, faults, 0644, err);
+    return store_write_news(GPU_FAULTS_PATH, faults, err);
 }
 
 bool gpu_faults_add(cJSON *faults, size_t position, const Error *fault)

@@ -16,7 +16,7 @@ int node_report_publish(const NodeReport *report, Error *err)
         json_set(json, "obstacle", json_from_error(&report->obstacle));
         json_set_int(json_member(json, "obstacle"), "code", report->obstacle.code);
     }
-    return store_write(NODE_REPORT_PATH, json, 0644, err);
+    return store_write_news(NODE_REPORT_PATH, json, err);
 }
 
 void node_report_read(NodeReport *ret)

@@ -1,5 +1,7 @@
 #include "state/store.h"
 
+#include "base/file.h"
+
 int store_read(const char *path, cJSON **ret, Error *err)
 {
     AUTO_JSON cJSON *json = NULL;
@@ -25,6 +27,12 @@ static int check_version(const char *path, Error *err)
 int store_write(const char *path, const cJSON *json, mode_t mode, Error *err)
 {
     return check_version(path, err) < 0 ? error_code(err) : json_write_file(path, json, mode, err);
+}
+
+int store_write_news(const char *path, const cJSON *json, Error *err)
+{
+    AUTO_FREE char *text = json_format(json);
+    return check_version(path, err) < 0 ? error_code(err) : file_write_news(path, text, 0644, err);
 }
 
 #define RECORD_PATH(id, name) STATE_RECORD_PATH(name),

@@ -10,5 +10,7 @@
 /* As json_read_file and json_write_file. Both fail with -EPROTO for a file of a later version. */
 int store_read(const char *path, cJSON **ret, Error *err);
 int store_write(const char *path, const cJSON *json, mode_t mode, Error *err);
+/* The same, by file_write_news. */
+int store_write_news(const char *path, const cJSON *json, Error *err);
 /* Fails like them if any file is. Call it before taking an unreadable file for an absent one. */
 int store_check_versions(Error *err);

@@ -75,15 +75,16 @@ def test_a_flood_of_harmless_xids_takes_a_few_lines(new_node):
     assert 0 < node.journal(SERVE).count("XID 13") <= 20
 
 
-def test_a_fault_is_saved_once_run_has_room_and_serve_does_not_spin_until_then(new_node):
+def test_a_fault_is_kept_and_told_though_run_is_full_and_serve_does_not_spin(new_node):
     node = boot(new_node)
     node.run("mount -o remount,size=64M /run; ! cat /dev/zero >/run/filler")
     send_until_heard(node, 3, 119)
     before = cpu_seconds(node)
     time.sleep(5)
     assert cpu_seconds(node) - before < 1
-    node.run(f"rm /run/filler; systemctl restart {SERVE}")
-    assert "XID 119" in views.wait_reason(node, "GpuUnhealthy")["status"].text
+    for command in ("true", f"systemctl restart {SERVE}", f"rm /run/filler; systemctl restart {SERVE}"):
+        node.run(command)
+        assert "XID 119" in views.wait_reason(node, "GpuUnhealthy")["status"].text
     node.wait_allocatable(3)
 
 

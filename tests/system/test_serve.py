@@ -71,7 +71,7 @@ def test_pods_start_without_the_persistence_daemons_socket_and_get_it_once_it_is
     socket = "/run/nvidia-persistenced/socket"
     for command, is_mounted in (("stop", False), ("start", True)):
         node.run(f"systemctl {command} nvidia-persistenced")
-        wait_until(lambda: (socket in node.output("cat /var/run/cdi/gpuboot*")) == is_mounted, "the spec")
+        wait_until(lambda: (socket in node.output("cat /run/cdi/gpuboot.json")) == is_mounted, "the spec")
         pod = node.pod(gpus=1).wait_running()
         assert (socket in pod.exec("cat /proc/mounts")) == is_mounted
         pod.delete()
@@ -93,6 +93,17 @@ def test_a_restart_does_not_show_on_the_node(node):
         node.run(f"systemctl restart {unit}")
     assert_a_gpu_pod_starts(node)
     assert node.condition("GpuNodeReady")["lastTransitionTime"] == before["lastTransitionTime"]
+
+
+@pytest.mark.slow
+def test_the_unit_ends_a_change_that_has_failed_by_hand(node):
+    node.gpus.switch_on("version-mismatch")
+    node.write(EDIT, gpu_node(gpu={"sharing": {"replicas": 3}}))
+    assert "goes on trying" in node.run("! gpuboot init").stderr
+    wait_until(lambda: "FAILED" in node.journal("gpuboot"), "the unit's first try")
+    node.gpus.switch_off("version-mismatch")
+    views.wait_reason(node, "Ready")
+    node.wait_allocatable(3)
 
 
 @pytest.mark.slow
