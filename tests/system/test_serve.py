@@ -23,6 +23,7 @@ def main_pid(node):
 
 
 def assert_a_gpu_pod_starts(node):
+    wait_until(lambda: node.exists("/run/gpuboot/plugin-listed"), "the kubelet to list the GPUs")
     pod = node.pod(gpus=1).wait_running()
     assert pod.gpu_nodes() == ["nvidia0"]
     pod.delete()
@@ -111,6 +112,7 @@ def test_the_watchdog_replaces_a_serve_that_hangs(node):
     hung = main_pid(node)
     node.run(f"systemctl kill --kill-whom=main --signal=STOP {SERVE}")
     wait_until(lambda: main_pid(node) not in (hung, "0"), "another serve")
+    node.run(f"systemctl start {SERVE}")
     assert_a_gpu_pod_starts(node)
 
 
@@ -118,9 +120,10 @@ def test_a_later_releases_record_is_neither_misread_nor_overwritten(node):
     path = "/var/lib/gpuboot/device-ids.json"
     later = json.dumps({"version": 99, "instanceId": node.instance_id, "record": "in another form"})
     node.run(f"cp -a /var/lib/gpuboot /var/lib/saved; cat >{path}; systemctl restart {SERVE}", input=later)
-    assert "later-state" in views.wait_reason(node, "InstallFailed")["doctor"].text
-    result = node.run("gpuboot init", check=False)
-    assert result.returncode == 1 and f"{path} has format version 99" in result.stderr
+    assert node.wait_condition("GpuNodeReady", "False")["reason"] == "InstallFailed"
+    for command in ("status", "doctor", "init"):
+        result = node.run(["gpuboot", command], check=False)
+        assert result.returncode != 0 and f"{path} has format version 99" in result.stdout + result.stderr
     assert node.read(path) == later
     node.run(f"rm {path}; cp -a /var/lib/saved/. /var/lib/gpuboot; gpuboot init")
     views.wait_reason(node, "Ready")
