@@ -67,7 +67,10 @@ static void read_lines(Supervised *supervised, StringList *ret)
         list_split(ret, lines, "\n");
     if (supervised->silence_limit_ms && !supervised->is_killed) {
         supervised->next_ms = clock_now_ms() + supervised->silence_limit_ms;
-        supervised->down_since_ms = 0;
+        /* A first line proves nothing of the loop that follows it. */
+        if (supervised->has_printed)
+            supervised->down_since_ms = 0;
+        supervised->has_printed = true;
     }
 }
 
@@ -120,6 +123,7 @@ static void start_child(Supervised *supervised)
 {
     Error err = {0};
     int64_t now_ms = supervised->started_ms = clock_now_ms();
+    supervised->has_printed = false;
     if (process_start((const char *const *)supervised->argv.items, NULL, &supervised->child, &err) <
         0) {
         supervised->child = (Child){0};

@@ -15,6 +15,7 @@ typedef struct Supervised {
     char *purpose;
     Child child;
     bool is_killed;
+    bool has_printed; /* since it started */
     bool has_succeeded;
     Buffer unread;
     Retry pauses;

@@ -8,12 +8,9 @@
 #include "base/file_events.h"
 #include "base/log.h"
 #include "base/retry.h"
-#include "boot/steps.h"
-#include "net/systemd.h"
 #include "state/files.h"
 #include "state/timeline.h"
 #include "state/unit_try.h"
-#include "types/paths.h"
 
 /* These come on top of RestartSec. Three minutes in all leave two for the try that mends a node. */
 #define FIRST_PAUSE_MS (10 * SECOND_MS)
@@ -62,30 +59,4 @@ void pause_before_try(void)
     bool was_ready = boot_is_ready();
     while ((was_ready || !boot_is_ready()) && clock_left_ms(until_ms) > 0)
         (void)file_events_wait(watch, until_ms);
-}
-
-/* A failed `config` has changed nothing, and `ready` only repeats what `serve` keeps looking at. */
-static bool has_left_work(void)
-{
-    Timeline timeline;
-    Error ignored = {0};
-    (void)timeline_read(&timeline, &ignored);
-    for (StepId id = STEP_CONFIG + 1; id < STEP_READY; id++) {
-        if (timeline_step(&timeline, boot_steps[id].name)->state == STEP_FAILED)
-            return true;
-    }
-    return false;
-}
-
-void leave_next_try_to_unit(void)
-{
-    UnitState unit = {0};
-    Error err = {0};
-    if (!has_left_work() || systemd_unit_state(BOOT_UNIT, &unit, &err) < 0 || !unit.active ||
-        unit.busy)
-        return;
-    if (systemd_queue_restart(BOOT_UNIT, &err) < 0)
-        log_error(&err);
-    else
-        log_info(BOOT_UNIT " goes on trying; 'gpuboot status' shows how far it is");
 }

@@ -1,4 +1,4 @@
-/* The unit's later tries, and the pause between them, which systemd can make grow only from 254. */
+/* The pause between the unit's tries, which systemd can make grow only from version 254. */
 #pragma once
 
 /*
@@ -6,5 +6,3 @@
  * lock, and returns early once another `init` has made the node ready.
  */
 void pause_before_try(void);
-/* For a run by hand that has failed: a unit that has ended well would never try again. */
-void leave_next_try_to_unit(void);

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "config/fields.h"
 #include "state/records.h"
+#include "state/warnings.h"
 #include "types/paths.h"
 
 /* Only -EINVAL says that the input is at fault, and that another try is of no use. */
@@ -81,6 +82,8 @@ int sources_read_one(const char *source, int64_t deadline_ms, ConfigInputs *inpu
     }
     if (!path)
         path = source;
+    if (text_equal(path, GPUBOOT_CONFIG_DIRECTORY) && !file_exists(path))
+        return 0;
     return file_is_directory(path) ? read_folder(path, inputs, err)
                                    : read_file(path, true, inputs, err);
 }
@@ -144,6 +147,24 @@ static int read_named(const StringList *sources, int64_t deadline_ms, ConfigInpu
     return 0;
 }
 
+static void warn_of_unread_files(const ConfigInputs *inputs)
+{
+    AUTO_LIST StringList paths = {0};
+    file_find(&paths, GPUBOOT_CONFIG_DIRECTORY "/*");
+    for (size_t i = 0; i < paths.count; i++) {
+        bool is_left_out =
+            config_file_name(path_name(paths.items[i])) && !file_is_directory(paths.items[i]);
+        for (size_t j = 0; j < inputs->count; j++)
+            is_left_out &= !text_equal(inputs->items[j].source, paths.items[i]);
+        if (is_left_out)
+            warning_publish("ConfigNotRead",
+                            "%s is not applied, since this node was started with other sources; "
+                            "run 'gpuboot init' with a --config for each of those and "
+                            "for " GPUBOOT_CONFIG_DIRECTORY,
+                            paths.items[i]);
+    }
+}
+
 static int read_saved(const cJSON *saved, int64_t deadline_ms, ConfigInputs *inputs, Error *err)
 {
     const cJSON *entry = NULL;
@@ -155,6 +176,7 @@ static int read_saved(const cJSON *saved, int64_t deadline_ms, ConfigInputs *inp
         else if (source && sources_read_one(source, deadline_ms, inputs, err) < 0)
             return error_code(err);
     }
+    warn_of_unread_files(inputs);
     return 0;
 }
 

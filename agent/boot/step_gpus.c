@@ -81,7 +81,17 @@ int step_cuda(Boot *boot, int64_t deadline_ms, Error *err)
     return run_gpu_step(cuda_toolkit_bring_up, boot, deadline_ms, err);
 }
 
+/* Another plugin that has taken the GPUs is as good as one that the document names. */
+static int gpus_bring_up_for_their_plugin(const GpuJob *job, Error *err)
+{
+    GpuConfig config = *job->config;
+    GpuJob own = *job;
+    config.external_plugin |= state_is_marked(STATE_YIELDED, job->facts->instance_id);
+    own.config = &config;
+    return gpus_bring_up(&own, err);
+}
+
 int step_gpus(Boot *boot, int64_t deadline_ms, Error *err)
 {
-    return run_gpu_step(gpus_bring_up, boot, deadline_ms, err);
+    return run_gpu_step(gpus_bring_up_for_their_plugin, boot, deadline_ms, err);
 }

@@ -34,8 +34,6 @@ int command_init(int argc, char **argv)
     if (after_scripts && scripts_wait(&err) < 0)
         boot.scripts_error = &err;
     int status = boot_run(&boot);
-    if (status == EXIT_FAILURE && !after_scripts)
-        leave_next_try_to_unit();
     if (status == EXIT_SUCCESS && !units_are_installed())
         log_warning("the node will not come back from a reboot until 'gpuboot install' has run");
     list_clear(&boot.sources);

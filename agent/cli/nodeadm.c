@@ -84,7 +84,7 @@ static int run_init(int argc, char **argv)
         return arguments_mistake(&usage, "--skip takes config or run, and --daemon takes "
                                          "containerd or kubelet");
 
-    if (sources.count > 0 && file_is_directory(GPUBOOT_CONFIG_DIRECTORY))
+    if (sources.count > 0)
         list_add(&sources, GPUBOOT_CONFIG_DIRECTORY);
     boot.sources = sources;
     choose_steps(&skipped, &daemons, &boot);

@@ -4,6 +4,7 @@
 #include "boot/steps.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "gpu/mps.h"
 #include "net/systemd.h"
 #include "node/environment.h"
 #include "state/records.h"
@@ -20,7 +21,8 @@ static int yield(Boot *boot, Error *err)
     }
     /* NVIDIA's plugin passes GPUs by a variable, which only the nvidia runtime reads. */
     environment_export(&boot->config);
-    if (step_containerd(boot, deadline_ms, err) < 0)
+    /* Its pods get no pipe to our MPS server, which keeps all others off the GPUs. */
+    if (mps_stop(deadline_ms, err) < 0 || step_containerd(boot, deadline_ms, err) < 0)
         return error_code(err);
     warnings_begin_step(boot_steps[STEP_RUNTIME].name);
     int r = step_runtime(boot, deadline_ms, err);

@@ -115,6 +115,10 @@ static void check_signals(Merge *merge, const ReportConfig *report)
         field_error(merge, "report.metricsFile", "invalid-value",
                     "name a file under /var, /run or /opt",
                     "gpuboot-serve.service may not write %s", file);
+    if (file && text_after(file, "/var/tmp/"))
+        field_warning(merge, "report.metricsFile", "no-effect", "name a file in another directory",
+                      "gpuboot-serve.service has a /var/tmp of its own, so nobody else sees %s",
+                      file);
 }
 
 void validate_config(Merge *merge, const Config *config)

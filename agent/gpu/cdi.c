@@ -69,14 +69,42 @@ int cdi_write(const GpuInventory *inventory, const char *toolkit_version, Error 
     return json_write_file(SPEC_PATH, spec, 0644, err);
 }
 
-static bool has_hooks_programs(const cJSON *spec)
+static bool has_every_path(const cJSON *entries)
 {
-    const cJSON *hooks = json_at(spec, "containerEdits.hooks"), *hook = NULL;
-    cJSON_ArrayForEach (hook, hooks) {
-        if (!json_string(hook, "path") || !file_exists(json_string(hook, "path")))
+    const cJSON *entry = NULL;
+    cJSON_ArrayForEach (entry, entries) {
+        if (!json_string(entry, "path") || !file_exists(json_string(entry, "path")))
             return false;
     }
     return true;
+}
+
+static bool has_each_devices_nodes(const cJSON *spec)
+{
+    const cJSON *devices = json_member(spec, "devices"), *device = NULL;
+    cJSON_ArrayForEach (device, devices) {
+        if (!has_every_path(json_at(device, "containerEdits.deviceNodes")))
+            return false;
+    }
+    return true;
+}
+
+/* Those that CUDA cannot do without. */
+static int require_nodes(const GpuInventory *inventory, Error *err)
+{
+    AUTO_LIST StringList nodes = {0};
+    list_split(&nodes, "/dev/nvidiactl /dev/nvidia-uvm", " ");
+    for (size_t i = 0; i < inventory->count; i++) {
+        if (inventory->gpus[i].fault.code == 0)
+            list_printf(&nodes, "/dev/nvidia%d", inventory->gpus[i].minor);
+    }
+    for (size_t i = 0; i < nodes.count; i++) {
+        if (file_exists(nodes.items[i]))
+            continue;
+        (void)error_set(err, -ENOENT, "the driver's device file %s is gone", nodes.items[i]);
+        return error_fix(err, "run 'gpuboot init' to make it again");
+    }
+    return 0;
 }
 
 static bool mounts_library(const cJSON *edits, const char *name, const char *version)
@@ -100,6 +128,8 @@ int cdi_check(const GpuInventory *inventory, Error *err)
         any_has_passed |= inventory->gpus[i].fault.code == 0;
     if (!any_has_passed || !inventory->library_path)
         return 0;
+    if (require_nodes(inventory, err) < 0)
+        return error_code(err);
     cdi_add_driver(inventory, "0", edits);
     if (!mounts_library(edits, "libcuda", inventory->driver_version) ||
         !mounts_library(edits, "libnvidia-ml", inventory->driver_version)) {
@@ -112,6 +142,6 @@ int cdi_check(const GpuInventory *inventory, Error *err)
         json_equal(json_member(edits, "mounts"), json_at(spec, "containerEdits.mounts")) &&
         json_equal(json_member(edits, "deviceNodes"),
                    json_at(spec, "containerEdits.deviceNodes")) &&
-        has_hooks_programs(spec);
+        has_every_path(json_at(spec, "containerEdits.hooks")) && has_each_devices_nodes(spec);
     return is_current ? 0 : CDI_OUTDATED;
 }

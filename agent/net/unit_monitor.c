@@ -17,9 +17,9 @@ static int take_answer(sd_bus_message *reply, void *context, sd_bus_error *unuse
     unit->is_asked = sd_bus_message_read(reply, "v", "s", &state) > 0;
     if (!unit->is_asked)
         return 0;
-    bool is_down = !text_equal(state, "active") && !text_equal(state, "reloading");
-    unit->has_changed |= is_down != unit->is_down;
-    unit->is_down = is_down;
+    unit->is_down = !text_equal(state, "active") && !text_equal(state, "reloading");
+    /* Also from "deactivating" to "inactive", between which a unit removes its files. */
+    unit->has_changed = true;
     return 0;
 }
 

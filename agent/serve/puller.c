@@ -23,17 +23,37 @@ static void warn_of_newer_cuda(const Situation *situation)
     }
 }
 
-void puller_tend(Supervised *puller, const Situation *situation, int64_t *wake_ms)
+static bool has_given_up_on_an_image(const Config *config)
 {
+    AUTO_IMAGE_PROGRESS ImageProgressList images = {0};
+    image_progress_read(&images);
+    for (size_t i = 0; i < config->image_count; i++) {
+        const ImageProgress *image = image_progress_find(&images, config->images[i].name);
+        if (config->images[i].policy == IMAGE_BACKGROUND && image && image->state == IMAGE_FAILED)
+            return true;
+    }
+    return false;
+}
+
+void puller_tend(Puller *puller, const Situation *situation, int64_t *wake_ms)
+{
+    const Timeline *timeline = &situation->timeline;
+    Supervised *child = &puller->child;
+    /* Another `init` on a node that is up asks for another try. */
+    if (timeline->pid != puller->init && timeline->state == BOOT_READY &&
+        has_given_up_on_an_image(&situation->config))
+        supervised_want(child, NULL, NULL);
+    puller->init = timeline->pid;
+
     /* It reports to the gate under its plan's name, so any new plan needs a new one. */
-    bool is_due = situation->config.image_count > 0 &&
-                  step_has_ended(timeline_step(&situation->timeline, "images"));
-    puller->name = "the background puller";
-    if (is_due || !text_equal(puller->purpose, situation->plan.text))
-        supervised_want(puller, is_due ? ARGV(process_self(), "pull-background") : NULL,
+    bool is_due =
+        situation->config.image_count > 0 && step_has_ended(timeline_step(timeline, "images"));
+    child->name = "the background puller";
+    if (is_due || !text_equal(child->purpose, situation->plan.text))
+        supervised_want(child, is_due ? ARGV(process_self(), "pull-background") : NULL,
                         situation->plan.text);
-    supervised_tend(puller, NULL, wake_ms);
-    if (supervised_is_down_for(puller, DOWN_LIMIT_MS, wake_ms))
+    supervised_tend(child, NULL, wake_ms);
+    if (supervised_is_down_for(child, DOWN_LIMIT_MS, wake_ms))
         warning_publish("BackgroundPullsFailing",
                         "the background puller has kept ending for two minutes, so images may be "
                         "missing; see 'journalctl -u gpuboot-serve'");

@@ -17,6 +17,7 @@
 #include "serve/other_plugin.h"
 #include "serve/publisher.h"
 #include "serve/puller.h"
+#include "serve/unfinished_boot.h"
 #include "serve/view.h"
 #include "serve/vitals.h"
 #include "state/records.h"
@@ -35,7 +36,8 @@ typedef struct Server {
     OtherPlugin other_plugin;
     Health health;
     Vitals vitals;
-    Supervised puller;
+    Puller puller;
+    int64_t next_boot_look_ms;
     Publisher publisher;
     Error unreadable;
     bool is_stopped; /* for good, and the Node is being told so */
@@ -122,8 +124,8 @@ static int64_t tend(Server *server)
         server->unreadable = (Error){0};
     if (!situation_read(&situation)) {
         /* With no plan there is nothing for the children to do. */
-        supervised_want(&server->puller, NULL, NULL);
-        supervised_tend(&server->puller, NULL, &wake_ms);
+        supervised_want(&server->puller.child, NULL, NULL);
+        supervised_tend(&server->puller.child, NULL, &wake_ms);
         health_tend(&server->health, &situation, &wake_ms);
         plugins_tend(&server->plugins, &wake_ms);
         (void)node_writer_wish(server->writer, &(NodeWish){0});
@@ -140,6 +142,8 @@ static int64_t tend(Server *server)
     vitals_tend(&server->vitals, &situation, builtin, &wake_ms);
     offer_gpus(server, &situation, builtin, &wake_ms);
     tell(server, &situation, builtin, &wake_ms);
+    if (!server->is_stopped)
+        unfinished_boot_tend(&situation, &server->next_boot_look_ms);
     server->plugins.kubelet_root = NULL;
     return wake_ms;
 }
@@ -160,7 +164,7 @@ static bool wait_for_news(Server *server, int64_t wake_ms)
         {node_writer_fd(server->writer), .events = POLLIN},
         unit_monitor_source(&server->vitals.monitor),
     };
-    const Supervised *children[] = {&server->health.watcher, &server->puller,
+    const Supervised *children[] = {&server->health.watcher, &server->puller.child,
                                     &server->other_plugin.preparer};
     for (size_t i = 0; i < ARRAY_SIZE(children); i++)
         supervised_sources(children[i], &sources[CHILDREN + i * SUPERVISED_SOURCE_COUNT]);
@@ -183,7 +187,7 @@ static void take_leave(Server *server)
         (void)tend(server);
     }
     supervised_want(&server->health.watcher, NULL, NULL);
-    supervised_want(&server->puller, NULL, NULL);
+    supervised_want(&server->puller.child, NULL, NULL);
     supervised_want(&server->other_plugin.preparer, NULL, NULL);
 }
 

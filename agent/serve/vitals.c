@@ -21,9 +21,10 @@ static const struct {
     const char *unit;
     const char *code;
     bool is_of_gpus;
+    PulseTaker *pulse;
 } rows[VITAL_COUNT] = {
-    [VITAL_CONTAINERD] = {"containerd.service", "service-down"},
-    [VITAL_KUBELET] = {"kubelet.service", "service-down"},
+    [VITAL_CONTAINERD] = {"containerd.service", "service-down", .pulse = pulse_of_containerd},
+    [VITAL_KUBELET] = {"kubelet.service", "service-down", .pulse = pulse_of_kubelet},
     [VITAL_MPS] = {MPS_UNIT, "service-down", true},
     [VITAL_FABRIC_MANAGER] = {"nvidia-fabricmanager.service", "service-down", true},
     [VITAL_PERSISTENCE] = {"nvidia-persistenced.service"},
@@ -84,8 +85,17 @@ static void check_units(Vitals *vitals, Situation *situation, bool builtin, int6
     };
     for (VitalId id = 0; id < VITAL_UNIT_COUNT; id++) {
         MonitoredUnit *unit = &vitals->units[id];
-        Error *cause = note(vitals, id, needed[id] && unit->is_down, situation, wake_ms);
-        if (cause) {
+        Pulse *pulse = &vitals->pulses[id];
+        if (unit->is_down)
+            *pulse = (Pulse){0};
+        else if (rows[id].pulse)
+            pulse_tend(pulse, rows[id].pulse, &situation->config, wake_ms);
+        Error *cause =
+            note(vitals, id, needed[id] && (unit->is_down || pulse->hangs), situation, wake_ms);
+        if (cause && pulse->hangs) {
+            (void)error_set(cause, -ETIMEDOUT, "%s runs, but does not answer", unit->name);
+            (void)error_fix(cause, "see 'journalctl -u %s', and restart it", unit->name);
+        } else if (cause) {
             (void)error_set(cause, -ESRCH, "%s is not running", unit->name);
             (void)error_fix(cause, "see 'journalctl -u %s', and start it", unit->name);
         }

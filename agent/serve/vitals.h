@@ -3,6 +3,7 @@
 
 #include "net/unit_monitor.h"
 #include "offer/plugins.h"
+#include "serve/pulse.h"
 #include "serve/situation.h"
 
 typedef enum VitalId {
@@ -26,6 +27,7 @@ typedef struct Outage {
 typedef struct Vitals {
     MonitoredUnit units[VITAL_UNIT_COUNT];
     UnitMonitor monitor;
+    Pulse pulses[VITAL_UNIT_COUNT];
     Outage outages[VITAL_COUNT];
     bool has_switches;
     bool node_shows_ready; /* set by the caller */

@@ -151,6 +151,18 @@ gpuboot init --config /run/node.yaml --config /etc/gpuboot/config.d
     assert node.wait_ready()["status"]["capacity"]["pods"] == "21"
 
 
+def test_config_d_is_read_though_it_came_after_nodeadms_call_or_else_is_named(new_node):
+    node = new_node("#!/bin/sh\n", gpuboot="present").boot()
+    node.write("/root/node.yaml", gpu_node())
+    node.run("mv /etc/gpuboot/config.d /root/lab.d; ln -s /usr/bin/gpuboot /root/nodeadm;"
+             "/root/nodeadm init -c file:///root/node.yaml -c file:///root/lab.d")
+    node.write("/etc/gpuboot/config.d/team.yaml", gpu_node(kubelet={"labels": {"team": "a"}}))
+    assert "is not applied" not in node.run("gpuboot init").stderr
+    assert node.object()["metadata"]["labels"]["team"] == "a"
+    node.run("gpuboot init --config /root/node.yaml --config /root/lab.d")
+    assert "/etc/gpuboot/config.d/team.yaml is not applied" in node.run("gpuboot init").stderr
+
+
 @pytest.mark.parametrize("start", ["gpuboot init --config /run/node.yaml --config /etc/gpuboot/config.d",
                                    '/etc/eks/bootstrap.sh demo --kubelet-extra-args "$(cat /run/flag)"'])
 def test_a_flag_reaches_the_kubelet_as_typed(new_node, start):

@@ -125,6 +125,9 @@ class Life:
         def is_true(view):
             if not view.is_ready or self.dead_gpus:
                 return not view.is_ready and (self.mends or self.dead_gpus)
+            # After a restart of `serve` or the kubelet, a pod is rejected until this is there again.
+            if not self.node.exists("/run/gpuboot/plugin-listed"):
+                return False
             if not proofs:
                 proofs.append(self.node.pod(gpus=1))
             status = proofs[0].object()["status"]

@@ -47,6 +47,16 @@ def test_a_background_image_comes_though_it_is_added_later_and_its_puller_is_kil
     assert "the background puller died of signal 9" in node.journal(SERVE)
 
 
+def test_init_tries_a_failed_background_image_again(lab, node):
+    image = "registry.example/pushed/too-late:1"
+    node.write(EDIT, gpu_node(images=[{"name": image, "policy": "background"}]))
+    node.run("gpuboot init")
+    wait_until(lambda: image in views.of_condition(node).text, "the pull to fail")
+    lab.registry.add(image)
+    node.run("gpuboot init")
+    wait_until(lambda: image in node.images(), "the image")
+
+
 def test_the_boots_timeline_outlasts_a_second_init(node):
     def times():
         return [(step["name"], step.get("startMs"), step.get("endMs")) for step in node.status()["steps"]]
@@ -88,6 +98,25 @@ def test_a_stopped_service_is_named_until_it_runs(node, unit):
     assert_a_gpu_pod_starts(node)
 
 
+@pytest.mark.parametrize("unit", ["containerd", pytest.param("kubelet", marks=pytest.mark.slow)])
+def test_a_daemon_that_hangs_is_named_until_it_answers(node, unit):
+    node.run(f"systemctl kill --kill-whom=main --signal=STOP {unit}")
+    message = node.wait_condition("GpuNodeReady", "False")["message"]
+    node.run(f"systemctl kill --kill-whom=main --signal=CONT {unit}")
+    assert f"{unit}.service runs, but does not answer" in message
+    views.wait_reason(node, "Ready")
+
+
+@pytest.mark.parametrize("name", ["nvidia0", pytest.param("nvidia-uvm", marks=pytest.mark.slow)])
+def test_a_device_file_that_is_gone_is_named_and_init_makes_it_again(node, name):
+    node.run(f"rm /dev/{name}")
+    assert f"/dev/{name} is gone" in views.wait_reason(node, "PodsCannotStart")["status"].text
+    node.wait_allocatable(0)
+    node.run("gpuboot init")
+    views.wait_reason(node, "Ready")
+    assert_a_gpu_pod_starts(node)
+
+
 def test_a_restart_does_not_show_on_the_node(node):
     before = node.condition("GpuNodeReady")
     for unit in (SERVE, "kubelet", "containerd"):
@@ -100,11 +129,19 @@ def test_a_restart_does_not_show_on_the_node(node):
 def test_the_unit_ends_a_change_that_has_failed_by_hand(node):
     node.gpus.switch_on("version-mismatch")
     node.write(EDIT, gpu_node(gpu={"sharing": {"replicas": 3}}))
-    assert "goes on trying" in node.run("! gpuboot init").stderr
+    node.run("! gpuboot init")
     wait_until(lambda: "FAILED" in node.journal("gpuboot"), "the unit's first try")
     node.gpus.switch_off("version-mismatch")
     views.wait_reason(node, "Ready")
     node.wait_allocatable(3)
+
+
+def test_the_unit_ends_a_change_of_sharing_that_a_full_run_has_cut_short(node):
+    node.run("mount -o remount,size=64M /run; ! cat /dev/zero >/run/filler")
+    node.write(EDIT, gpu_node(gpu={"sharing": {"replicas": 4}}))
+    node.run("! gpuboot init && rm /run/filler")
+    node.wait_allocatable(4)
+    views.wait_reason(node, "Ready")
 
 
 @pytest.mark.slow

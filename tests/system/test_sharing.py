@@ -267,3 +267,14 @@ def test_a_second_plugin_is_yielded_to_for_good(new_node, socket_name, toolkit):
         assert pod.exec("echo $FROM") == "rival"
         pod.delete()
     assert "gpuboot" not in node.output("ls /var/lib/kubelet/device-plugins")
+
+
+def test_a_yield_ends_mps_for_good(new_node):
+    node = make_for_a_second_plugin(new_node, sliced(2, "mps"))
+    node.boot().wait_status()
+    start_plugin(node, "nvidia-gpu.sock", "nvidia.com/gpu", node.gpus.uuids[0])
+    node.wait_event("DevicePluginYielded")
+    wait_until(lambda: not node.exists("/run/gpuboot/yielding"), "the hand-over")
+    assert "nvidia-cuda-mps-control" not in node.gpus.daemons()
+    node.reboot().wait_status("booting")
+    assert "nvidia-cuda-mps-control" not in node.gpus.daemons()

@@ -153,6 +153,14 @@ int cri_image_is_used(GrpcClient *client, const CriImage *image, int64_t deadlin
     return 0;
 }
 
+int cri_ping(GrpcClient *client, int64_t deadline_ms, Error *err)
+{
+    Cri__Nothing request = CRI__NOTHING__INIT;
+    GrpcCall call = {"/runtime.v1.RuntimeService/Version", .request = &request.base,
+                     .deadline_ms = deadline_ms};
+    return grpc_call(client, &call, NULL, err);
+}
+
 int cri_network_is_ready(GrpcClient *client, int64_t deadline_ms, Error *err)
 {
     Cri__Nothing request = CRI__NOTHING__INIT;

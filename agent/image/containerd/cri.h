@@ -24,5 +24,7 @@ int cri_pull(GrpcClient *client, const char *name, const PullSettings *settings,
 int cri_snapshotter_directory(GrpcClient *client, int64_t deadline_ms, char **ret, Error *err);
 /* Returns 1 if a container, running or not, has been made from the image. */
 int cri_image_is_used(GrpcClient *client, const CriImage *image, int64_t deadline_ms, Error *err);
+/* A call that does no work, to see whether containerd answers. */
+int cri_ping(GrpcClient *client, int64_t deadline_ms, Error *err);
 /* Returns 1 once containerd has a CNI config that it can use. */
 int cri_network_is_ready(GrpcClient *client, int64_t deadline_ms, Error *err);
