@@ -17,7 +17,7 @@ with grpc.insecure_channel("unix:/var/lib/kubelet/device-plugins/gpuboot-gpu.soc
     choose, allocate = (channel.unary_unary("/v1beta1.DevicePlugin/" + name)
                         for name in ("GetPreferredAllocation", "Allocate"))
     for number in range(int(sys.argv[1])):
-        device = field(1, b"gpuboot-%d::%d" % (number % 4, number % 5))
+        device = field(1, f"{sys.argv[2 + number % 4]}::{number % 5}".encode())
         assert b"gpuboot/gpu=" in allocate(choose(field(1, device + b"\\x18\\x01")))
 """
 
@@ -57,9 +57,11 @@ def resident_kb(node):
 
 
 def memory(node):
+    # Long enough for each of the looks that serve takes by the clock.
+    time.sleep(25)
     sizes = [resident_kb(node)]
     for count in (10000, 10000):
-        node.run(["python3", "-c", ALLOCATOR, count])
+        node.run(["python3", "-c", ALLOCATOR, count, *node.gpus.uuids[:4]])
         sizes.append(resident_kb(node))
     print("serve resident: {} kB idle, {} kB after 10,000 allocations, {} kB after 10,000 more".format(
         *(size[0] for size in sizes)))
