@@ -84,7 +84,7 @@ static int judge_cluster(const ClusterConfig *wanted, const ClusterConfig *prese
 static int judge_at_boot(DiskStrategy wanted, DiskStrategy present, Error *err)
 {
     UnitState kubelet = {0};
-    NodeReport report;
+    AUTO_NODE_REPORT NodeReport report = {0};
     node_report_read(&report);
     (void)systemd_unit_state("kubelet.service", &kubelet, err);
     if (kubelet.active || report.registered) {

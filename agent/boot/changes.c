@@ -123,7 +123,7 @@ static void reconcile_kind(Boot *boot, const InForce *in_force, LiveChange live)
 
 static bool is_registered(void)
 {
-    NodeReport report;
+    AUTO_NODE_REPORT NodeReport report = {0};
     node_report_read(&report);
     return report.registered;
 }

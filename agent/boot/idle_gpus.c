@@ -43,7 +43,7 @@ static bool checkpoint_rules_out_pods(const char *kubelet_root, bool if_absent)
 static bool kubelet_knows_its_pods(void)
 {
     UnitState kubelet;
-    NodeReport report;
+    AUTO_NODE_REPORT NodeReport report = {0};
     Error err = {0};
     node_report_read(&report);
     return report.registered && !report.obstacle.code &&

@@ -154,7 +154,7 @@ def test_where_nodeadm_has_not_run_a_replaced_file_is_named(new_node):
     node = new_node(mime(script, gpu_node())).boot()
     node.wait_status()
     assert lost_edits(node) == {CONTAINERD_CONFIG, f"{KUBELET_CONFIG}.d/40-nodeadm.conf"}
-    assert CONTAINERD_CONFIG in node.wait_event("EditLost")
+    wait_until(lambda: [event["reason"] for event in node.events()].count("EditLost") == 2, "both events")
 
 
 @pytest.mark.parametrize("nodeadm, containerd", [

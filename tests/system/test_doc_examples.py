@@ -59,8 +59,8 @@ class Judge:
     def judge(self, argv, input):
         self.input = input
         if "=" in argv[0]:
-            harness = "".join(path.read_text() for path in ROOT.glob("tests/lab/harness/*.py"))
-            assert f'"{argv[0].partition("=")[0]}"' in harness
+            tests = "".join(path.read_text() for path in ROOT.glob("tests/**/*.py"))
+            assert f'"{argv[0].partition("=")[0]}"' in tests
             return self.judge(argv[1:], input)
         if "/" in argv[0]:
             return self.script(ROOT / argv[0], argv[1:])

@@ -10,6 +10,7 @@ from harness import cache, gpu_node, wait_until
 IMAGE = "registry.example/sanitized/model:1"
 LATER_IMAGE = "registry.example/sanitized/later:1"
 SLICED = {"sharing": {"mode": "time-slicing", "replicas": 2}}
+EDIT = "/etc/gpuboot/config.d/90-edit.yaml"
 # The token's and the GPUs' children have no journal, so every report goes to a file.
 REPORTS = "/run/sanitizer"
 OPTIONS = (f"ASAN_OPTIONS=log_path={REPORTS}:symbolize=0 UBSAN_OPTIONS=log_path={REPORTS}:print_stacktrace=1 "
@@ -28,6 +29,18 @@ def test_serve_keeps_no_descriptor_of_a_kubelet_that_has_gone(new_node):
         node.run("systemctl restart kubelet")
         wait_until(lambda: node.journal("gpuboot-serve").count("registered nvidia") >= count)
     wait_until(lambda: descriptors(node) <= before, f"serve to be back at {before} descriptors")
+
+
+def test_serve_does_not_grow_with_its_rounds(new_node):
+    """It ends with _exit, so the leak checker never looks at it."""
+    def heap_kb_after(rounds):
+        node.run(f"for n in $(seq {rounds}); do echo >/run/gpuboot/news; rm /run/gpuboot/news; done")
+        return int(node.output("awk '/RssAnon/ {print $2}' "
+                               "/proc/$(systemctl show --value -p MainPID gpuboot-serve)/status"))
+    node = new_node(gpu_node(gpu=SLICED, images=["registry.example/absent:1"]), gpus=READY_DRIVER).boot()
+    node.wait_status()
+    before = heap_kb_after(500)
+    assert heap_kb_after(3000) - before < 200
 
 
 def reports(node):
@@ -50,10 +63,16 @@ def test_a_nodes_life_is_clean_under_asan_and_ubsan(lab, new_node):
     node.boot()
     try:
         node.wait_step("ready")
-        assert node.pod(gpus=1).wait_running().exec("ls /dev/nvidia[0-9]")
+        pod = node.pod(gpus=1).wait_running()
+        assert pod.exec("ls /dev/nvidia[0-9]")
         wait_until(lambda: LATER_IMAGE in node.images(), "the background image")
         for command in ("init", "status", "doctor"):
             node.run(f"{OPTIONS} gpuboot {command}")
+        node.write(EDIT, gpu_node(gpu={"sharing": {"mode": "mps"}}, kubelet={"taints": ["a=1:NoSchedule"]}))
+        node.run(f"! {OPTIONS} gpuboot init")
+        pod.delete()
+        node.write(EDIT, gpu_node(gpu={"sharing": {"mode": "mps"}}, kubelet={"maxPods": 20}))
+        node.run(f"{OPTIONS} gpuboot init")
         node.gpus.send_xid(3, 79)
         node.wait_allocatable(6)
         node.run("systemctl restart gpuboot-serve")
@@ -65,6 +84,8 @@ def test_a_nodes_life_is_clean_under_asan_and_ubsan(lab, new_node):
     # The silence above proves nothing unless a report would have been seen.
     node.run("systemctl kill --kill-whom=main --signal=SEGV gpuboot-serve")
     wait_until(lambda: "AddressSanitizer" in reports(node), "a report of the crash")
+    node.run(f"systemctl start gpuboot-serve; rm {REPORTS}.*; {OPTIONS} gpuboot uninstall")
+    assert reports(node) == ""
 
 
 @pytest.mark.slow
