@@ -136,8 +136,10 @@ def test_ten_minutes_of_failing_cost_one_call_each_and_a_fix_takes_under_five(la
     def all_have_recovered():
         for name, node in nodes.items():
             if name not in mended and failed_tries(node) > tries[name]:
-                node.access = "node"
-                node.gpus.switch_off(BAD_GPU)
+                if node is unknown:
+                    node.access = "node"
+                else:
+                    node.gpus.switch_off(BAD_GPU)
                 released.set()
                 mended[name] = time.monotonic()
             if name not in took_s and node.timeline()["state"] == "ready":
