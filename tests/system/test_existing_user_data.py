@@ -137,8 +137,10 @@ def test_a_take_over_that_fails_keeps_nodeadm_from_joining(lab, new_node, cause,
     assert not node.exists("/usr/bin/gpuboot")
 
 
-@pytest.mark.parametrize("containerd", ["1.7", "2"])
-@pytest.mark.parametrize("name", ["karpenter-al2023.mime", "managed-al2023.mime"])
+@pytest.mark.parametrize("name, containerd", [
+    ("karpenter-al2023.mime", "2"), ("managed-al2023.mime", "1.7"),
+    pytest.param("karpenter-al2023.mime", "1.7", marks=pytest.mark.slow),
+    pytest.param("managed-al2023.mime", "2", marks=pytest.mark.slow)])
 def test_generated_user_data_boots_and_pulls_from_ecr(lab, new_node, repository, name, containerd):
     lab.registry.add(ECR_IMAGE)
     expected = json.loads((repository / "tests/userdata/expected.json").read_text())[name]

@@ -79,7 +79,7 @@ def test_a_driver_that_fits_is_kept_and_an_old_toolkit_is_warned_of(lab, new_nod
     assert node.pod(gpus=1).wait_running().exec("ls /dev/nvidia0") == "/dev/nvidia0"
 
 
-@pytest.mark.parametrize("package_manager", ["apt", "dnf"])
+@pytest.mark.parametrize("package_manager", ["apt", pytest.param("dnf", marks=pytest.mark.slow)])
 def test_prepare_needs_no_gpu_and_leaves_init_nothing_to_do(lab, new_node, package_manager):
     """The bake goes through an upgrade, a .run file over packages and back, and a downgrade."""
     image = "registry.example/baked:1"
@@ -138,7 +138,7 @@ def test_a_held_package_lock_is_waited_for(new_node):
     assert "release 12.8" in node.output("/usr/local/cuda/bin/nvcc --version")
 
 
-@pytest.mark.parametrize("package_manager", ["apt", "dnf"])
+@pytest.mark.parametrize("package_manager", ["apt", pytest.param("dnf", marks=pytest.mark.slow)])
 def test_a_slow_install_warns_and_one_that_is_cut_off_is_finished(new_node, package_manager):
     node = new_node(gpu_node(gpu={}), gpus={
         "toolkit": "1.19.1", "faults": ["slow-build"], "package_manager": package_manager})

@@ -31,6 +31,7 @@ def test_serve_keeps_no_descriptor_of_a_kubelet_that_has_gone(new_node):
     wait_until(lambda: descriptors(node) <= before, f"serve to be back at {before} descriptors")
 
 
+@pytest.mark.slow
 def test_serve_does_not_grow_with_its_rounds(new_node):
     """It ends with _exit, so the leak checker never looks at it."""
     def heap_kb_after(rounds):
