@@ -108,7 +108,7 @@ def test_old_modules_that_are_loaded_again_during_the_change_do_not_stay(new_nod
 
 
 @pytest.mark.parametrize("layout, version, from_packages", [
-    ("trees", NEWER_TREE, False), ("archive", NEWER_TREE, True),
+    ("trees", NEWER_TREE, False), slow("archive", NEWER_TREE, True),
     slow("copied-trees", NEWER_TREE, True), slow("trees", "570.172.08", True)])
 def test_another_version_comes_from_its_tree_or_is_not_covered(new_node, layout, version,
                                                                from_packages):

@@ -50,6 +50,7 @@ def test_a_cause_that_cannot_pass_is_named_at_once(lab, new_node, cause):
     assert cause in findings(node)
 
 
+@pytest.mark.slow
 def test_a_cause_that_may_pass_is_named_after_a_minute_and_a_fix_needs_no_new_node(lab, new_node):
     nodes = {cause: stage(lab, new_node, cause) for cause in PATIENT}
     for cause, node in nodes.items():

@@ -90,7 +90,7 @@ systemctl restart kubelet
 
 
 @pytest.mark.parametrize("containerd, cloud_final, nodeadm", [
-    ("1.7", "before-multi-user", True), ("2", "after-multi-user", True),
+    pytest.param("1.7", "before-multi-user", True, marks=pytest.mark.slow), ("2", "after-multi-user", True),
     ("2", "before-multi-user", "upstream")])
 def test_a_script_takes_a_stock_image_over(lab, new_node, containerd, cloud_final, nodeadm):
     node = stock_node(new_node, taking_over(

@@ -93,9 +93,9 @@ def kill_init(node):
 
 
 @pytest.mark.parametrize("cut, seeds", [
-    ("kill", range(3)), ("reset", range(2)),
+    ("kill", range(3)), ("reset", range(1)),
     *(pytest.param("kill", range(first, 200, 3), marks=slow) for first in (3, 4, 5)),
-    pytest.param("reset", range(2, 20), marks=slow)])
+    pytest.param("reset", range(1, 20), marks=slow)])
 def test_a_boot_that_is_cut_off_ends_as_a_clean_one(lab, clean_boot, cut, seeds):
     files, length_s = clean_boot
     for seed in seeds:

@@ -68,7 +68,8 @@ def slow_nodes(new_module_node):
     return {name: boot(new_module_node, case) for name, case in SLOW_CASES.items()}
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=pytest.mark.slow) if "rpm" in name else name
+                                  for name in CASES])
 def test_a_fault_keeps_the_node_out(lab, new_node, name):
     lab.web.serve_file(RUN_URL, repositories.run_file("580.95.05"))
     assert_kept_out(boot(new_node, CASES[name]), *CASES[name][3:])

@@ -124,6 +124,7 @@ def test_local_files_and_s3_need_no_way_out(lab, new_node, tmp_path):
         repositories.CUDA_HOST, repositories.TOOLKIT_HOST}
 
 
+@pytest.mark.slow
 def test_a_held_package_lock_is_waited_for(new_node):
     node = new_node(gpu_node(gpu={"cuda": {"version": "12.8", "install": True, "source": "archive"}}),
                     gpuboot="present", gpus={}).boot()

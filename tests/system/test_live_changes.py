@@ -292,6 +292,7 @@ def test_a_change_is_applied_and_so_is_its_removal(node, name):
     run_gpu_pod(node).delete()
 
 
+@pytest.mark.slow
 def test_mps_is_entered_changed_and_left(node):
     for replicas, percent in ((2, 50), (4, 25)):
         edit(node, sharing("mps", replicas))

@@ -36,7 +36,7 @@ def labels(node):
             for name, value in node.object()["metadata"]["labels"].items()}
 
 
-@pytest.mark.parametrize("containerd", ["1.7", "2"])
+@pytest.mark.parametrize("containerd", [pytest.param("1.7", marks=pytest.mark.slow), "2"])
 def test_three_replicas_run_three_pods_and_no_other_pod_gets_a_gpu(new_node, containerd):
     node = boot(new_node, sliced(3), containerd=containerd)
     assert node.object()["status"]["capacity"]["nvidia.com/gpu"] == "3"
@@ -251,7 +251,8 @@ def test_efas_plugin_runs_beside_it(new_node):
     assert not node.exists("/var/lib/gpuboot/yielded.json")
 
 
-@pytest.mark.parametrize("socket_name, toolkit", [("nvidia-gpu.sock", "1.19.1"), ("other.sock", "1.17.8")])
+@pytest.mark.parametrize("socket_name, toolkit", [
+    ("nvidia-gpu.sock", "1.19.1"), pytest.param("other.sock", "1.17.8", marks=pytest.mark.slow)])
 def test_a_second_plugin_is_yielded_to_for_good(new_node, socket_name, toolkit):
     node = boot_for_a_second_plugin(new_node, toolkit=toolkit)
     start_plugin(node, socket_name, "nvidia.com/gpu", *(f"{node.gpus.uuids[0]}::{n}" for n in (3, 4)))
