@@ -126,6 +126,7 @@ def test_a_failed_loader_is_quoted_and_its_driver_used(new_node, layout, unit):
     assert installs_nothing(node) and node.gpus.loaded()[0] == AMIS
 
 
+@pytest.mark.slow
 def test_a_loader_that_fails_before_it_installs_the_daemons_is_made_up_for(new_node):
     node = boot_ready(on_ami(new_node, "trees", None, "p4d.24xlarge", faults=["loader-fails-late"]))
     assert "can't create transaction lock" in node.wait_console("gpuboot: WARNING")

@@ -49,6 +49,7 @@ def generated(gpuboot_path, kind, url, document):
     return result.stdout
 
 
+@pytest.mark.slow
 def test_it_rehearses_a_pool_for_the_stock_ami(command, gpuboot_path):
     pool = generated(gpuboot_path, "karpenter", "s3://my-bucket/tools/gpuboot.tar.gz",
                      gpu_node(gpu={}, kubelet=TAINTED, pool={"instanceTypes": ["g5.xlarge"]}))

@@ -89,7 +89,8 @@ def set_up(strategy, **more):
     return f"disks {shlex.quote(document)} 2>&1; echo status=$?\n"
 
 
-@pytest.mark.parametrize("strategy, count", [("RAID0", 2), pytest.param("RAID10", 4, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("strategy, count", [("RAID0", 2), ("RAID10", 4)])
+@pytest.mark.slow
 def test_an_array_holds_the_folders_across_a_reboot(machine, tmp_path, strategy, count):
     disks = blank_disks(tmp_path, count)
     twice = set_up(strategy, disabledMounts=["PodLogs"]) * 2

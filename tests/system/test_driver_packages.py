@@ -48,6 +48,7 @@ def test_graphics_that_a_kept_driver_lacks_are_named(new_node):
 
 
 @pytest.mark.parametrize("has_package", [True, False])
+@pytest.mark.slow
 def test_prepare_installs_the_kernels_extra_modules_or_fails(new_node, has_package):
     node = new_node(None, instance_type="m5.large", gpuboot="present",
                     gpus={"package_manager": "dnf", "toolkit": "1.19.1"})

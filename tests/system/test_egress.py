@@ -101,6 +101,7 @@ def taken_over(new_node, user_data, **options):
     return new_node(user_data, gpuboot="absent", nodeadm_units=True, **options)
 
 
+@pytest.mark.slow
 def test_the_download_waits_for_a_ca_that_the_last_command_installs(lab, new_node):
     commands = f"#cloud-config\nruncmd: {json.dumps([installing_the_ca(lab)])}\n"
     node = taken_over(new_node, for_a_stock_ami(
@@ -136,6 +137,7 @@ def test_a_download_that_no_script_mends_fails_with_its_cause(lab, new_node, set
     assert "s3cr" not in node.console() + node.journal() and not node.object()
 
 
+@pytest.mark.slow
 def test_the_aws_cli_keeps_the_metadata_service_from_the_proxy(lab, new_node):
     document = gpu_node(cluster=lab.cluster.details(), instance={"environment": {"default": {
         "HTTP_PROXY": Proxy.url, "HTTPS_PROXY": Proxy.url}}})

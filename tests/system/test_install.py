@@ -18,6 +18,7 @@ def runfile(lab, version):
     return {"url": RUN_URL.format(version), "sha256": hashlib.sha256(data).hexdigest()}
 
 
+@pytest.mark.slow
 def test_dnf_installs_driver_toolkit_fabric_manager_and_cuda(new_node):
     node = boot_ready(new_node(
         gpu_node(gpu={"driver": {"version": "570"}, "cuda": {"version": "12.8", "install": True}}),

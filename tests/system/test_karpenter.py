@@ -74,6 +74,7 @@ def test_it_refuses_a_field_that_the_schema_lacks(lab, apply):
         apply(generate(lab, "karpenter", "-", input=gpu_node()).replace("rootVolume", "rootDisk"))
 
 
+@pytest.mark.slow
 def test_the_teaching_lab_boots_as_its_pool_says(lab, new_node, repository):
     lab.registry.add(TENSORFLOW)
     manifests = generate(lab, "karpenter", repository / "cloud-init/teaching-lab.yaml")

@@ -140,6 +140,7 @@ def actions_in(repository, *policies):
             for action in re.findall(r"[\w-]+:\w+", str(statement["Action"]))}
 
 
+@pytest.mark.slow
 def test_the_warm_pool_prepares_then_joins_with_just_its_policies(lab, aws, account, new_node, repository):
     lab.registry.add(TENSORFLOW)
     reference = repository / "cloud-init/warm-pool.yaml"

@@ -107,7 +107,8 @@ def test_a_daemon_that_hangs_is_named_until_it_answers(node, unit):
     views.wait_reason(node, "Ready")
 
 
-@pytest.mark.parametrize("name", ["nvidia0", pytest.param("nvidia-uvm", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("name", ["nvidia0", "nvidia-uvm"])
+@pytest.mark.slow
 def test_a_device_file_that_is_gone_is_named_and_init_makes_it_again(node, name):
     node.run(f"rm /dev/{name}")
     assert f"/dev/{name} is gone" in views.wait_reason(node, "PodsCannotStart")["status"].text

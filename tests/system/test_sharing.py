@@ -144,6 +144,7 @@ def test_nvidias_config_map_is_taken_from_the_user_data(new_node):
     assert "ask for 1" in pod.object()["status"]["message"]
 
 
+@pytest.mark.slow
 def test_running_pods_keep_their_gpus_through_restarts(new_node):
     # One is spare: just after its start the kubelet still counts the devices of deleted pods.
     node = boot(new_node, sliced(3))
