@@ -19,10 +19,12 @@ static int yield(Boot *boot, Error *err)
         (void)error_set(err, -EINVAL, "no record says that gpuboot has yielded");
         return error_fix(err, "leave this command to serve, and see that the disk has room");
     }
-    /* NVIDIA's plugin passes GPUs by a variable, which only the nvidia runtime reads. */
     environment_export(&boot->config);
-    /* Its pods get no pipe to our MPS server, which keeps all others off the GPUs. */
-    if (mps_stop(deadline_ms, err) < 0 || step_containerd(boot, deadline_ms, err) < 0)
+    /* The other plugin's pods get no pipe to our MPS server, which keeps them off the GPUs. */
+    if (mps_stop(deadline_ms, err) < 0)
+        return error_code(err);
+    /* NVIDIA's plugin passes GPUs by a variable, which only the nvidia runtime reads. */
+    if (step_containerd(boot, deadline_ms, err) < 0)
         return error_code(err);
     warnings_begin_step(boot_steps[STEP_RUNTIME].name);
     int r = step_runtime(boot, deadline_ms, err);

@@ -127,18 +127,20 @@ int systemd_stop(const char *unit, int64_t deadline_ms, Error *err)
     return run_job("StopUnit", "stop", unit, deadline_ms, err);
 }
 
-int systemd_queue_start(const char *unit, Error *err)
+static int queue_and_leave(const char *method, const char *unit, Error *err)
 {
     AUTO_BUS sd_bus *bus = NULL;
-    return connect_bus(&bus, err) < 0 ? error_code(err)
-                                      : queue_job(bus, "StartUnit", unit, NULL, err);
+    return connect_bus(&bus, err) < 0 ? error_code(err) : queue_job(bus, method, unit, NULL, err);
+}
+
+int systemd_queue_start(const char *unit, Error *err)
+{
+    return queue_and_leave("StartUnit", unit, err);
 }
 
 int systemd_queue_restart(const char *unit, Error *err)
 {
-    AUTO_BUS sd_bus *bus = NULL;
-    return connect_bus(&bus, err) < 0 ? error_code(err)
-                                      : queue_job(bus, "RestartUnit", unit, NULL, err);
+    return queue_and_leave("RestartUnit", unit, err);
 }
 
 int systemd_reload(int64_t deadline_ms, Error *err)
