@@ -154,7 +154,11 @@ def test_where_nodeadm_has_not_run_a_replaced_file_is_named(new_node):
     node = new_node(mime(script, gpu_node())).boot()
     node.wait_status()
     assert lost_edits(node) == {CONTAINERD_CONFIG, f"{KUBELET_CONFIG}.d/40-nodeadm.conf"}
-    wait_until(lambda: [event["reason"] for event in node.events()].count("EditLost") == 2, "both events")
+
+    def told():
+        return [event["message"] for event in node.events() if event["reason"] == "EditLost"]
+    wait_until(lambda: len(told()) == 2, "both events")
+    assert any(CONTAINERD_CONFIG in message for message in told())
 
 
 @pytest.mark.parametrize("nodeadm, containerd", [

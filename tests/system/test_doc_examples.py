@@ -59,8 +59,8 @@ class Judge:
     def judge(self, argv, input):
         self.input = input
         if "=" in argv[0]:
-            tests = "".join(path.read_text() for path in ROOT.glob("tests/**/*.py"))
-            assert f'"{argv[0].partition("=")[0]}"' in tests
+            readers = [*ROOT.glob("tests/lab/harness/*.py"), ROOT / "tests/system/test_random_life.py"]
+            assert any(f'"{argv[0].partition("=")[0]}"' in path.read_text() for path in readers)
             return self.judge(argv[1:], input)
         if "/" in argv[0]:
             return self.script(ROOT / argv[0], argv[1:])
