@@ -6,9 +6,11 @@
 #include "generate/cloud_formation.h"
 #include "generate/cluster.h"
 #include "generate/device_plugin.h"
+#include "generate/eksctl.h"
 #include "generate/group.h"
 #include "generate/karpenter.h"
 #include "generate/launch_template.h"
+#include "generate/terraform.h"
 #include "generate/user_data.h"
 
 typedef struct Kind {
@@ -46,6 +48,17 @@ static char *make_launch_template(Recipe *recipe, const char *form)
     return json_format(request);
 }
 
+static char *make_terraform(Recipe *recipe, const char *form)
+{
+    return terraform_make(recipe, text_equal(form, "module"));
+}
+
+static char *make_eksctl(Recipe *recipe, const char *form)
+{
+    (void)form;
+    return eksctl_make(recipe);
+}
+
 static char *make_device_plugin(Recipe *recipe, const char *form)
 {
     AUTO_FREE char *manifests = device_plugin_manifests(recipe);
@@ -79,6 +92,13 @@ static const Kind kinds[] = {
      {"format", "FORMAT",
       .help = "json (the default), group or warm-pool for the CLI; cloudformation"},
      "json group warm-pool cloudformation"},
+    {"terraform", FOR_TERRAFORM, make_terraform,
+     "A node group for Terraform's EKS module, or an aws_launch_template",
+     "gpuboot generate terraform --instance-type g6.xlarge node.yaml >gpu.tf",
+     {"format", "FORMAT", .help = "module (the default) or launch-template"},
+     "module launch-template"},
+    {"eksctl", FOR_EKSCTL, make_eksctl, "A node group for eksctl",
+     .example = "gpuboot generate eksctl --managed --instance-type g6.xlarge node.yaml >gpu.yaml"},
     {"device-plugin", FOR_DEVICE_PLUGIN, make_device_plugin,
      "The ConfigMap and Helm values of NVIDIA's plugin, for devicePlugin: external",
      "gpuboot generate device-plugin --format values node.yaml >values.yaml",

@@ -19,7 +19,12 @@ static const struct {
     {"ami", "AMI", "pool.ami", FOR_POOLS,
      "An id, an SSM path, al2023@VERSION, or for Karpenter a name"},
     {"capacity-type", "TYPE", "pool.capacityType", FOR_POOLS,
-     "on-demand (the default), spot, or for Karpenter any"},
+     "on-demand (the default), spot, reserved, capacity-block, any"},
+    {"capacity-reservation", "ID", "pool.capacityReservation", FOR_POOLS,
+     "For reserved and capacity-block"},
+    {"efa", NULL, "pool.efa", FOR_POOLS, "Attach every EFA interface that the type can have"},
+    {"placement-group", "NAME", "pool.placementGroup", FOR_POOLS, "Launch into this group"},
+    {"tag", "KEY=VALUE", "pool.tags", FOR_POOLS, "Of instances and volumes; may be repeated"},
     {"role", "ROLE", "pool.role", FOR_POOLS, "The nodes' IAM role, by name or ARN"},
     {"instance-profile", "PROFILE", "pool.instanceProfile", FOR_POOLS, "In place of the role"},
     {"subnet", "SUBNET", "pool.subnets", FOR_POOLS,
@@ -39,11 +44,11 @@ static const struct {
      "WhenEmpty (the default) or WhenEmptyOrUnderutilized"},
     {"consolidate-after", "TIME", "pool.consolidateAfter", FOR_KARPENTER,
      "How long such a node is kept, or Never (default: 5m)"},
-    {"min-size", "N", "pool.minSize", FOR_LAUNCH_TEMPLATE, "The group's fewest nodes (default: 0)"},
-    {"max-size", "N", "pool.maxSize", FOR_LAUNCH_TEMPLATE, "Its most (default: 10)"},
+    {"min-size", "N", "pool.minSize", FOR_GROUPS, "The group's fewest nodes (default: 0)"},
+    {"max-size", "N", "pool.maxSize", FOR_GROUPS, "Its most (default: 10)"},
     {"warm-pool", "N", "pool.warmPool", FOR_LAUNCH_TEMPLATE,
      "Keep N instances prepared and stopped, with a lifecycle hook"},
-    {"managed", NULL, "pool.managed", FOR_LAUNCH_TEMPLATE, "For an EKS managed node group"},
+    {"managed", NULL, "pool.managed", FOR_GROUPS, "For an EKS managed node group"},
 };
 /* clang-format on */
 _Static_assert(ARRAY_SIZE(rows) == POOL_OPTION_COUNT, "POOL_OPTION_COUNT counts the rows");
@@ -71,8 +76,21 @@ const char *pool_options_find_empty(const PoolOptions *given)
     return NULL;
 }
 
+static cJSON *tags_of(const StringList *pairs)
+{
+    cJSON *tags = cJSON_CreateObject();
+    for (size_t i = 0; i < pairs->count; i++) {
+        const char *equals = strchr(pairs->items[i], '=');
+        AUTO_FREE char *key = xstrndup(pairs->items[i], strcspn(pairs->items[i], "="));
+        json_set_string(tags, key, equals ? equals + 1 : "");
+    }
+    return tags;
+}
+
 static cJSON *value_of(const Field *field, const StringList *values)
 {
+    if (field->type == FIELD_TAGS)
+        return tags_of(values);
     if (field->type != FIELD_TEXT_OR_LIST)
         return cJSON_CreateString(values->items[values->count - 1]);
     AUTO_LIST StringList items = {0};

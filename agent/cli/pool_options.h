@@ -11,11 +11,14 @@ typedef enum PoolOptionUsers {
     FOR_LAUNCH_TEMPLATE = 1 << 2,
     FOR_DEVICE_PLUGIN = 1 << 3,
     FOR_CLUSTER = 1 << 4,
-    FOR_POOLS = FOR_KARPENTER | FOR_LAUNCH_TEMPLATE,
+    FOR_TERRAFORM = 1 << 5,
+    FOR_EKSCTL = 1 << 6,
+    FOR_GROUPS = FOR_LAUNCH_TEMPLATE | FOR_TERRAFORM | FOR_EKSCTL,
+    FOR_POOLS = FOR_KARPENTER | FOR_GROUPS,
     FOR_NODES = FOR_POOLS | FOR_USER_DATA,
 } PoolOptionUsers;
 
-#define POOL_OPTION_COUNT 23
+#define POOL_OPTION_COUNT 27
 
 /* What the command line gave, by the option's place in the table. */
 typedef struct PoolOptions {

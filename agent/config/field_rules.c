@@ -121,6 +121,21 @@ const char *wants_security_group(const char *text)
     return is_id_or_tag(text, "sg-") ? NULL : "an id such as sg-0abc1234, or a tag as KEY=VALUE";
 }
 
+const char *wants_capacity_reservation(const char *text)
+{
+    return is_id_or_tag(text, "cr-") ? NULL : "an id such as cr-0abc1234, or a tag as KEY=VALUE";
+}
+
+const char *wants_placement_group(const char *text)
+{
+    const char *id = text_after(text, "pg-");
+    if (text_after(text, "arn:") || (id && strlen(id) == 17 && is_made_of(id, DIGITS "abcdef")))
+        return "the group's name, not its id or ARN";
+    return strlen(text) <= 255 && text_is_ascii(text) && !strpbrk(text, "\n\r\t")
+               ? NULL
+               : "a name of up to 255 ASCII characters";
+}
+
 const char *wants_ami(const char *text)
 {
     const char *release = text_after(text, AMI_ALIAS_PREFIX);

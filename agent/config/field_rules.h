@@ -16,6 +16,8 @@ FieldRule wants_karpenter_duration;
 FieldRule wants_iam_name;
 FieldRule wants_subnet;
 FieldRule wants_security_group;
+FieldRule wants_capacity_reservation;
+FieldRule wants_placement_group;
 FieldRule wants_ami;
 FieldRule wants_volume_size;
 FieldRule wants_arn_or_id;

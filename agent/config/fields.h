@@ -25,6 +25,7 @@ typedef enum FieldType {
     FIELD_LABELS,
     FIELD_TAINTS,
     FIELD_IMAGES,
+    FIELD_TAGS,
 } FieldType;
 
 /* What a change does on a node that has joined. boot/change_rules.c decides. */

@@ -34,6 +34,7 @@ static const char *const shapes[] = {
     [FIELD_IMAGES] = LIST_OF(
         EITHER(TEXT, RECORD("\"name\"", "\"name\": " TEXT ", \"timeout\": " TEXT ", \"policy\": "
                                         "{\"enum\": [\"wait\", \"require\", \"background\"]}"))),
+    [FIELD_TAGS] = MAP_OF(SCALAR),
 };
 
 static void add_members(cJSON *schema, const char *section);

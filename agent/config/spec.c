@@ -8,6 +8,7 @@
 #include "config/kubelet_config.h"
 #include "config/kubelet_flags.h"
 #include "config/node_marks.h"
+#include "config/pool_tags.h"
 #include "format/toml.h"
 
 static void read_section(Merge *merge, const char *path, const YamlNode *node);
@@ -197,7 +198,7 @@ static void read_field(Merge *merge, const Field *field, const YamlNode *node)
         [FIELD_LABELS] = labels_read,
         [FIELD_TAINTS] = taints_read,
         [FIELD_IMAGES] = images_read,
-
+        [FIELD_TAGS] = pool_tags_read,
     };
     /* These two mean something by being there at all. */
     if ((text_equal(field->path, "gpu") || text_equal(field->path, "bootstrapScript")) &&

@@ -81,6 +81,23 @@ static void check_group(Merge *merge, const PoolConfig *pool)
                     "a warm pool needs a lifecycle hook, and a managed node group takes none");
 }
 
+static void check_reservation(Merge *merge, const PoolConfig *pool)
+{
+    bool is_reserved =
+        pool->capacity_type == CAPACITY_RESERVED || pool->capacity_type == CAPACITY_BLOCK;
+    if (merge_was_refused(merge, "pool.capacityType") ||
+        merge_was_refused(merge, "pool.capacityReservation"))
+        return;
+    if (is_reserved && !pool->capacity_reservation)
+        field_error(merge, "pool.capacityType", "missing-field",
+                    "add pool.capacityReservation or --capacity-reservation",
+                    "the pool's capacity is reserved, but no reservation is named");
+    else if (!is_reserved && pool->capacity_reservation)
+        field_error(merge, "pool.capacityReservation", "conflict",
+                    "set pool.capacityType or --capacity-type to reserved or capacity-block",
+                    "a reservation is named, but the pool's capacity is not reserved");
+}
+
 void validate_pool(Merge *merge, const PoolConfig *pool)
 {
     check_volume(merge, &pool->volume);
@@ -90,4 +107,5 @@ void validate_pool(Merge *merge, const PoolConfig *pool)
     check_tags(merge, "pool.subnets", &pool->subnets);
     check_tags(merge, "pool.securityGroups", &pool->security_groups);
     check_group(merge, pool);
+    check_reservation(merge, pool);
 }

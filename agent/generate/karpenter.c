@@ -156,9 +156,9 @@ static void set_taints(const TaintList *taints, cJSON *node)
 static void add_node_pool(const Recipe *recipe, bool v1beta1, cJSON *objects)
 {
     static const char *const capacity_types[] = {
-        [CAPACITY_ON_DEMAND] = "on-demand",
-        [CAPACITY_SPOT] = "spot",
-        [CAPACITY_ANY] = "spot on-demand",
+        [CAPACITY_ON_DEMAND] = "on-demand", [CAPACITY_SPOT] = "spot",
+        [CAPACITY_ANY] = "spot on-demand",  [CAPACITY_RESERVED] = "reserved",
+        [CAPACITY_BLOCK] = "reserved",
     };
     const PoolConfig *pool = &recipe->config.pool;
     cJSON *spec = add_object(objects, v1beta1 ? "karpenter.sh/v1beta1" : "karpenter.sh/v1",

@@ -65,12 +65,25 @@ static void check_tarball(const Recipe *recipe, UserDataMerger merger)
                      "this tarball is not for the CPU of a %s", type);
 }
 
-static void add_part(Buffer *message, const char *type, const char *text)
+static void add_part(Parts *parts, PartKind kind, const char *type, const char *text, Origin origin)
 {
-    buffer_printf(message, DELIMITER "\nContent-Type: %s\n\n%s", type, text);
-    /* The line end before a delimiter is not part of the text, so the last line needs its own. */
-    while (!text_ends_with(message->data, "\n\n"))
-        buffer_add_char(message, '\n');
+    *ARRAY_APPEND(parts->items, parts->count) =
+        (Part){kind, xstrdup(text), origin, .type = xstrdup(type)};
+}
+
+static char *join_parts(const Parts *parts)
+{
+    Buffer message = {0};
+    buffer_add(&message, "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n");
+    for (const Part *part = parts->items; part < parts->items + parts->count; part++) {
+        buffer_printf(&message, DELIMITER "\nContent-Type: %s\n\n%s", part->type, part->text);
+        /* The line end before a delimiter is not part of the text, so the last line needs its own.
+         */
+        while (!text_ends_with(message.data, "\n\n"))
+            buffer_add_char(&message, '\n');
+    }
+    buffer_add(&message, DELIMITER "--\n");
+    return buffer_take(&message);
 }
 
 static const char *flaw_of(const Part *part)
@@ -84,7 +97,7 @@ static const char *flaw_of(const Part *part)
     return NULL;
 }
 
-static void add_cloud_init_part(const Recipe *recipe, Buffer *message, const Part *part)
+static void add_cloud_init_part(const Recipe *recipe, Parts *parts, const Part *part)
 {
     const char *flaw = flaw_of(part);
     if (part->type && !text_is_ascii(part->type))
@@ -99,11 +112,11 @@ static void add_cloud_init_part(const Recipe *recipe, Buffer *message, const Par
         diagnostics_add(recipe->diagnostics, SEVERITY_WARNING, "not-ascii", part->origin,
                         "if they matter, write them as escapes, such as $'\\u00e9'",
                         "cloud-init garbles the characters of this part that are not ASCII");
-    add_part(message,
+    add_part(parts, part->kind,
              part->type                     ? part->type
              : text_after(part->text, "#!") ? "text/x-shellscript"
                                             : "text/plain",
-             part->text);
+             part->text, part->origin);
 }
 
 /* The merger's part comes later and has a maxPods of its own, but a flag beats any field. */
@@ -148,24 +161,22 @@ static void check_size(const Recipe *recipe, size_t size, UserDataMerger merger)
                         size, added);
 }
 
-static void add_document(Buffer *message, const char *type, const cJSON *document)
+static void add_document(Parts *parts, const char *type, const cJSON *document)
 {
     if (!document || !json_member(document, "spec")->child)
         return;
     AUTO_FREE char *text = yaml_format(document);
-    add_part(message, type, text);
+    add_part(parts, PART_DOCUMENTS, type, text, (Origin){0});
 }
 
-char *user_data_make(const Recipe *recipe, UserDataMerger merger)
+void user_data_parts(const Recipe *recipe, UserDataMerger merger, Parts *ret)
 {
-    Buffer message = {0};
-    buffer_add(&message, "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"//\"\n\n");
     /* It comes first, so that the other scripts find gpuboot as nodeadm and bootstrap.sh. */
     if (recipe->config.pool.take_over_url) {
         AUTO_FREE char *script = take_over_script(&recipe->config);
         check_tarball(recipe, merger);
         add_cloud_init_part(
-            recipe, &message,
+            recipe, ret,
             &(Part){PART_SCRIPT, script, .origin = recipe_origin(recipe, "pool.takeOver.url")});
     }
     Launch launch = {.on_stock_ami = recipe->config.pool.take_over_url != NULL,
@@ -177,16 +188,22 @@ char *user_data_make(const Recipe *recipe, UserDataMerger merger)
         launch.script_sets_proxy |= !takes_over && (strcasestr(part->text, "https_proxy=") ||
                                                     strcasestr(part->text, "http_proxy="));
         if (!recipe->config.pool.take_over_url || !takes_over)
-            add_cloud_init_part(recipe, &message, part);
+            add_cloud_init_part(recipe, ret, part);
     }
 
     AUTO_JSON cJSON *document = cJSON_Duplicate(recipe->document, true);
     if (merger == MERGED_BY_NODE_GROUP || merger == MERGED_BY_ANYBODY)
         hold_max_pods(document);
     AUTO_JSON cJSON *node_config = node_config_split_off(recipe, &launch, document);
-    add_document(&message, NODEADM_TYPE, node_config);
-    add_document(&message, GPUBOOT_TYPE, document);
-    buffer_add(&message, DELIMITER "--\n");
-    check_size(recipe, message.size, merger);
-    return buffer_take(&message);
+    add_document(ret, NODEADM_TYPE, node_config);
+    add_document(ret, GPUBOOT_TYPE, document);
+    AUTO_FREE char *message = join_parts(ret);
+    check_size(recipe, strlen(message), merger);
+}
+
+char *user_data_make(const Recipe *recipe, UserDataMerger merger)
+{
+    AUTO_PARTS Parts parts = {0};
+    user_data_parts(recipe, merger, &parts);
+    return join_parts(&parts);
 }

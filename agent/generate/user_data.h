@@ -11,5 +11,7 @@ typedef enum UserDataMerger {
     MERGED_BY_ANYBODY,
 } UserDataMerger;
 
-/* Reports what could not be launched. The caller frees the result. */
+/* The message's parts in order, each with its type. Reports what could not be launched. */
+void user_data_parts(const Recipe *recipe, UserDataMerger merger, Parts *ret);
+/* Those parts as one message, which the caller frees. */
 char *user_data_make(const Recipe *recipe, UserDataMerger merger);

@@ -7,8 +7,10 @@ typedef enum CapacityType {
     CAPACITY_ON_DEMAND,
     CAPACITY_SPOT,
     CAPACITY_ANY,
+    CAPACITY_RESERVED,
+    CAPACITY_BLOCK,
 } CapacityType;
-#define CAPACITY_TYPE_NAMES "on-demand spot any"
+#define CAPACITY_TYPE_NAMES "on-demand spot any reserved capacity-block"
 
 /* Of gp3, as EC2's API describes it. The largest size is the one that Karpenter takes. */
 #define VOLUME_MAX_GIB 59000
@@ -40,6 +42,10 @@ typedef struct PoolConfig {
     const char *name;
     StringList instance_types;
     CapacityType capacity_type;
+    const char *capacity_reservation; /* an id, or a tag as KEY=VALUE */
+    bool efa;
+    const char *placement_group; /* its name */
+    const cJSON *tags;           /* an object of strings */
     const char *role;
     const char *instance_profile;
     StringList subnets; /* each an id, or a tag as KEY=VALUE */
