@@ -4,6 +4,7 @@
 #include "base/version.h"
 #include "catalog/gpu_types.h"
 #include "generate/node_shape.h"
+#include "generate/root_device.h"
 #include "generate/user_data.h"
 
 static void check_ids(const Recipe *recipe, const char *path, const StringList *given)
@@ -95,10 +96,11 @@ char *launch_template_ami_parameter(const Recipe *recipe)
                      version, cpu, variant, release);
 }
 
-static void set_volume(const VolumeConfig *volume, cJSON *data)
+static void set_volume(const Recipe *recipe, cJSON *data)
 {
+    const VolumeConfig *volume = &recipe->config.pool.volume;
     cJSON *mapping = json_append_object(data, "BlockDeviceMappings");
-    json_set_string(mapping, "DeviceName", volume->device);
+    json_set_string(mapping, "DeviceName", root_device(recipe));
     cJSON *ebs = json_ensure_object(mapping, "Ebs");
     json_set_int(ebs, "VolumeSize", volume->size_gib);
     json_set_string(ebs, "VolumeType", "gp3");
@@ -139,7 +141,7 @@ cJSON *launch_template_data(const Recipe *recipe)
         set_self_managed(recipe, data);
     if (pool->security_groups.count > 0)
         json_set(data, "SecurityGroupIds", json_from_list(&pool->security_groups));
-    set_volume(&pool->volume, data);
+    set_volume(recipe, data);
 
     cJSON *metadata = json_ensure_object(data, "MetadataOptions");
     json_set_string(metadata, "HttpEndpoint", "enabled");
