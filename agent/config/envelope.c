@@ -2,43 +2,27 @@
 
 #include "base/spelling.h"
 
-static void take_text(const YamlNode *node, Envelope *ret)
+static void take_text(const YamlNode *node, EnvelopeContent *ret)
 {
-    ret->user_data = yaml_text(node);
+    ret->user_data = xstrdup(yaml_text_or_empty(node));
     if (node)
         ret->line = node->body_line ? node->body_line : node->line;
 }
 
-static void open_node_class(const YamlNode *spec, Envelope *ret)
+static void open_node_class(const YamlNode *spec, EnvelopeContent *ret)
 {
     take_text(yaml_member(spec, "userData"), ret);
-    ret->supplies_cluster = !text_equal(yaml_text(yaml_member(spec, "amiFamily")), "Custom");
+    ret->family = node_class_family(spec, &ret->family_line);
+    ret->supplies_cluster = ret->family != AMI_FAMILY_CUSTOM;
     if (!ret->supplies_cluster)
         return;
 
     const YamlNode *kubelet = yaml_member(spec, "kubelet");
-    ret->spec = cJSON_CreateObject();
-    ret->spec_line = kubelet ? kubelet->line : ret->line;
-    if (kubelet)
-        json_set(json_ensure_object(ret->spec, "kubelet"), "config", yaml_to_json(kubelet));
-    json_set_string(json_ensure_object(ret->spec, "instance.localStorage"), "strategy",
-                    yaml_text(yaml_member(spec, "instanceStorePolicy")));
+    ret->settings = node_class_settings(spec);
+    ret->settings_line = kubelet ? kubelet->line : ret->line;
 }
 
-/* The mapping with the key UserData. The API, the CLI and CloudFormation each nest it their way. */
-static const YamlNode *find_template_data(const YamlNode *node)
-{
-    if (text_equal(node->key, "LaunchTemplateData") || yaml_member(node, "UserData"))
-        return node;
-    for (size_t i = 0; i < node->count; i++) {
-        const YamlNode *found = find_template_data(&node->items[i]);
-        if (found)
-            return found;
-    }
-    return NULL;
-}
-
-static void open_template(const YamlNode *data, Envelope *ret)
+static void open_template(const YamlNode *data, EnvelopeContent *ret)
 {
     const YamlNode *node = yaml_member(data, "UserData");
     while (node) {
@@ -49,33 +33,65 @@ static void open_template(const YamlNode *data, Envelope *ret)
                            spelling_is_listed("Fn::Base64 Fn::Sub Value", node->items[0].key);
         node = is_function || ret->templated ? &node->items[0] : NULL;
     }
-    take_text(node, ret);
-    ret->computed = yaml_member(data, "UserData") &&
-                    (!node || node->count > 0 || text_equal(node->tag, "!Ref"));
+    if (!yaml_member(data, "UserData") || (node && !node->count && !text_equal(node->tag, "!Ref")))
+        take_text(node, ret);
     /* With no image named, a managed node group adds its own part. */
     ret->supplies_cluster = !yaml_member(data, "ImageId");
 }
 
-bool envelope_open(const YamlNode *document, Envelope *ret)
+EnvelopeContent envelope_open(const Envelope *envelope)
 {
-    const char *kind = yaml_text(yaml_member(document, "kind"));
-    if (text_equal(kind, "EC2NodeClass")) {
-        open_node_class(yaml_member(document, "spec"), ret);
-        return true;
+    EnvelopeContent content = {.line = envelope->node->line};
+    if (envelope->is_node_class)
+        open_node_class(yaml_member(envelope->node, "spec"), &content);
+    else
+        open_template(envelope->node, &content);
+    return content;
+}
+
+/* The API, the CLI and CloudFormation each nest the mapping with the key UserData their own way. */
+static void find_templates(const YamlNode *node, const char *name, Envelopes *found)
+{
+    if (text_equal(node->key, "LaunchTemplateData") || yaml_member(node, "UserData")) {
+        *ARRAY_APPEND(found->items, found->count) = (Envelope){.node = node, .name = name};
+        return;
     }
-    const YamlNode *data = kind ? NULL : find_template_data(document);
-    if (data)
-        open_template(data, ret);
-    return data != NULL;
+    if (!name)
+        name = yaml_text(yaml_member(node, "LaunchTemplateName"));
+    for (size_t i = 0; i < node->count; i++)
+        find_templates(&node->items[i], name, found);
 }
 
-bool envelope_is_companion(const YamlNode *document)
+static void find_resources(const YamlNode *resources, bool instances, Envelopes *found)
 {
-    const char *version = yaml_text(yaml_member(document, "apiVersion"));
-    return version && text_after(version, "karpenter.sh/");
+    for (size_t i = 0; i < resources->count; i++) {
+        const YamlNode *resource = &resources->items[i];
+        if (text_equal(yaml_text(yaml_member(resource, "Type")), "AWS::EC2::Instance") == instances)
+            find_templates(resource, resource->key, found);
+    }
 }
 
-void envelope_clear(Envelope *envelope)
+Envelopes envelopes_find(const YamlNode *document)
 {
-    cJSON_Delete(envelope->spec);
+    Envelopes found = {0};
+    const char *kind = yaml_text(yaml_member(document, "kind"));
+    const YamlNode *resources = yaml_member(document, "Resources");
+    if (text_equal(kind, "EC2NodeClass")) {
+        const char *name = yaml_text(yaml_member(yaml_member(document, "metadata"), "name"));
+        *ARRAY_APPEND(found.items, found.count) = (Envelope){document, name, .is_node_class = true};
+    } else if (!kind && resources) {
+        find_resources(resources, false, &found);
+        /* Beside a launch template, a single instance is a bastion rather than a node. */
+        if (found.count == 0)
+            find_resources(resources, true, &found);
+    } else if (!kind) {
+        find_templates(document, NULL, &found);
+    }
+    return found;
+}
+
+void envelope_content_clear(EnvelopeContent *content)
+{
+    free(content->user_data);
+    cJSON_Delete(content->settings);
 }

@@ -1,21 +1,36 @@
 /* Files that hold a userData inside them: an EC2NodeClass, or a launch template in any form. */
 #pragma once
 
-#include "format/yaml.h"
+#include "config/node_class.h"
 
+/* The most that one file may hold. */
+#define ENVELOPE_LIMIT 256
+
+/* Points into its document. */
 typedef struct Envelope {
-    const char *user_data; /* points into the document; NULL if it has none */
-    int line;
-    cJSON *spec; /* what Karpenter will add after the userData, or NULL */
-    int spec_line;
-    bool supplies_cluster; /* Karpenter or the node group names the cluster */
-    bool computed;         /* the userData is made by a function that only CloudFormation can run */
-    bool templated;        /* CloudFormation has yet to fill in its variables */
+    const YamlNode *node; /* the class, or the mapping that has the key UserData */
+    const char *name;     /* of the class, the resource or the template; or NULL */
+    bool is_node_class;
 } Envelope;
 
-/* Returns false for any other document. */
-bool envelope_open(const YamlNode *document, Envelope *ret);
-/* Whether the document is one that people keep in the same file, such as a NodePool. */
-bool envelope_is_companion(const YamlNode *document);
-void envelope_clear(Envelope *envelope);
-#define AUTO_ENVELOPE AUTO(envelope_clear)
+typedef struct Envelopes {
+    Envelope *items;
+    size_t count;
+} Envelopes;
+
+typedef struct EnvelopeContent {
+    char *user_data; /* NULL if it comes from a function that only CloudFormation can run */
+    int line;
+    AmiFamily family;
+    int family_line;
+    cJSON *settings; /* what Karpenter will add after the userData, or NULL */
+    int settings_line;
+    bool supplies_cluster; /* Karpenter or the node group names the cluster */
+    bool templated;        /* CloudFormation has yet to fill in its variables */
+} EnvelopeContent;
+
+/* Gives those in the document, in their order. The caller frees items. */
+Envelopes envelopes_find(const YamlNode *document);
+EnvelopeContent envelope_open(const Envelope *envelope);
+void envelope_content_clear(EnvelopeContent *content);
+#define AUTO_ENVELOPE_CONTENT AUTO(envelope_content_clear)

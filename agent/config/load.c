@@ -1,8 +1,11 @@
 #include "config/load.h"
 
+#include <sys/param.h>
+
 #include "config/cloud_config.h"
 #include "config/envelope.h"
 #include "config/images.h"
+#include "config/manifest.h"
 #include "config/node_marks.h"
 #include "config/plugin_config.h"
 #include "config/shell/script.h"
@@ -16,12 +19,15 @@ typedef struct Loader {
     ClusterRules cluster;
     size_t unpacked_size;
     bool in_envelope;
-    bool found_envelope;
+    size_t envelope_count;
+    bool for_karpenter;    /* the file has objects of Karpenter's */
+    Origin bootstrap_call; /* with a source, while Karpenter's call is to follow the scripts */
     YamlNode waiting_config_map; /* until the label that picks its entry is known */
     Origin waiting_origin;
 } Loader;
 
 static void load_source(Loader *loader, const Buffer *data, Origin start);
+static void load_parts(Loader *loader, Parts *parts);
 
 static void check_launch_size(Loader *loader, const Buffer *data, Origin origin)
 {
@@ -36,32 +42,76 @@ static void check_launch_size(Loader *loader, const Buffer *data, Origin origin)
                         EC2_USER_DATA_LIMIT);
 }
 
+/* Says why gpuboot has nothing to read, if that is so. */
+static bool refuse_content(Merge *merge, const EnvelopeContent *content, Origin origin)
+{
+    if (content->family == AMI_FAMILY_BOTTLEROCKET || content->family == AMI_FAMILY_WINDOWS) {
+        origin.line = content->family_line;
+        diagnostics_add(merge->diagnostics, SEVERITY_ERROR, "not-supported", origin,
+                        "give the GPU nodes a class of their own, with the alias al2023",
+                        "this EC2NodeClass is for %s, which gpuboot cannot boot",
+                        content->family == AMI_FAMILY_WINDOWS ? "Windows" : "Bottlerocket");
+        return true;
+    }
+    if (!content->user_data)
+        diagnostics_add(merge->diagnostics, SEVERITY_ERROR, "unread-user-data", origin,
+                        "check the userData as a file of its own, or write it with Fn::Sub",
+                        "this UserData is put together by a function, so it cannot be read");
+    return !content->user_data;
+}
+
 static void load_envelope(Loader *loader, const Envelope *envelope, Origin origin)
 {
-    if (loader->found_envelope || envelope->computed) {
-        diagnostics_add(
-            loader->merge.diagnostics, SEVERITY_ERROR, "unread-user-data", origin,
-            envelope->computed ? "check the userData as a file of its own, or write it with Fn::Sub"
-                               : "check each in a file of its own",
-            "%s",
-            envelope->computed
-                ? "this UserData is put together by a function, so it cannot be read"
-                : "this is a second node class or launch template, and no node has both");
-        loader->cluster.optional = loader->found_envelope = true;
+    Merge *merge = &loader->merge;
+    AUTO_ENVELOPE_CONTENT EnvelopeContent content = envelope_open(envelope);
+    snap_kubelet_check_envelope(merge, envelope->node);
+    loader->cluster.optional |= content.supplies_cluster || !content.user_data;
+    loader->cluster.templated |= content.templated;
+    if (merge->options->ret_envelope_name)
+        text_replace(merge->options->ret_envelope_name, envelope->name);
+    origin.line = content.line;
+    if (refuse_content(merge, &content, origin))
         return;
-    }
+
     AUTO_BUFFER Buffer data = {0};
-    buffer_add(&data, envelope->user_data ? envelope->user_data : "");
-    loader->cluster.optional |= envelope->supplies_cluster;
-    loader->cluster.templated |= envelope->templated;
-    loader->in_envelope = loader->found_envelope = true;
-    origin.line = envelope->line;
-    load_source(loader, &data, origin);
+    AUTO_PARTS Parts bare = {0};
+    buffer_add(&data, content.user_data);
+    loader->in_envelope = true;
+    if (content.family == AMI_FAMILY_BOOTSTRAP)
+        loader->bootstrap_call = (Origin){origin.source, origin.part, .line = content.family_line};
+    if (node_class_take_bare(merge, content.family, content.user_data, origin, &bare))
+        load_parts(loader, &bare);
+    else
+        load_source(loader, &data, origin);
     check_launch_size(loader, &data, origin);
     loader->in_envelope = false;
-    origin.line = envelope->spec_line;
-    if (envelope->spec)
-        spec_merge_json(&loader->merge, envelope->spec, origin);
+    loader->bootstrap_call = (Origin){0};
+    origin.line = content.settings_line;
+    if (content.settings && !merge->options->without_class_settings)
+        spec_merge_json(merge, content.settings, origin);
+}
+
+/* Loads the one that was asked for, if the document has it. Says whether it has any. */
+static bool load_envelopes(Loader *loader, const YamlNode *document, Origin origin)
+{
+    const LoadOptions *options = loader->merge.options;
+    Envelopes found = envelopes_find(document);
+    AUTO_FREE Envelope *envelopes = found.items;
+    for (size_t i = 0; i < found.count; i++) {
+        size_t index = loader->envelope_count++;
+        origin.line = envelopes[i].node->line;
+        if (index == options->envelope_index)
+            load_envelope(loader, &envelopes[i], origin);
+        else if (index == ENVELOPE_LIMIT)
+            diagnostics_add(
+                loader->merge.diagnostics, SEVERITY_ERROR, "limit", origin, "split the file",
+                "the file has more than %d node classes or launch templates", ENVELOPE_LIMIT);
+        else if (!options->ret_envelope_count)
+            diagnostics_add(loader->merge.diagnostics, i == 0 ? SEVERITY_ERROR : SEVERITY_WARNING,
+                            "unread-user-data", origin, "give each in a file of its own",
+                            "this is a second node class or launch template, and only one is read");
+    }
+    return found.count > 0;
 }
 
 static void load_node_document(Merge *merge, const YamlNode *document)
@@ -98,22 +148,8 @@ static void load_node_document(Merge *merge, const YamlNode *document)
 static void load_document(Loader *loader, YamlNode *document, Origin origin)
 {
     Merge *merge = &loader->merge;
-    AUTO_ENVELOPE Envelope envelope = {0};
-    bool may_hold_user_data = merge->options->read_scripts && !loader->in_envelope;
     merge->document = origin;
-    if (may_hold_user_data && envelope_is_companion(document))
-        return;
-    const YamlNode *list = text_equal(yaml_text(yaml_member(document, "kind")), "List")
-                               ? yaml_member(document, "items")
-                               : NULL;
-    if (may_hold_user_data && list) {
-        for (size_t i = 0; i < list->count; i++)
-            load_document(loader, &list->items[i],
-                          (Origin){origin.source, origin.part, list->items[i].line});
-    } else if (may_hold_user_data && envelope_open(document, &envelope)) {
-        snap_kubelet_check_envelope(merge, document);
-        load_envelope(loader, &envelope, origin);
-    } else if (!plugin_config_is(document)) {
+    if (!plugin_config_is(document)) {
         load_node_document(merge, document);
     } else if (!plugin_config_merge(merge, document, false)) {
         yaml_clear(&loader->waiting_config_map);
@@ -135,11 +171,22 @@ static void load_documents(Loader *loader, const char *text, Origin origin)
     AUTO_YAML YamlNode documents = {0};
     Origin fault = origin;
     Error err = {0};
+    bool is_file = loader->merge.options->read_scripts && !loader->in_envelope;
     int r = yaml_read(text, origin.line, &loader->merge.usage, &documents, &fault.line, &err);
+    if (is_file)
+        manifest_open_lists(&documents);
+    bool is_manifest = is_file && manifest_is_for_karpenter(&documents);
+    loader->for_karpenter |= is_manifest;
     for (size_t i = 0; i < documents.count; i++) {
         YamlNode *document = &documents.items[i];
-        Origin place = {origin.source, origin.part, document->line};
-        if (i > 0 && text_equal(yaml_text(yaml_member(document, "kind")), "NodeConfig"))
+        Origin place = origin;
+        place.line = document->line;
+        loader->merge.document = place;
+        if ((is_manifest && manifest_is_bystander(document)) ||
+            (is_file && load_envelopes(loader, document, place)))
+            continue;
+        if (i > 0 && !is_manifest &&
+            text_equal(yaml_text(yaml_member(document, "kind")), "NodeConfig"))
             diagnostics_add(loader->merge.diagnostics, SEVERITY_WARNING, "further-document", place,
                             "give it a MIME part of its own, if nodeadm must read it too",
                             "this further YAML document is merged, though nodeadm would drop it");
@@ -173,6 +220,9 @@ static void load_scripts(Loader *loader, const Parts *parts)
     size_t count = 0;
     add_scripts(&files, &scripts, &count);
     add_scripts(parts, &scripts, &count);
+    char call[] = "/etc/eks/bootstrap.sh\n";
+    if (loader->bootstrap_call.source)
+        *ARRAY_APPEND(scripts, count) = (ScriptPart){call, loader->bootstrap_call};
     add_scripts(&commands, &scripts, &count);
 
     AUTO_FINDINGS ScriptFindings findings = {0};
@@ -191,15 +241,11 @@ static void load_scripts(Loader *loader, const Parts *parts)
     }
 }
 
-static void load_source(Loader *loader, const Buffer *data, Origin start)
+static void load_parts(Loader *loader, Parts *parts)
 {
-    AUTO_PARTS Parts parts = {0};
     Parts *handed_over = loader->merge.options->ret_cloud_init_parts;
-    /* A part that could not be read may have named the cluster. */
-    if (!parts_split(data, start, &loader->unpacked_size, &parts, loader->merge.diagnostics))
-        loader->cluster.optional = true;
-    for (size_t i = 0; i < parts.count; i++) {
-        Part *part = &parts.items[i];
+    for (size_t i = 0; i < parts->count; i++) {
+        Part *part = &parts->items[i];
         if (part->kind == PART_DOCUMENTS)
             load_documents(loader, part->text, part->origin);
         else if (handed_over)
@@ -211,7 +257,16 @@ static void load_source(Loader *loader, const Buffer *data, Origin start)
                             "this part for cloud-init is left behind");
     }
     if (loader->merge.options->read_scripts && !handed_over)
-        load_scripts(loader, &parts);
+        load_scripts(loader, parts);
+}
+
+static void load_source(Loader *loader, const Buffer *data, Origin start)
+{
+    AUTO_PARTS Parts parts = {0};
+    /* A part that could not be read may have named the cluster. */
+    if (!parts_split(data, start, &loader->unpacked_size, &parts, loader->merge.diagnostics))
+        loader->cluster.optional = true;
+    load_parts(loader, &parts);
 }
 
 bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config *ret,
@@ -230,9 +285,13 @@ bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config 
     for (size_t i = 0; i < inputs->count; i++) {
         Origin start = {inputs->items[i].source, .line = 1};
         load_source(&loader, &inputs->items[i].data, start);
-        if (!loader.found_envelope)
+        if (loader.envelope_count == 0 && !loader.for_karpenter)
             check_launch_size(&loader, &inputs->items[i].data, start);
     }
+    if (options->ret_envelope_count)
+        *options->ret_envelope_count = MIN(loader.envelope_count, (size_t)ENVELOPE_LIMIT);
+    /* A NodePool whose class is in another file. */
+    loader.cluster.optional |= loader.for_karpenter && loader.envelope_count == 0;
     loader.merge.document = loader.waiting_origin;
     if (loader.waiting_config_map.kind == YAML_KIND_MAP)
         (void)plugin_config_merge(&loader.merge, &loader.waiting_config_map, true);

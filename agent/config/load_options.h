@@ -18,6 +18,13 @@ typedef struct LoadOptions {
     bool before_launch;      /* adds what only matters before EC2 has taken the userData */
     bool needs_cluster_name; /* even where Karpenter or a script would supply it */
     bool generating;         /* leaves out the findings that `generate` itself settles */
+    /* Which of a file's EC2NodeClasses or launch templates is read, from 0 in file order. */
+    size_t envelope_index;
+    /* If set, gets how many there are. If not, a second one is an error. */
+    size_t *ret_envelope_count;
+    /* If set, gets the name of the one that is read, if it has one. The caller frees it. */
+    char **ret_envelope_name;
+    bool without_class_settings; /* leaves out the class's kubelet and instanceStorePolicy */
     /* Specs that are merged last, each under the name of the option that gave it. */
     const cJSON *overrides;
     /* If set, gets the parts for cloud-init, and no setting is taken out of them. */

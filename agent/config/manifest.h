@@ -1,0 +1,14 @@
+/* A file of Kubernetes objects, as people keep Karpenter's in Git or as kubectl prints them. */
+#pragma once
+
+#include "format/yaml.h"
+
+/* With its status, an EC2NodeClass has a few hundred values. */
+#define MANIFEST_VALUE_LIMIT 60000
+
+/* Puts the items of each `kind: List` in its place among the documents. */
+void manifest_open_lists(YamlNode *documents);
+/* Whether there is an EC2NodeClass, a NodePool or another object of Karpenter's. */
+bool manifest_is_for_karpenter(const YamlNode *documents);
+/* Whether this is an object that says nothing of the node, and no slip for one that does. */
+bool manifest_is_bystander(const YamlNode *document);
