@@ -38,7 +38,8 @@ static int gpus_bring_up(const GpuJob *job, Error *err)
     AUTO_FREE char *toolkit = toolkit_version(job->deadline_ms);
     if (cdi_write(&inventory, toolkit, err) < 0 ||
         (mps_is_wanted(job->config) && any_has_passed(&inventory) &&
-         mps_start(&inventory, job->config->sharing.replicas, job->deadline_ms, err) < 0) ||
+         mps_start(&inventory, gpu_sharing_of(job->config, NULL).replicas, job->deadline_ms, err) <
+             0) ||
         (any_has_passed(&inventory) &&
          state_mark(STATE_GPUS_PASSED, job->facts->instance_id, err) < 0) ||
         gpu_inventory_publish(&inventory, err) < 0)

@@ -1,10 +1,13 @@
 #include "config/schema.h"
 
 #include "config/fields.h"
+#include "types/config.h"
 
 #define TEXT "{\"type\": \"string\"}"
 /* YAML reads 580 and true as a number and a boolean; gpuboot takes them as they were written. */
 #define SCALAR "{\"type\": [\"string\", \"number\", \"boolean\"]}"
+#define DIGITS_OF(number) #number
+#define UP_TO(limit) "{\"type\": \"integer\", \"minimum\": 1, \"maximum\": " DIGITS_OF(limit) "}"
 #define LIST_OF(item) "{\"type\": \"array\", \"items\": " item "}"
 #define MAP_OF(value) "{\"type\": \"object\", \"additionalProperties\": " value "}"
 #define EITHER(a, b) "{\"anyOf\": [" a ", " b "]}"
@@ -31,6 +34,8 @@ static const char *const shapes[] = {
         EITHER(TEXT, RECORD("\"key\", \"effect\"",
                             "\"key\": " TEXT ", \"value\": " SCALAR ", \"effect\": {\"enum\": "
                             "[\"NoSchedule\", \"PreferNoSchedule\", \"NoExecute\"]}"))),
+    [FIELD_SHARED_RESOURCES] = LIST_OF(EITHER(
+        TEXT, RECORD("\"name\"", "\"name\": " TEXT ", \"replicas\": " UP_TO(REPLICAS_LIMIT)))),
     [FIELD_IMAGES] = LIST_OF(
         EITHER(TEXT, RECORD("\"name\"", "\"name\": " TEXT ", \"timeout\": " TEXT ", \"policy\": "
                                         "{\"enum\": [\"wait\", \"require\", \"background\"]}"))),

@@ -2,32 +2,62 @@
 #include "catalog/cuda_versions.h"
 #include "catalog/gpu_types.h"
 #include "catalog/mig_profiles.h"
+#include "config/sharing.h"
 #include "config/validate.h"
 #include "types/containerd_schema.h"
 
+static void check_replicas(Merge *merge, const GpuConfig *gpu)
+{
+    const cJSON *entries = json_at(merge->spec, "gpu.sharing.resources"), *entry = NULL;
+    int64_t common = json_int(merge->spec, "gpu.sharing.replicas", 1), most = entries ? 1 : common;
+    const char *follower = NULL;
+    cJSON_ArrayForEach (entry, entries) {
+        int64_t replicas = json_int(entry, "replicas", common);
+        most = replicas > most ? replicas : most;
+        if (!json_member(entry, "replicas"))
+            follower = json_string(entry, "name");
+    }
+    const char *path = entries && !follower ? "gpu.sharing.resources" : "gpu.sharing.replicas";
+    if (!json_at(merge->spec, "gpu.sharing.mode") && most > 1)
+        field_error(merge, path, "missing-field", "set gpu.sharing.mode to time-slicing or mps",
+                    "gpu.sharing has replicas but no mode");
+    else if (gpu->sharing.mode == SHARING_NONE && (most > 1 || entries))
+        field_warning(merge, path, "no-effect", "set gpu.sharing.mode to time-slicing or mps",
+                      "%s has no effect with the mode none",
+                      most > 1 ? path : "gpu.sharing.resources");
+    else if (gpu->sharing.mode != SHARING_NONE && most < 2)
+        field_error(merge, "gpu.sharing.mode", "missing-field",
+                    entries && !follower
+                        ? "give a resource 2 or more, or set the mode to none"
+                        : "set gpu.sharing.replicas to 2 or more, or the mode to none",
+                    "sharing a GPU needs at least 2 replicas");
+    else if (follower && !json_at(merge->spec, "gpu.sharing.replicas"))
+        field_error(merge, "gpu.sharing.resources", "missing-field",
+                    "give it replicas, or set gpu.sharing.replicas",
+                    "the shared resource %s has no replicas", follower);
+    else if (entries && !follower && common > 1)
+        field_warning(merge, "gpu.sharing.replicas", "no-effect",
+                      "remove it, or add the resources that it is meant for to that list",
+                      "gpu.sharing.replicas has no effect, since each of gpu.sharing.resources has "
+                      "its own and no other is shared");
+}
+
 static void check_sharing(Merge *merge, const GpuConfig *gpu)
 {
-    int64_t replicas = json_int(merge->spec, "gpu.sharing.replicas", 1);
-    if (!json_at(merge->spec, "gpu.sharing.mode") && replicas > 1)
-        field_error(merge, "gpu.sharing.replicas", "missing-field",
-                    "set gpu.sharing.mode to time-slicing or mps",
-                    "gpu.sharing has replicas but no mode");
-    else if (gpu->sharing.mode == SHARING_NONE && replicas > 1)
-        field_warning(merge, "gpu.sharing.replicas", "no-effect",
-                      "set gpu.sharing.mode to time-slicing or mps",
-                      "gpu.sharing.replicas has no effect with the mode none");
-    else if (gpu->sharing.mode != SHARING_NONE && replicas < 2)
-        field_error(merge, "gpu.sharing.mode", "missing-field",
-                    "set gpu.sharing.replicas to 2 or more, or the mode to none",
-                    "sharing a GPU needs at least 2 replicas");
-
+    if (!merge_was_refused(merge, "gpu.sharing.mode") &&
+        !merge_was_refused(merge, "gpu.sharing.replicas") &&
+        !merge_was_refused(merge, "gpu.sharing.resources"))
+        check_replicas(merge, gpu);
     if (gpu->sharing.mode == SHARING_MPS && gpu->mig.profiles.count > 0)
         field_error(merge, "gpu.sharing.mode", "conflict",
                     "use time-slicing to share MIG devices further", "mps cannot be used with MIG");
-    for (size_t i = 1; i < gpu->mig.profiles.count && !gpu->mig.mixed; i++) {
-        if (!text_equal(gpu->mig.profiles.items[i], gpu->mig.profiles.items[0]))
+    bool is_single = !gpu->mig.mixed && !merge_was_refused(merge, "gpu.mig.strategy");
+    for (size_t i = 1; i < gpu->mig.profiles.count && is_single; i++) {
+        if (!text_equal(gpu->mig.profiles.items[i], gpu->mig.profiles.items[0])) {
             field_error(merge, "gpu.mig.profile", "conflict", "set gpu.mig.strategy: mixed",
                         "the MIG strategy single needs one profile throughout");
+            break;
+        }
     }
     if (gpu->external_plugin && gpu->sharing.mode != SHARING_NONE && !merge->options->generating)
         field_warning(merge, "gpu.sharing.mode", "no-effect",
@@ -85,7 +115,7 @@ static void check_hardware(Merge *merge, const GpuConfig *gpu, const GpuType *ty
                     model->product, type->name);
 
     int client_limit = model->compute_major * 10 + model->compute_minor >= 75 ? 48 : 16;
-    if (gpu->sharing.mode == SHARING_MPS && gpu->sharing.replicas > client_limit)
+    if (gpu->sharing.mode == SHARING_MPS && gpu_sharing_of(gpu, NULL).replicas > client_limit)
         field_error(merge, "gpu.sharing.replicas", "too-many-replicas",
                     "lower the replicas, or use time-slicing",
                     "MPS serves at most %d clients on the %s", client_limit, model->product);
@@ -124,6 +154,7 @@ void validate_gpu(Merge *merge, const Config *config)
     const Facts *facts = merge->options->facts;
     const GpuType *type = facts ? gpu_type_find(facts->instance_type) : NULL;
     check_sharing(merge, gpu);
+    sharing_settle(merge, gpu);
     check_default_runtime(merge, config);
     check_versions(merge, gpu, type ? type->model : NULL);
     check_download(merge, "gpu.driver", &gpu->driver, install_is_runfile(&gpu->driver));

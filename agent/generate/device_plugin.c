@@ -13,6 +13,16 @@ static void check_plugin(const Recipe *recipe)
                        "only a node with an external plugin gets the label that attracts NVIDIA's");
 }
 
+/* NVIDIA's plugin refuses fewer than 2 replicas, and leaves whole what is not listed. */
+static void add_resource(const char *name, int replicas, cJSON *sharing)
+{
+    if (replicas < 2)
+        return;
+    cJSON *resource = json_append_object(sharing, "resources");
+    json_set_string(resource, "name", name);
+    json_set_int(resource, "replicas", replicas);
+}
+
 static void set_sharing(const GpuConfig *gpu, cJSON *config)
 {
     cJSON *sharing = json_ensure_object(
@@ -21,27 +31,33 @@ static void set_sharing(const GpuConfig *gpu, cJSON *config)
     cJSON_AddBoolToObject(sharing, "failRequestsGreaterThanOne",
                           gpu->sharing.fail_requests_greater_than_one);
 
+    const cJSON *entries = sharing_entries(&gpu->sharing), *entry = NULL;
+    cJSON_ArrayForEach (entry, entries)
+        add_resource(json_string(entry, "name"), sharing_entry_replicas(&gpu->sharing, entry),
+                     sharing);
     AUTO_LIST StringList kinds = {0};
-    for (size_t i = 0; i == 0 || i < gpu->mig.profiles.count; i++) {
-        AUTO_FREE char *kind =
-            gpu_device_kind(gpu, gpu->mig.profiles.count ? gpu->mig.profiles.items[i] : NULL);
-        if (list_contains(&kinds, kind))
-            continue;
-        list_add(&kinds, kind);
-        cJSON *resource = json_append_object(sharing, "resources");
-        json_set_printf(resource, "name", "nvidia.com/%s", kind);
-        json_set_int(resource, "replicas", gpu->sharing.replicas);
+    gpu_device_kinds(gpu, &kinds);
+    for (size_t i = 0; i < kinds.count && !entries; i++) {
+        AUTO_FREE char *name = xasprintf(GPU_RESOURCE_PREFIX "%s", kinds.items[i]);
+        add_resource(name, gpu->sharing.replicas, sharing);
     }
+}
+
+/* With no profile in the document, shared MIG resources are those that another program lays out. */
+static const char *mig_strategy(const GpuConfig *gpu)
+{
+    if (gpu->mig.profiles.count > 0)
+        return gpu->mig.mixed ? "mixed" : "single";
+    return gpu->mig.mixed && sharing_entries(&gpu->sharing) && gpu->sharing.mode != SHARING_MPS
+               ? "mixed"
+               : "none";
 }
 
 static char *plugin_config(const GpuConfig *gpu)
 {
     AUTO_JSON cJSON *config = cJSON_CreateObject();
     json_set_string(config, "version", "v1");
-    json_set_string(json_ensure_object(config, "flags"), "migStrategy",
-                    gpu->mig.profiles.count == 0 ? "none"
-                    : gpu->mig.mixed             ? "mixed"
-                                                 : "single");
+    json_set_string(json_ensure_object(config, "flags"), "migStrategy", mig_strategy(gpu));
     if (gpu->sharing.mode != SHARING_NONE)
         set_sharing(gpu, config);
     return yaml_format(config);

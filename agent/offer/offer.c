@@ -4,13 +4,14 @@
 
 static Resource *find_or_add(const GpuConfig *config, const MigDevice *mig, Resources *resources)
 {
-    AUTO_FREE char *name = gpu_resource_name(config, mig ? mig->profile : NULL);
+    const char *profile = mig ? mig->profile : NULL;
+    AUTO_FREE char *name = gpu_resource_name(config, profile);
     for (size_t i = 0; i < resources->count; i++) {
         if (text_equal(resources->items[i].name, name))
             return &resources->items[i];
     }
     Resource *resource = ARRAY_APPEND(resources->items, resources->count);
-    *resource = (Resource){TAKE(name), .sharing = config->sharing};
+    *resource = (Resource){TAKE(name), .sharing = gpu_sharing_of(config, profile)};
     return resource;
 }
 
@@ -21,20 +22,21 @@ static void add_replicas(const GpuConfig *config, const GpuInventory *inventory,
     const char *cdi_name = mig ? mig->cdi_name : gpu->cdi_name;
     Resource *resource = find_or_add(config, mig, resources);
     const char *uuid = mig ? mig->uuid : gpu->uuid;
-    for (int replica = 0; replica < config->sharing.replicas; replica++) {
+    int replicas = resource->sharing.replicas;
+    for (int replica = 0; replica < replicas; replica++) {
         OfferedDevice *device = ARRAY_APPEND(resource->devices, resource->count);
         *device = (OfferedDevice){
             .replica = replica,
             .cdi_name = xstrdup(cdi_name),
             .gpu = position,
             .numa_node = gpu->numa_node,
-            .memory_limit_mib = mps_memory_mib(gpu, config->sharing.replicas),
+            .memory_limit_mib = mps_memory_mib(gpu, replicas),
             .healthy = gpu->fault.code == 0,
         };
         /* As NVIDIA's plugin has them, which is how dcgm-exporter tells whose GPU it is. */
         if (!uuid)
             device->id = offered_id_by_position(device);
-        else if (config->sharing.replicas > 1)
+        else if (replicas > 1)
             device->id = xasprintf("%s::%d", uuid, replica);
         else
             device->id = xstrdup(uuid);

@@ -85,8 +85,9 @@ static void set_mig(cJSON *labels, const GpuConfig *config, const GpuInventory *
                     const GpuDevice *gpu, const MigDevice *mig)
 {
     AUTO_FREE char *group = gpu_device_kind(config, mig->profile);
+    SharingConfig sharing = gpu_sharing_of(config, mig->profile);
     set(labels, group, "product", "%s-MIG-%s%s", gpu->product, mig->profile,
-        product_suffix(&config->sharing));
+        product_suffix(&sharing));
     set(labels, group, "count", "%zu", count_alike(inventory, mig));
     set(labels, group, "memory", "%d", mig->memory_mib);
     set(labels, group, "multiprocessors", "%d", mig->multiprocessors);
@@ -97,7 +98,7 @@ static void set_mig(cJSON *labels, const GpuConfig *config, const GpuInventory *
     set(labels, group, "engines.encoder", "%d", mig->encoders);
     set(labels, group, "engines.jpeg", "%d", mig->jpeg_engines);
     set(labels, group, "engines.ofa", "%d", mig->ofa_engines);
-    set_sharing(labels, group, &config->sharing);
+    set_sharing(labels, group, &sharing);
     set(labels, "mig", "strategy", "%s", config->mig.mixed ? "mixed" : "single");
 }
 
@@ -110,8 +111,10 @@ cJSON *gpu_labels_make(const GpuConfig *config, const GpuInventory *inventory, c
     if (gpu == inventory->gpus + inventory->count || !inventory->driver_version)
         return labels;
 
+    /* As GPU Feature Discovery has it, a GPU that is cut into MIG devices has 0 replicas. */
+    SharingConfig sharing = gpu->mig_count > 0 ? (SharingConfig){0} : gpu_sharing_of(config, NULL);
     set_versions(labels, inventory);
-    set(labels, "gpu", "product", "%s%s", gpu->product, product_suffix(&config->sharing));
+    set(labels, "gpu", "product", "%s%s", gpu->product, product_suffix(&sharing));
     set(labels, "gpu", "count", "%zu", inventory->count);
     set(labels, "gpu", "memory", "%d", gpu->memory_mib);
     set(labels, "gpu", "compute.major", "%d", gpu->compute_major);
@@ -121,7 +124,7 @@ cJSON *gpu_labels_make(const GpuConfig *config, const GpuInventory *inventory, c
     set(labels, "gpu", "mode", "%s", gpu->display ? "graphics" : "compute");
     if (gpu->clique)
         set(labels, "gpu", "clique", "%s", gpu->clique);
-    set_sharing(labels, "gpu", &config->sharing);
+    set_sharing(labels, "gpu", &sharing);
     set(labels, "mig", "capable", "%s", gpu->mig_capable ? "true" : "false");
     set(labels, "vgpu", "present", "%s", gpu->vgpu ? "true" : "false");
     for (size_t i = 0; i < gpu->mig_count; i++)

@@ -12,15 +12,26 @@
 #define LOOK_WHILE_ABSENT_MS 500
 #define LOOK_WHILE_LISTED_MS (5 * SECOND_MS)
 
+static char *describe_replicas(const SharingConfig *sharing)
+{
+    AUTO_LIST StringList each = {0};
+    const cJSON *entries = sharing_entries(sharing), *entry = NULL;
+    cJSON_ArrayForEach (entry, entries)
+        list_printf(&each, "%d replicas of %s", sharing_entry_replicas(sharing, entry),
+                    json_string(entry, "name"));
+    return each.count > 0 ? list_join(&each, ", ") : xasprintf("%d replicas", sharing->replicas);
+}
+
 static void say_what_is_lost(const GpuConfig *gpu)
 {
+    AUTO_FREE char *replicas = describe_replicas(&gpu->sharing);
     warning_publish("DevicePluginYielded",
                     "another device plugin offers this node's GPUs, so gpuboot has stopped for "
-                    "good. Its sharing settings are lost (mode %s, %d replicas), and pods from "
+                    "good. Its sharing settings are lost (mode %s, %s), and pods from "
                     "before may share a GPU with new ones. Any pod under the nvidia runtime now "
                     "gets the GPUs that its environment names; keep that plugin off the node and "
                     "replace it, or set gpu.devicePlugin: external",
-                    sharing_mode_name(gpu->sharing.mode), gpu->sharing.replicas);
+                    sharing_mode_name(gpu->sharing.mode), replicas);
 }
 
 static bool has_yielded(OtherPlugin *other, Plugins *plugins, const char *instance_id,

@@ -80,6 +80,7 @@ static SharingConfig open_sharing(const cJSON *sharing)
     return (SharingConfig){
         .mode = mode,
         .replicas = (int)json_int(sharing, "replicas", 1),
+        .section = sharing,
         .rename_by_default = json_bool(sharing, "renameByDefault", false),
         .fail_requests_greater_than_one =
             json_bool(sharing, "failRequestsGreaterThanOne", mode == SHARING_MPS),
@@ -226,15 +227,52 @@ char *gpu_device_kind(const GpuConfig *gpu, const char *mig_profile)
     return name;
 }
 
+void gpu_device_kinds(const GpuConfig *gpu, StringList *ret)
+{
+    const StringList *profiles = &gpu->mig.profiles;
+    for (size_t i = 0; i == 0 || i < profiles->count; i++) {
+        AUTO_FREE char *kind = gpu_device_kind(gpu, profiles->count ? profiles->items[i] : NULL);
+        if (!list_contains(ret, kind))
+            list_add(ret, kind);
+    }
+}
+
 char *gpu_resource_name(const GpuConfig *gpu, const char *mig_profile)
 {
     AUTO_FREE char *kind = gpu_device_kind(gpu, mig_profile);
-    return xasprintf("nvidia.com/%s%s", kind, gpu->sharing.rename_by_default ? ".shared" : "");
+    return xasprintf(GPU_RESOURCE_PREFIX "%s%s", kind,
+                     gpu_sharing_of(gpu, mig_profile).rename_by_default ? ".shared" : "");
+}
+
+const cJSON *sharing_entries(const SharingConfig *sharing)
+{
+    return json_member(sharing->section, "resources");
+}
+
+int sharing_entry_replicas(const SharingConfig *sharing, const cJSON *entry)
+{
+    return (int)json_int(entry, "replicas", sharing->replicas);
+}
+
+SharingConfig gpu_sharing_of(const GpuConfig *gpu, const char *mig_profile)
+{
+    AUTO_FREE char *kind = gpu_device_kind(gpu, mig_profile);
+    AUTO_FREE char *name = xasprintf(GPU_RESOURCE_PREFIX "%s", kind);
+    SharingConfig own = gpu->sharing;
+    const cJSON *entries = sharing_entries(&own), *entry = NULL;
+    own.replicas = entries ? 1 : own.replicas;
+    own.section = NULL;
+    cJSON_ArrayForEach (entry, entries) {
+        if (text_equal(json_string(entry, "name"), name))
+            own.replicas = sharing_entry_replicas(&gpu->sharing, entry);
+    }
+    return own.replicas > 1 ? own : (SharingConfig){.replicas = 1};
 }
 
 bool gpu_has_plain_resource(const GpuConfig *gpu)
 {
-    return !gpu->sharing.rename_by_default && !(gpu->mig.mixed && gpu->mig.profiles.count > 0);
+    return !gpu_sharing_of(gpu, NULL).rename_by_default &&
+           !(gpu->mig.mixed && gpu->mig.profiles.count > 0);
 }
 
 const char *sharing_mode_name(SharingMode mode)

@@ -82,9 +82,12 @@ typedef enum SharingMode {
 #define SHARING_MODE_NAMES "none time-slicing mps"
 const char *sharing_mode_name(SharingMode mode);
 
+#define REPLICAS_LIMIT 1024
+
 typedef struct SharingConfig {
     SharingMode mode;
-    int replicas; /* 1 without sharing */
+    int replicas;         /* 1 without sharing */
+    const cJSON *section; /* for sharing_entries */
     bool rename_by_default;
     bool fail_requests_greater_than_one;
 } SharingConfig;
@@ -113,8 +116,16 @@ typedef struct GpuConfig {
 
 /* "gpu", or under the strategy mixed "mig-1g.5gb". mig_profile may be NULL. The caller frees it. */
 char *gpu_device_kind(const GpuConfig *gpu, const char *mig_profile);
+/* Appends each kind that the document gives the node, once. */
+void gpu_device_kinds(const GpuConfig *gpu, StringList *ret);
+#define GPU_RESOURCE_PREFIX "nvidia.com/"
 /* The name by which a pod asks for that kind. */
 char *gpu_resource_name(const GpuConfig *gpu, const char *mig_profile);
+/* How that kind is shared, with no pointer into the document. One that is whole has 1 replica. */
+SharingConfig gpu_sharing_of(const GpuConfig *gpu, const char *mig_profile);
+/* The only resources that are shared, each {name} or {name, replicas}; or NULL if all are. */
+const cJSON *sharing_entries(const SharingConfig *sharing);
+int sharing_entry_replicas(const SharingConfig *sharing, const cJSON *entry);
 /* The cluster autoscaler takes a node with this label for unready until it has nvidia.com/gpu. */
 #define ACCELERATOR_LABEL "k8s.amazonaws.com/accelerator"
 /* Whether the GPUs are offered as nvidia.com/gpu, rather than under other names. */
