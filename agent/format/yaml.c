@@ -13,7 +13,8 @@ typedef struct Reader {
     yaml_parser_t parser;
     const char *text;
     int first_line;
-    int line; /* of the latest event, or of the mistake */
+    int line;             /* of the latest event, or of the mistake */
+    YamlMark content_end; /* of the latest event that stands for text, as a block's end does not */
     YamlUsage *usage;
     Anchor *anchors;
     size_t anchor_count;
@@ -80,25 +81,33 @@ static int fail_on_key(Reader *reader)
     return error_fix(reader->err, "write it as 'name: value'");
 }
 
+static YamlMark mark_of(yaml_mark_t mark)
+{
+    return (YamlMark){mark.line, mark.column};
+}
+
 static int next_event(Reader *reader, yaml_event_t *ret)
 {
     if (!yaml_parser_parse(&reader->parser, ret))
         return fail_on_syntax(reader);
     reader->line = reader->first_line + (int)ret->start_mark.line;
+    if (ret->type == YAML_SCALAR_EVENT || ret->end_mark.index > ret->start_mark.index)
+        reader->content_end = mark_of(ret->end_mark);
     return 0;
 }
 
 static int charge(Reader *reader, size_t values, size_t text_size, int depth)
 {
+    size_t value_limit = reader->usage->value_limit ? reader->usage->value_limit : YAML_VALUE_LIMIT;
     reader->usage->values += values;
     reader->usage->text_size += text_size;
     if (depth > YAML_DEPTH_LIMIT)
         (void)error_set(reader->err, -E2BIG, "the nesting is deeper than the limit of %d levels",
                         YAML_DEPTH_LIMIT);
-    else if (reader->usage->values > YAML_VALUE_LIMIT)
+    else if (reader->usage->values > value_limit)
         (void)error_set(reader->err, -E2BIG,
-                        "with aliases expanded there are more values than the limit of %d",
-                        YAML_VALUE_LIMIT);
+                        "with aliases expanded there are more values than the limit of %zu",
+                        value_limit);
     else if (reader->usage->text_size > YAML_TEXT_LIMIT)
         (void)error_set(reader->err, -E2BIG,
                         "with aliases expanded there is more text than the limit of %zu MiB",
@@ -219,6 +228,7 @@ static int read_member(Reader *reader, const yaml_event_t *key, int depth, YamlN
         return error_code(reader->err);
     ret->key = xstrdup((const char *)key->data.scalar.value);
     ret->line = line;
+    ret->place.key = mark_of(key->start_mark);
     return charge(reader, 0, key->data.scalar.length, 0);
 }
 
@@ -251,11 +261,8 @@ static int read_map(Reader *reader, int depth, YamlNode *map)
     return inherit(reader, kept, depth, map);
 }
 
-static int read_node(Reader *reader, const yaml_event_t *event, int depth, YamlNode *ret)
+static int read_content(Reader *reader, const yaml_event_t *event, int depth, YamlNode *ret)
 {
-    if (event->type == YAML_ALIAS_EVENT)
-        return read_alias(reader, (const char *)event->data.alias.anchor, depth, ret);
-
     /* The events that start a scalar, a list and a map all begin with these two members. */
     const char *anchor = (const char *)event->data.scalar.anchor;
     const char *tag = (const char *)event->data.scalar.tag;
@@ -269,6 +276,20 @@ static int read_node(Reader *reader, const yaml_event_t *event, int depth, YamlN
                                                        : read_map(reader, depth, ret);
     if (r == 0 && anchor)
         *ARRAY_APPEND(reader->anchors, reader->anchor_count) = (Anchor){xstrdup(anchor), *ret};
+    return r;
+}
+
+static int read_node(Reader *reader, const yaml_event_t *event, int depth, YamlNode *ret)
+{
+    int r = event->type == YAML_ALIAS_EVENT
+                ? read_alias(reader, (const char *)event->data.alias.anchor, depth, ret)
+                : read_content(reader, event, depth, ret);
+    bool is_flow = (event->type == YAML_SEQUENCE_START_EVENT &&
+                    event->data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE) ||
+                   (event->type == YAML_MAPPING_START_EVENT &&
+                    event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE);
+    ret->place =
+        (YamlPlace){true, is_flow, .start = mark_of(event->start_mark), .end = reader->content_end};
     return r;
 }
 

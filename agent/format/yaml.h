@@ -15,6 +15,21 @@ typedef enum YamlKind {
     YAML_KIND_MAP,
 } YamlKind;
 
+/* Both count from 0 in the text that was read, the column in characters. */
+typedef struct YamlMark {
+    size_t line;
+    size_t column;
+} YamlMark;
+
+/* Where a node was written. One that an alias or "<<" brought in has no place. */
+typedef struct YamlPlace {
+    bool is_known;
+    bool is_flow; /* a list in [] or a map in {} */
+    YamlMark key;
+    YamlMark start;
+    YamlMark end;
+} YamlPlace;
+
 /* Aliases and "<<" keys are expanded. A key that is repeated in a map stands there twice. */
 typedef struct YamlNode {
     YamlKind kind;
@@ -24,6 +39,7 @@ typedef struct YamlNode {
     bool quoted;   /* the scalar is text whatever it looks like */
     int body_line; /* where the text of a "|" block starts; else 0 */
     char *tag;     /* one of the author's own, such as "!Sub" */
+    YamlPlace place;
     struct YamlNode *items;
     size_t count;
 } YamlNode;
@@ -32,6 +48,7 @@ typedef struct YamlNode {
 typedef struct YamlUsage {
     size_t values;
     size_t text_size;
+    size_t value_limit; /* 0 stands for YAML_VALUE_LIMIT */
 } YamlUsage;
 
 /*
@@ -61,3 +78,5 @@ YamlNode yaml_from_json(const cJSON *json, int line);
 
 /* One document, in block style, with text quoted where needed. The caller frees it. */
 char *yaml_format(const cJSON *json);
+/* The same on one line, with no line end, as it may stand inside [] or {}. */
+char *yaml_format_inline(const cJSON *json);

@@ -37,7 +37,7 @@ static bool emit_scalar(yaml_emitter_t *emitter, const char *text, yaml_scalar_s
                 &event);
 }
 
-static bool emit_value(yaml_emitter_t *emitter, const cJSON *json)
+static bool emit_value(yaml_emitter_t *emitter, const cJSON *json, bool flow)
 {
     bool is_map = cJSON_IsObject(json);
     if (cJSON_IsString(json))
@@ -49,14 +49,16 @@ static bool emit_value(yaml_emitter_t *emitter, const cJSON *json)
 
     yaml_event_t event;
     int made = is_map ? yaml_mapping_start_event_initialize(&event, NULL, NULL, 1, 0)
-                      : yaml_sequence_start_event_initialize(&event, NULL, NULL, 1, 0);
+                      : yaml_sequence_start_event_initialize(&event, NULL, NULL, 1,
+                                                             flow ? YAML_FLOW_SEQUENCE_STYLE
+                                                                  : YAML_ANY_SEQUENCE_STYLE);
     if (!emit(emitter, made, &event))
         return false;
     const cJSON *child = NULL;
     cJSON_ArrayForEach (child, json) {
         if (is_map && !emit_scalar(emitter, child->string, style_for(child->string)))
             return false;
-        if (!emit_value(emitter, child))
+        if (!emit_value(emitter, child, false))
             return false;
     }
     made = is_map ? yaml_mapping_end_event_initialize(&event)
@@ -64,18 +66,19 @@ static bool emit_value(yaml_emitter_t *emitter, const cJSON *json)
     return emit(emitter, made, &event);
 }
 
-static bool emit_document(yaml_emitter_t *emitter, const cJSON *json)
+static bool emit_document(yaml_emitter_t *emitter, const cJSON *json, bool flow)
 {
     yaml_event_t event;
     return emit(emitter, yaml_stream_start_event_initialize(&event, YAML_UTF8_ENCODING), &event) &&
            emit(emitter, yaml_document_start_event_initialize(&event, NULL, NULL, NULL, 1),
                 &event) &&
-           emit_value(emitter, json) &&
+           emit_value(emitter, json, flow) &&
            emit(emitter, yaml_document_end_event_initialize(&event, 1), &event) &&
            emit(emitter, yaml_stream_end_event_initialize(&event), &event);
 }
 
-char *yaml_format(const cJSON *json)
+/* flow is for a list, and all that is in such a list follows it. */
+static char *format(const cJSON *json, bool flow)
 {
     AUTO_BUFFER Buffer out = {0};
     AUTO(yaml_emitter_delete) yaml_emitter_t emitter;
@@ -86,5 +89,18 @@ char *yaml_format(const cJSON *json)
     yaml_emitter_set_unicode(&emitter, 1);
 
     /* libyaml refuses text that is not UTF-8. JSON is YAML too, and passes such bytes on. */
-    return emit_document(&emitter, json) ? buffer_take(&out) : json_format(json);
+    return emit_document(&emitter, json, flow) ? buffer_take(&out) : json_format(json);
+}
+
+char *yaml_format(const cJSON *json)
+{
+    return format(json, false);
+}
+
+char *yaml_format_inline(const cJSON *json)
+{
+    AUTO_JSON cJSON *list = cJSON_CreateArray();
+    cJSON_AddItemToArray(list, cJSON_Duplicate(json, true));
+    AUTO_FREE char *text = format(list, true);
+    return xstrndup(text + 1, (size_t)(strrchr(text, ']') - text) - 1);
 }
