@@ -73,12 +73,17 @@ static void check_group(Merge *merge, const PoolConfig *pool)
     if (pool->min_size > pool->max_size)
         field_error(merge, "pool.maxSize", "conflict", "raise pool.maxSize",
                     "pool.minSize is above pool.maxSize");
-    if (pool->warm_size && pool->capacity_type != CAPACITY_ON_DEMAND)
+    if (pool->warm_size && pool->capacity_type != CAPACITY_ON_DEMAND &&
+        pool->capacity_type != CAPACITY_RESERVED)
         field_error(merge, "pool.warmPool", "conflict", "use on-demand capacity, or no warm pool",
-                    "a warm pool cannot hold spot instances");
-    if (pool->warm_size && pool->managed)
-        field_error(merge, "pool.warmPool", "conflict", "leave pool.managed out",
-                    "a warm pool needs a lifecycle hook, and a managed node group takes none");
+                    "a warm pool cannot hold %s",
+                    pool->capacity_type == CAPACITY_BLOCK ? "the instances of a Capacity Block"
+                                                          : "spot instances");
+    if (pool->warm_size && pool->managed && !text_equal(pool->ami, AMI_NEWEST_STOCK))
+        field_error(merge, "pool.warmPool", "conflict",
+                    "leave pool.managed out, or give pool.takeOver and no pool.ami",
+                    "a managed node group has a warm pool only on the AMI that EKS picks, and "
+                    "takes none on another");
 }
 
 static void check_reservation(Merge *merge, const PoolConfig *pool)
@@ -96,6 +101,10 @@ static void check_reservation(Merge *merge, const PoolConfig *pool)
         field_error(merge, "pool.capacityReservation", "conflict",
                     "set pool.capacityType or --capacity-type to reserved or capacity-block",
                     "a reservation is named, but the pool's capacity is not reserved");
+    if (pool->capacity_type == CAPACITY_BLOCK && pool->placement_group)
+        field_error(merge, "pool.placementGroup", "conflict",
+                    "remove it: a block's instances are close together already",
+                    "EC2 refuses a placement group for the instances of a Capacity Block");
 }
 
 void validate_pool(Merge *merge, const PoolConfig *pool)

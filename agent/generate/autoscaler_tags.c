@@ -1,6 +1,7 @@
 #include "generate/autoscaler_tags.h"
 
 #include "catalog/gpu_types.h"
+#include "generate/efa.h"
 #include "generate/node_shape.h"
 #include "node/kubelet_settings.h"
 
@@ -39,6 +40,8 @@ static void add_tag(const Recipe *recipe, cJSON *tags, const char *kind, const c
                     const char *value)
 {
     AUTO_FREE char *key = xasprintf(AUTOSCALER "node-template/%s/%s", kind, name);
+    if (json_member(recipe->config.pool.tags, key))
+        return;
     const char *obstacle = strlen(key) > TAG_KEY_LIMIT ? "its tag's key would be too long"
                            : json_member(tags, key)    ? "it has one tag for all effects"
                            : cJSON_GetArraySize(tags) >= TAG_COUNT_LIMIT
@@ -76,9 +79,13 @@ static void add_resources(const Recipe *recipe, cJSON *tags)
     const cJSON *resource = NULL;
     cJSON_ArrayForEach (resource, gpus)
         add_amount(recipe, tags, resource->string, resource->valueint, "");
+    int efas = efa_count(recipe);
+    if (efas > 0)
+        add_amount(recipe, tags, EFA_RESOURCE, efas, "");
     add_amount(recipe, tags, "ephemeral-storage", pool->volume.size_gib, "Gi");
     DiskStrategy disks = recipe->config.instance.disk_strategy;
-    if (disks == DISKS_RAID0 || disks == DISKS_RAID10)
+    if ((disks == DISKS_RAID0 || disks == DISKS_RAID10) &&
+        !json_member(pool->tags, AUTOSCALER "node-template/resources/ephemeral-storage"))
         recipe_warning(
             recipe, "instance.localStorage.strategy", "unknown-capacity",
             "if pods ask for more, write the array's size into the ephemeral-storage tag",
@@ -95,6 +102,11 @@ cJSON *autoscaler_tags(const Recipe *recipe)
     AUTO_FREE char *cluster = xasprintf(AUTOSCALER "%s", recipe->config.cluster.name);
     json_set_string(tags, AUTOSCALER "enabled", "true");
     json_set_string(tags, cluster, "owned");
+    const cJSON *each = NULL;
+    cJSON_ArrayForEach (each, recipe->config.pool.tags) {
+        if (text_after(each->string, AUTOSCALER))
+            json_set_string(tags, each->string, each->valuestring);
+    }
     add_resources(recipe, tags);
     if (recipe->config.pool.managed)
         return tags;
@@ -106,7 +118,6 @@ cJSON *autoscaler_tags(const Recipe *recipe)
         AUTO_FREE char *text = xasprintf("%s:%s", taint->value, taint->effect);
         add_tag(recipe, tags, "taint", taint->key, text);
     }
-    const cJSON *each = NULL;
     AUTO_JSON cJSON *labels = autoscaler_labels(recipe);
     cJSON_ArrayForEach (each, labels)
         add_tag(recipe, tags, "label", each->string, each->valuestring);

@@ -73,10 +73,34 @@ static cJSON *subnets(const PoolConfig *pool, cJSON *stack)
                                                    "Where the nodes run", NULL);
 }
 
+/* CloudFormation would fill in the one, and turn the other into question marks. */
+static bool stays_as_it_is(const char *text)
+{
+    return !strstr(text, "{{resolve:") && text_is_ascii(text);
+}
+
+static void check_text(const Recipe *recipe, const char *path, const char *text)
+{
+    if (text && !stays_as_it_is(text))
+        recipe_warning(recipe, path, "not-supported",
+                       "write it in ASCII and without '{{resolve:', or use --format json",
+                       "CloudFormation would change '%.200s' in %s", text, path);
+}
+
+static void check_texts(const Recipe *recipe)
+{
+    const cJSON *tag = NULL;
+    cJSON_ArrayForEach (tag, recipe->config.pool.tags) {
+        AUTO_FREE char *path = xasprintf("pool.tags.%s", tag->string);
+        check_text(recipe, path, tag->string);
+        check_text(recipe, path, tag->valuestring);
+    }
+    check_text(recipe, "pool.placementGroup", recipe->config.pool.placement_group);
+}
+
 static cJSON *encoded_user_data(const char *text)
 {
-    /* CloudFormation would fill in the one, and turn the other into question marks. */
-    if (!strstr(text, "{{resolve:") && text_is_ascii(text))
+    if (stays_as_it_is(text))
         return call("Fn::Base64", text);
     AUTO_FREE char *encoded = base64_encode(text, strlen(text));
     return cJSON_CreateString(encoded);
@@ -90,10 +114,12 @@ static void add_launch_template(const Recipe *recipe, cJSON *stack)
     cJSON_DeleteItemFromObjectCaseSensitive(data, "UserData");
     if (!launch_template_leaves_ami_to_eks(recipe))
         json_set(data, "ImageId", image_id(recipe, stack));
-    if (!pool->managed && pool->security_groups.count == 0)
-        json_set(data, "SecurityGroupIds",
-                 add_parameter(stack, "SecurityGroups", "List<AWS::EC2::SecurityGroup::Id>",
-                               "The cluster's security group, and any others", NULL));
+    if (launch_template_lacks_security_groups(recipe)) {
+        AUTO_JSON cJSON *groups =
+            add_parameter(stack, "SecurityGroups", "List<AWS::EC2::SecurityGroup::Id>",
+                          "The cluster's security group, and any others", NULL);
+        launch_template_set_security_groups(data, groups);
+    }
     if (!pool->managed && !pool->instance_profile) {
         cJSON *profile = cJSON_CreateObject();
         cJSON_AddItemToArray(cJSON_AddArrayToObject(profile, "Roles"), role_name(pool, stack));
@@ -171,6 +197,7 @@ cJSON *cloud_formation_make(const Recipe *recipe)
                     recipe->config.pool.name, recipe->config.cluster.name);
     cJSON *parameters = json_ensure_object(stack, "Parameters");
     (void)json_ensure_object(stack, "Resources");
+    check_texts(recipe);
     add_launch_template(recipe, stack);
     if (recipe->config.pool.managed)
         add_managed_group(recipe, stack);

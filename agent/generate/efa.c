@@ -61,3 +61,10 @@ size_t efa_interfaces(const Recipe *recipe, EfaLayout layout, NetworkInterface *
     *ret = interfaces;
     return count;
 }
+
+int efa_count(const Recipe *recipe)
+{
+    const PoolConfig *pool = &recipe->config.pool;
+    return pool->efa && types_agree(recipe) ? efa_cards_find(pool->instance_types.items[0]).count
+                                            : 0;
+}

@@ -23,3 +23,5 @@ typedef enum EfaLayout {
  * without pool.efa, and after an error for a type that has no EFA or types that differ in them.
  */
 size_t efa_interfaces(const Recipe *recipe, EfaLayout layout, NetworkInterface **ret);
+/* How many of them are EFAs. It reports the same errors. */
+int efa_count(const Recipe *recipe);

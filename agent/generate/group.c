@@ -82,20 +82,37 @@ static bool eks_takes(const Recipe *recipe, const char *key, const char *value)
     return false;
 }
 
-static void set_labels_and_taints(const Recipe *recipe, cJSON *group)
+cJSON *group_managed_labels(const Recipe *recipe)
 {
     AUTO_JSON cJSON *labels = autoscaler_labels(recipe);
+    cJSON *taken = cJSON_CreateObject();
     const cJSON *each = NULL;
     cJSON_ArrayForEach (each, labels) {
         if (eks_takes(recipe, each->string, each->valuestring))
-            json_set_string(json_ensure_object(group, "Labels"), each->string, each->valuestring);
+            json_set_string(taken, each->string, each->valuestring);
     }
+    return taken;
+}
+
+void group_managed_taints(const Recipe *recipe, TaintList *ret)
+{
     AUTO_TAINTS TaintList taints = {0};
     shape_lasting_taints(recipe, &taints);
     for (size_t i = 0; i < taints.count; i++) {
+        if (eks_takes(recipe, taints.items[i].key, NULL))
+            taints_add(ret, &taints.items[i]);
+    }
+}
+
+static void set_labels_and_taints(const Recipe *recipe, cJSON *group)
+{
+    AUTO_JSON cJSON *labels = group_managed_labels(recipe);
+    if (labels->child)
+        json_set(group, "Labels", TAKE(labels));
+    AUTO_TAINTS TaintList taints = {0};
+    group_managed_taints(recipe, &taints);
+    for (size_t i = 0; i < taints.count; i++) {
         const Taint *taint = &taints.items[i];
-        if (!eks_takes(recipe, taint->key, NULL))
-            continue;
         cJSON *entry = json_append_object(group, "Taints");
         json_set_string(entry, "Key", taint->key);
         json_set_string(entry, "Value", *taint->value ? taint->value : NULL);
@@ -117,13 +134,23 @@ cJSON *group_managed(const Recipe *recipe, cJSON *launch_template)
         json_set_printf(group, "AmiType", "AL2023_%s_%s",
                         instance_type_is_arm(type) ? "ARM_64" : "x86_64",
                         gpu_type_looks_nvidia(type) ? "NVIDIA" : "STANDARD");
-    json_set(group, "InstanceTypes", json_from_list(&pool->instance_types));
+    /* A block's type is in the template, and EKS refuses it in both. */
+    if (pool->capacity_type != CAPACITY_BLOCK)
+        json_set(group, "InstanceTypes", json_from_list(&pool->instance_types));
     json_set_string(group, "CapacityType",
-                    pool->capacity_type == CAPACITY_SPOT ? "SPOT" : "ON_DEMAND");
+                    pool->capacity_type == CAPACITY_SPOT    ? "SPOT"
+                    : pool->capacity_type == CAPACITY_BLOCK ? "CAPACITY_BLOCK"
+                                                            : "ON_DEMAND");
     cJSON *scaling = json_ensure_object(group, "ScalingConfig");
     json_set_int(scaling, "MinSize", pool->min_size);
     json_set_int(scaling, "MaxSize", pool->max_size);
     json_set_int(scaling, "DesiredSize", pool->min_size);
+    if (pool->warm_size) {
+        cJSON *warm = group_warm_pool(recipe);
+        json_set_string(warm, "PoolState", "STOPPED");
+        cJSON_AddTrueToObject(warm, "Enabled");
+        json_set(group, "WarmPoolConfig", warm);
+    }
     set_labels_and_taints(recipe, group);
     json_set(group, "Tags", autoscaler_tags(recipe));
     return group;
@@ -193,6 +220,9 @@ cJSON *group_warm_pool_request(const Recipe *recipe)
         recipe_error(recipe, "pool.warmPool", "missing-field",
                      "set pool.warmPool, or give --warm-pool to this and the other formats",
                      "the pool has no warm instances");
+    else if (recipe->config.pool.managed)
+        recipe_error(recipe, "pool.warmPool", "conflict", "use --format group, which has it",
+                     "the warm pool of a managed node group is made by EKS, with the group");
     cJSON *request = group_warm_pool(recipe);
     set_group_name(recipe, request);
     return request;

@@ -11,6 +11,10 @@ cJSON *group_auto_scaling(const Recipe *recipe, cJSON *launch_template);
 cJSON *group_managed(const Recipe *recipe, cJSON *launch_template);
 cJSON *group_warm_pool(const Recipe *recipe);
 
+/* Those that EKS takes for a managed node group. Each of the others gets a warning. */
+cJSON *group_managed_labels(const Recipe *recipe);
+void group_managed_taints(const Recipe *recipe, TaintList *ret);
+
 /* The input of `aws autoscaling create-auto-scaling-group`, or of `aws eks create-nodegroup`. */
 cJSON *group_request(const Recipe *recipe);
 /* The input of `aws autoscaling put-warm-pool`. */

@@ -3,6 +3,7 @@
 #include "base/codec.h"
 #include "base/version.h"
 #include "catalog/gpu_types.h"
+#include "generate/launch_template_training.h"
 #include "generate/node_shape.h"
 #include "generate/root_device.h"
 #include "generate/user_data.h"
@@ -24,9 +25,11 @@ static void check_managed(const Recipe *recipe)
             recipe, "pool.securityGroups", "replaces-default",
             "name the cluster's security group too, or none",
             "a managed node group that names security groups does not get the cluster's");
-    if (config->pool.instance_profile)
-        recipe_warning(recipe, "pool.instanceProfile", "no-effect", "give pool.role instead",
-                       "a managed node group makes its own instance profile");
+    if (config->pool.warm_size)
+        recipe_warning(recipe, "pool.warmPool", "no-effect",
+                       "to be sure that they are prepared, leave pool.managed out",
+                       "EKS decides when a warm instance stops, which can be before gpuboot has "
+                       "its driver and images in place");
     if (config->report.resource)
         recipe_warning(recipe, "report.cloudFormation.resource", "no-effect",
                        "remove it, unless another resource waits for these signals",
@@ -36,15 +39,14 @@ static void check_managed(const Recipe *recipe)
 const char *launch_template_hook(const Recipe *recipe)
 {
     const Config *config = &recipe->config;
-    return config->report.hook_name ? config->report.hook_name
-           : config->pool.warm_size ? DEFAULT_HOOK_NAME
-                                    : NULL;
+    if (config->report.hook_name)
+        return config->report.hook_name;
+    return config->pool.warm_size && !config->pool.managed ? DEFAULT_HOOK_NAME : NULL;
 }
 
-void launch_template_settle(Recipe *recipe)
+void launch_template_settle_pool(Recipe *recipe)
 {
     const PoolConfig *pool = &recipe->config.pool;
-    const char *hook = launch_template_hook(recipe);
     shape_settle(recipe);
     check_ids(recipe, "pool.subnets", &pool->subnets);
     check_ids(recipe, "pool.securityGroups", &pool->security_groups);
@@ -54,9 +56,20 @@ void launch_template_settle(Recipe *recipe)
     if (pool->capacity_type == CAPACITY_ANY)
         recipe_error(recipe, "pool.capacityType", "not-supported", "make a group for each",
                      "a group has either on-demand or spot capacity");
+    if (pool->managed && pool->instance_profile)
+        recipe_warning(recipe, "pool.instanceProfile", "no-effect", "give pool.role instead",
+                       "a managed node group makes its own instance profile");
+    launch_template_training_check(recipe);
+}
+
+void launch_template_settle(Recipe *recipe)
+{
+    const PoolConfig *pool = &recipe->config.pool;
+    const char *hook = launch_template_hook(recipe);
+    launch_template_settle_pool(recipe);
     if (hook && pool->managed)
         recipe_error(recipe, "report.lifecycleHook.name", "conflict", "remove one of the two",
-                     "a managed node group takes no lifecycle hook");
+                     "the lifecycle hooks of a managed node group are EKS's own");
     if (pool->managed)
         check_managed(recipe);
     if (hook)
@@ -123,12 +136,49 @@ static void set_self_managed(const Recipe *recipe, cJSON *data)
     /* A group of several types takes it in its own policy instead. */
     if (pool->capacity_type == CAPACITY_SPOT && pool->instance_types.count == 1)
         json_set_string(json_ensure_object(data, "InstanceMarketOptions"), "MarketType", "spot");
+}
 
+static void add_tags(cJSON *data, const char *resource_type, const cJSON *tags)
+{
+    if (!tags || !tags->child)
+        return;
     cJSON *tagging = json_append_object(data, "TagSpecifications");
-    json_set_string(tagging, "ResourceType", "instance");
-    cJSON *tag = json_append_object(tagging, "Tags");
-    json_set_printf(tag, "Key", "kubernetes.io/cluster/%s", recipe->config.cluster.name);
-    json_set_string(tag, "Value", "owned");
+    json_set_string(tagging, "ResourceType", resource_type);
+    const cJSON *each = NULL;
+    cJSON_ArrayForEach (each, tags) {
+        cJSON *tag = json_append_object(tagging, "Tags");
+        json_set_string(tag, "Key", each->string);
+        json_set_string(tag, "Value", each->valuestring);
+    }
+}
+
+static void set_tags(const Recipe *recipe, cJSON *data)
+{
+    const PoolConfig *pool = &recipe->config.pool;
+    AUTO_JSON cJSON *of_instances = cJSON_CreateObject();
+    AUTO_FREE char *owner = xasprintf("kubernetes.io/cluster/%s", recipe->config.cluster.name);
+    if (!pool->managed)
+        json_set_string(of_instances, owner, "owned");
+    if (pool->tags)
+        json_merge(of_instances, pool->tags);
+    add_tags(data, "instance", of_instances);
+    add_tags(data, "volume", pool->tags);
+}
+
+bool launch_template_lacks_security_groups(const Recipe *recipe)
+{
+    const PoolConfig *pool = &recipe->config.pool;
+    return pool->security_groups.count == 0 && (!pool->managed || pool->efa);
+}
+
+void launch_template_set_security_groups(cJSON *data, const cJSON *groups)
+{
+    /* EC2 refuses groups for the whole instance beside a list of its interfaces. */
+    cJSON *interfaces = json_member(data, "NetworkInterfaces"), *interface = NULL;
+    cJSON_ArrayForEach (interface, interfaces)
+        json_set(interface, "Groups", cJSON_Duplicate(groups, true));
+    if (!interfaces)
+        json_set(data, "SecurityGroupIds", cJSON_Duplicate(groups, true));
 }
 
 cJSON *launch_template_data(const Recipe *recipe)
@@ -139,8 +189,11 @@ cJSON *launch_template_data(const Recipe *recipe)
         json_set_string(data, "ImageId", pool->ami);
     if (!pool->managed)
         set_self_managed(recipe, data);
-    if (pool->security_groups.count > 0)
-        json_set(data, "SecurityGroupIds", json_from_list(&pool->security_groups));
+    set_tags(recipe, data);
+    launch_template_training_set(recipe, data);
+    AUTO_JSON cJSON *groups = json_from_list(&pool->security_groups);
+    if (groups->child)
+        launch_template_set_security_groups(data, groups);
     set_volume(recipe, data);
 
     cJSON *metadata = json_ensure_object(data, "MetadataOptions");
@@ -185,11 +238,13 @@ cJSON *launch_template_request(const Recipe *recipe)
         recipe_warning(recipe, "pool.role", "missing-field",
                        "set pool.instanceProfile, or give --instance-profile",
                        "the launch template has no instance profile, without which no node joins");
-    if (!pool->managed && pool->security_groups.count == 0)
+    if (launch_template_lacks_security_groups(recipe))
         recipe_warning(recipe, "pool.securityGroups", "missing-field",
                        "give the cluster's with pool.securityGroups or --security-group",
-                       "the launch template has no security group, so it gets the VPC's default");
-    if (pool->warm_size)
+                       "the launch template has no security group, so %s",
+                       pool->efa ? "its EFAs may get the VPC's default"
+                                 : "it gets the VPC's default");
+    if (pool->warm_size && !pool->managed)
         recipe_warning(
             recipe, "pool.warmPool", "further-calls",
             "write their input with --format group and --format warm-pool",
