@@ -8,7 +8,9 @@
 #include "boot/steps.h"
 #include "catalog/eni_limits.h"
 #include "state/records.h"
+#include "state/warnings.h"
 #include "types/paths.h"
+#include "types/service_range.h"
 
 /* How long AWS is given where an earlier boot's answer, or a default, can stand in. */
 #define FALLBACK_TIMEOUT_MS (10 * SECOND_MS)
@@ -103,7 +105,12 @@ int step_cluster(Boot *boot, int64_t deadline_ms, Error *err)
 
     bool ipv6 = cluster->cidr ? strchr(cluster->cidr, ':') != NULL
                               : config->bootstrap_script.ipv6 || (server && strchr(server, ':'));
-    return read_node_address(&boot->facts, ipv6, deadline_ms, err);
+    if (read_node_address(&boot->facts, ipv6, deadline_ms, err) < 0)
+        return error_code(err);
+    if (service_range_holds(config->cluster.cidr, boot->facts.node_ip))
+        warning_publish("CidrIsVpcRange", VPC_RANGE_MESSAGE "; " VPC_RANGE_FIX,
+                        config->cluster.cidr, boot->facts.node_ip);
+    return 0;
 }
 
 static char *name_from_nodeadm(const char *instance_id)

@@ -3,6 +3,7 @@
 
 #include "base/codec.h"
 #include "config/validate.h"
+#include "types/service_range.h"
 
 #define PEM_START "-----BEGIN CERTIFICATE-----"
 
@@ -63,6 +64,7 @@ static void check_cidr(Merge *merge, const char *path, const char *text)
     AUTO_FREE char *address = xstrndup(text, strcspn(text, "/"));
     const char *slash = strchr(text, '/');
     bool ipv6 = strchr(address, ':');
+    const Facts *facts = merge->options->facts;
     struct in6_addr bytes;
     int64_t length = 0;
     if (!slash || !text_to_int(slash + 1, &length) || length < 0 || length > (ipv6 ? 128 : 32) ||
@@ -70,6 +72,9 @@ static void check_cidr(Merge *merge, const char *path, const char *text)
         field_error(merge, path, "invalid-value",
                     "write the cluster's service range, such as 10.100.0.0/16",
                     "%s cannot be '%.200s'", path, text);
+    else if (facts && service_range_holds(text, facts->node_ip))
+        field_warning(merge, path, "vpc-range", VPC_RANGE_FIX, VPC_RANGE_MESSAGE, text,
+                      facts->node_ip);
 }
 
 static bool has_placeholder(const char *text)
