@@ -9,6 +9,7 @@
 #include "config/kubelet_flags.h"
 #include "config/node_marks.h"
 #include "config/pool_tags.h"
+#include "config/sharing.h"
 #include "format/toml.h"
 
 static void read_section(Merge *merge, const char *path, const YamlNode *node);
@@ -199,6 +200,7 @@ static void read_field(Merge *merge, const Field *field, const YamlNode *node)
         [FIELD_TAINTS] = taints_read,
         [FIELD_IMAGES] = images_read,
         [FIELD_TAGS] = pool_tags_read,
+        [FIELD_SHARED_RESOURCES] = sharing_read_resources,
     };
     /* These two mean something by being there at all. */
     if ((text_equal(field->path, "gpu") || text_equal(field->path, "bootstrapScript")) &&

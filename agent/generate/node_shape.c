@@ -16,7 +16,9 @@ static void add_devices(const GpuConfig *gpu, const char *mig_profile, int count
 {
     AUTO_FREE char *name = gpu_resource_name(gpu, mig_profile);
     const cJSON *before = json_member(resources, name);
-    json_set_int(resources, name, (before ? before->valueint : 0) + count * gpu->sharing.replicas);
+    json_set_int(resources, name,
+                 (before ? before->valueint : 0) +
+                     count * gpu_sharing_of(gpu, mig_profile).replicas);
 }
 
 cJSON *shape_gpus(const Recipe *recipe, const char *instance_type)
