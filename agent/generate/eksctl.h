@@ -1,7 +1,7 @@
-/* The pool for eksctl. */
+/* A ClusterConfig with one node group, for `eksctl create nodegroup`. */
 #pragma once
 
 #include "generate/recipe.h"
 
-/* The caller frees the result. */
+/* Reports each setting that eksctl cannot express. The caller frees the result. */
 char *eksctl_make(Recipe *recipe);
