@@ -5,7 +5,7 @@
 #include "aws/partition.h"
 #include "base/file.h"
 #include "catalog/eni_limits.h"
-#include "format/yaml.h"
+#include "config/unwrap.h"
 
 static int read_input(const char *path, Buffer *ret, Error *err)
 {
@@ -29,18 +29,15 @@ static int read_facts_file(const char *path, Facts *facts, Error *err)
     int line = 0;
     if (read_input(path, &text, err) < 0)
         return error_code(err);
+    if (unwrap_encodings(&text, &(size_t){0}, err) < 0)
+        return error_wrap(err, "%s", path);
     if (yaml_read(buffer_text(&text), 1, &(YamlUsage){0}, &documents, &line, err) < 0)
         return error_wrap(err, "%s, line %d", path, line);
     if (documents.count != 1 || documents.items[0].kind != YAML_KIND_MAP) {
         (void)error_set(err, -EINVAL, "%s is not one mapping of facts", path);
         return error_fix(err, "write lines such as \"region: us-west-2\"");
     }
-    AUTO_JSON cJSON *json = yaml_to_json(documents.items);
-    const YamlNode *map = documents.items;
-    for (const YamlNode *fact = map->items; fact < map->items + map->count; fact++) {
-        if (text_ends_with(fact->key, "Version"))
-            json_set_string(json, fact->key, fact->text);
-    }
+    AUTO_JSON cJSON *json = facts_yaml_to_json(documents.items);
     if (facts_check_json(json, err) < 0)
         return error_wrap(err, "%s", path);
     facts_from_json(facts, json);
@@ -81,35 +78,61 @@ static int read_facts(const FactsOptions *given, Facts *facts, Error *err)
     return check_version("containerd", facts->containerd_version, err);
 }
 
-bool input_read(const char *path, const FactsOptions *given, Facts *ret_facts, ConfigInputs *ret,
-                Diagnostics *diagnostics)
+static bool report(const Error *err, Diagnostics *diagnostics)
+{
+    diagnostics_add(diagnostics, SEVERITY_ERROR, err->code == -EFBIG ? "limit" : "input",
+                    (Origin){0}, err->fix, "%s", err->message);
+    return false;
+}
+
+bool input_read_facts(const FactsOptions *given, Facts *ret, Diagnostics *diagnostics)
+{
+    Error err = {0};
+    return read_facts(given, ret, &err) == 0 || report(&err, diagnostics);
+}
+
+bool input_read_file(const char *path, const FactsOptions *given, ConfigInputs *ret,
+                     Diagnostics *diagnostics)
 {
     AUTO_BUFFER Buffer data = {0};
     Error err = {0};
-    if (read_facts(given, ret_facts, &err) < 0 || read_input(path, &data, &err) < 0) {
-        diagnostics_add(diagnostics, SEVERITY_ERROR, err.code == -EFBIG ? "limit" : "input",
-                        (Origin){0}, err.fix, "%s", err.message);
-        return false;
-    }
+    if (read_input(path, &data, &err) < 0)
+        return report(&err, diagnostics);
     config_inputs_add(ret, "user-data", buffer_text(&data), data.size);
+    ret->cluster_name = given->cluster;
     return true;
+}
+
+bool input_read(const char *path, const FactsOptions *given, Facts *ret_facts, ConfigInputs *ret,
+                Diagnostics *diagnostics)
+{
+    diagnostics->file = path;
+    return input_read_facts(given, ret_facts, diagnostics) &&
+           input_read_file(path, given, ret, diagnostics);
+}
+
+bool input_judge(const ConfigInputs *inputs, LoadOptions options, Config *ret,
+                 Diagnostics *diagnostics)
+{
+    const Facts *facts = options.facts;
+    EniLimits limits;
+    if (facts->instance_type && !facts->network_interfaces &&
+        !eni_limits_find(facts->instance_type, &limits))
+        diagnostics_add(diagnostics, SEVERITY_WARNING, "unknown-instance-type", (Origin){0},
+                        "check its spelling; a node looks a newer type up in EC2",
+                        "the instance type %.100s is not in gpuboot's tables, so maxPods is taken "
+                        "as 110",
+                        facts->instance_type);
+    options.cluster_optional |= inputs->count == 0;
+    options.read_scripts = true;
+    return config_load(inputs, &options, ret, diagnostics);
 }
 
 bool input_load(const char *path, const FactsOptions *given, LoadOptions options, Facts *ret_facts,
                 Config *ret, Diagnostics *diagnostics)
 {
     AUTO_INPUTS ConfigInputs inputs = {0};
-    if (!input_read(path, given, ret_facts, &inputs, diagnostics))
-        options.cluster_optional = true;
-    EniLimits limits;
-    if (ret_facts->instance_type && !ret_facts->network_interfaces &&
-        !eni_limits_find(ret_facts->instance_type, &limits))
-        diagnostics_add(diagnostics, SEVERITY_WARNING, "unknown-instance-type", (Origin){0},
-                        "check its spelling; a node looks a newer type up in EC2",
-                        "the instance type %.100s is not in gpuboot's tables, so maxPods is taken "
-                        "as 110",
-                        ret_facts->instance_type);
+    (void)input_read(path, given, ret_facts, &inputs, diagnostics);
     options.facts = ret_facts;
-    options.read_scripts = true;
-    return config_load(&inputs, &options, ret, diagnostics);
+    return input_judge(&inputs, options, ret, diagnostics);
 }

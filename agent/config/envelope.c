@@ -1,52 +1,77 @@
 #include "config/envelope.h"
 
-#include "base/spelling.h"
+#include "config/manifest.h"
+#include "config/stack_text.h"
 
-static void take_text(const YamlNode *node, EnvelopeContent *ret)
+static void take_text(StackText text, EnvelopeContent *ret)
 {
-    ret->user_data = xstrdup(yaml_text_or_empty(node));
-    if (node)
-        ret->line = node->body_line ? node->body_line : node->line;
+    ret->user_data = text.text;
+    ret->origin.line = text.line;
+    if (text.is_block)
+        return;
+    ret->origin.file_line = text.line;
+    const char *line_end = strchr(text.text, '\n');
+    if (line_end && line_end[1])
+        ret->origin.line = 1;
 }
 
-static void open_node_class(const YamlNode *spec, EnvelopeContent *ret)
+static bool open_node_class(Merge *merge, const YamlNode *spec, EnvelopeContent *ret)
 {
-    take_text(yaml_member(spec, "userData"), ret);
     ret->family = node_class_family(spec, &ret->family_line);
     ret->supplies_cluster = ret->family != AMI_FAMILY_CUSTOM;
-    if (!ret->supplies_cluster)
-        return;
-
+    if (ret->family == AMI_FAMILY_BOTTLEROCKET || ret->family == AMI_FAMILY_WINDOWS) {
+        merge_error(merge, &(YamlNode){.line = ret->family_line}, "not-supported",
+                    "give the GPU nodes a class of their own, with the alias al2023",
+                    "this EC2NodeClass is for %s, which gpuboot cannot boot",
+                    ret->family == AMI_FAMILY_WINDOWS ? "Windows" : "Bottlerocket");
+        return false;
+    }
+    const YamlNode *text = yaml_member(spec, "userData");
+    if (text && text->count > 0) {
+        merge_refuse(merge, text, "userData", "'userData: |', with the text indented below it");
+        return false;
+    }
+    if (text)
+        take_text((StackText){xstrdup(yaml_text_or_empty(text)),
+                              text->body_line ? text->body_line : text->line, text->body_line},
+                  ret);
     const YamlNode *kubelet = yaml_member(spec, "kubelet");
-    ret->settings = node_class_settings(spec);
-    ret->settings_line = kubelet ? kubelet->line : ret->line;
+    if (kubelet && !manifest_charge(merge, kubelet))
+        return false;
+    ret->settings = ret->supplies_cluster ? node_class_settings(spec) : NULL;
+    if (!kubelet)
+        kubelet = yaml_member(spec, "instanceStorePolicy");
+    ret->settings_line = kubelet ? kubelet->line : merge->document.line;
+    return true;
 }
 
-static void open_template(const YamlNode *data, EnvelopeContent *ret)
+static bool open_template(Merge *merge, const YamlNode *data, StringList *stack_names,
+                          EnvelopeContent *ret)
 {
-    const YamlNode *node = yaml_member(data, "UserData");
-    while (node) {
-        ret->templated |= text_equal(node->tag, "!Sub") || text_equal(node->key, "Fn::Sub");
-        if (node->count == 0)
-            break;
-        bool is_function = node->kind == YAML_KIND_MAP &&
-                           spelling_is_listed("Fn::Base64 Fn::Sub Value", node->items[0].key);
-        node = is_function || ret->templated ? &node->items[0] : NULL;
-    }
-    if (!yaml_member(data, "UserData") || (node && !node->count && !text_equal(node->tag, "!Ref")))
-        take_text(node, ret);
     /* With no image named, a managed node group adds its own part. */
     ret->supplies_cluster = !yaml_member(data, "ImageId");
+    const YamlNode *node = yaml_member(data, "UserData");
+    if (!node)
+        return true;
+    StackText text = stack_text_read(node, stack_names);
+    if (text.text)
+        take_text(text, ret);
+    else
+        merge_error(merge, node, "unread-user-data",
+                    "check the userData as a file of its own, or write it with Fn::Sub or Fn::Join",
+                    "only CloudFormation can work out this UserData, so it cannot be read");
+    return text.text;
 }
 
-EnvelopeContent envelope_open(const Envelope *envelope)
+bool envelope_open(Merge *merge, const Envelope *envelope, StringList *stack_names,
+                   EnvelopeContent *ret)
 {
-    EnvelopeContent content = {.line = envelope->node->line};
-    if (envelope->is_node_class)
-        open_node_class(yaml_member(envelope->node, "spec"), &content);
-    else
-        open_template(envelope->node, &content);
-    return content;
+    *ret = (EnvelopeContent){.origin = merge_origin(merge, envelope->node)};
+    bool opened = envelope->is_node_class
+                      ? open_node_class(merge, yaml_member(envelope->node, "spec"), ret)
+                      : open_template(merge, envelope->node, stack_names, ret);
+    text_default(&ret->user_data, "");
+    return opened;
 }
 
 /* The API, the CLI and CloudFormation each nest the mapping with the key UserData their own way. */

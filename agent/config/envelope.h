@@ -19,18 +19,19 @@ typedef struct Envelopes {
 } Envelopes;
 
 typedef struct EnvelopeContent {
-    char *user_data; /* NULL if it comes from a function that only CloudFormation can run */
-    int line;
+    char *user_data;
+    Origin origin; /* of its first line */
     AmiFamily family;
     int family_line;
     cJSON *settings; /* what Karpenter will add after the userData, or NULL */
     int settings_line;
     bool supplies_cluster; /* Karpenter or the node group names the cluster */
-    bool templated;        /* CloudFormation has yet to fill in its variables */
 } EnvelopeContent;
 
 /* Gives those in the document, in their order. The caller frees items. */
 Envelopes envelopes_find(const YamlNode *document);
-EnvelopeContent envelope_open(const Envelope *envelope);
+/* Reports a userData that gpuboot cannot read or boot. stack_names is stack_text_read's. */
+bool envelope_open(Merge *merge, const Envelope *envelope, StringList *stack_names,
+                   EnvelopeContent *ret);
 void envelope_content_clear(EnvelopeContent *content);
 #define AUTO_ENVELOPE_CONTENT AUTO(envelope_content_clear)

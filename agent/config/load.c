@@ -4,6 +4,7 @@
 
 #include "config/cloud_config.h"
 #include "config/envelope.h"
+#include "config/gpu_signs.h"
 #include "config/images.h"
 #include "config/manifest.h"
 #include "config/node_marks.h"
@@ -11,6 +12,7 @@
 #include "config/shell/script.h"
 #include "config/snap_kubelet.h"
 #include "config/spec.h"
+#include "config/stack_text.h"
 #include "config/unwrap.h"
 #include "config/validate.h"
 
@@ -20,8 +22,10 @@ typedef struct Loader {
     size_t unpacked_size;
     bool in_envelope;
     size_t envelope_count;
-    bool for_karpenter;    /* the file has objects of Karpenter's */
-    Origin bootstrap_call; /* with a source, while Karpenter's call is to follow the scripts */
+    bool for_karpenter;     /* the file has objects of Karpenter's */
+    Origin bootstrap_call;  /* with a source, while Karpenter's call is to follow the scripts */
+    StringList stack_names; /* of the values that only CloudFormation knows */
+    Origin gpu_sign;        /* with a source, once something has shown that the nodes have GPUs */
     YamlNode waiting_config_map; /* until the label that picks its entry is known */
     Origin waiting_origin;
 } Loader;
@@ -42,48 +46,40 @@ static void check_launch_size(Loader *loader, const Buffer *data, Origin origin)
                         EC2_USER_DATA_LIMIT);
 }
 
-/* Says why gpuboot has nothing to read, if that is so. */
-static bool refuse_content(Merge *merge, const EnvelopeContent *content, Origin origin)
+static void note_gpu_sign(Loader *loader, const YamlNode *node)
 {
-    if (content->family == AMI_FAMILY_BOTTLEROCKET || content->family == AMI_FAMILY_WINDOWS) {
-        origin.line = content->family_line;
-        diagnostics_add(merge->diagnostics, SEVERITY_ERROR, "not-supported", origin,
-                        "give the GPU nodes a class of their own, with the alias al2023",
-                        "this EC2NodeClass is for %s, which gpuboot cannot boot",
-                        content->family == AMI_FAMILY_WINDOWS ? "Windows" : "Bottlerocket");
-        return true;
-    }
-    if (!content->user_data)
-        diagnostics_add(merge->diagnostics, SEVERITY_ERROR, "unread-user-data", origin,
-                        "check the userData as a file of its own, or write it with Fn::Sub",
-                        "this UserData is put together by a function, so it cannot be read");
-    return !content->user_data;
+    const YamlNode *sign = loader->gpu_sign.source ? NULL : gpu_sign_find(node);
+    if (sign)
+        loader->gpu_sign = merge_origin(&loader->merge, sign);
 }
 
-static void load_envelope(Loader *loader, const Envelope *envelope, Origin origin)
+static void load_envelope(Loader *loader, const Envelope *envelope)
 {
     Merge *merge = &loader->merge;
-    AUTO_ENVELOPE_CONTENT EnvelopeContent content = envelope_open(envelope);
+    Origin origin = merge->document;
     snap_kubelet_check_envelope(merge, envelope->node);
-    loader->cluster.optional |= content.supplies_cluster || !content.user_data;
-    loader->cluster.templated |= content.templated;
+    note_gpu_sign(loader, envelope->node);
     if (merge->options->ret_envelope_name)
         text_replace(merge->options->ret_envelope_name, envelope->name);
-    origin.line = content.line;
-    if (refuse_content(merge, &content, origin))
+    AUTO_ENVELOPE_CONTENT EnvelopeContent content = {0};
+    if (!envelope_open(merge, envelope, &loader->stack_names, &content)) {
+        loader->cluster.unread = true;
         return;
+    }
+    loader->cluster.optional |= content.supplies_cluster;
 
     AUTO_BUFFER Buffer data = {0};
     AUTO_PARTS Parts bare = {0};
     buffer_add(&data, content.user_data);
     loader->in_envelope = true;
+    origin.line = content.family_line;
     if (content.family == AMI_FAMILY_BOOTSTRAP)
-        loader->bootstrap_call = (Origin){origin.source, origin.part, .line = content.family_line};
-    if (node_class_take_bare(merge, content.family, content.user_data, origin, &bare))
+        loader->bootstrap_call = origin;
+    if (node_class_take_bare(merge, content.family, content.user_data, content.origin, &bare))
         load_parts(loader, &bare);
     else
-        load_source(loader, &data, origin);
-    check_launch_size(loader, &data, origin);
+        load_source(loader, &data, content.origin);
+    check_launch_size(loader, &data, content.origin);
     loader->in_envelope = false;
     loader->bootstrap_call = (Origin){0};
     origin.line = content.settings_line;
@@ -101,12 +97,12 @@ static bool load_envelopes(Loader *loader, const YamlNode *document, Origin orig
         size_t index = loader->envelope_count++;
         origin.line = envelopes[i].node->line;
         if (index == options->envelope_index)
-            load_envelope(loader, &envelopes[i], origin);
+            load_envelope(loader, &envelopes[i]);
         else if (index == ENVELOPE_LIMIT)
             diagnostics_add(
                 loader->merge.diagnostics, SEVERITY_ERROR, "limit", origin, "split the file",
                 "the file has more than %d node classes or launch templates", ENVELOPE_LIMIT);
-        else if (!options->ret_envelope_count)
+        else if (index == 1 && !options->ret_envelope_count)
             diagnostics_add(loader->merge.diagnostics, i == 0 ? SEVERITY_ERROR : SEVERITY_WARNING,
                             "unread-user-data", origin, "give each in a file of its own",
                             "this is a second node class or launch template, and only one is read");
@@ -114,8 +110,9 @@ static bool load_envelopes(Loader *loader, const YamlNode *document, Origin orig
     return found.count > 0;
 }
 
-static void load_node_document(Merge *merge, const YamlNode *document)
+static void load_node_document(Loader *loader, const YamlNode *document)
 {
+    Merge *merge = &loader->merge;
     const YamlNode *kind = yaml_member(document, "kind");
     const YamlNode *version = yaml_member(document, "apiVersion");
     merge->strict = text_equal(yaml_text(kind), "GpuNode");
@@ -126,6 +123,7 @@ static void load_node_document(Merge *merge, const YamlNode *document)
                     " and kind: GpuNode, or a script with #!",
                     "this is not a GpuNode, a NodeConfig, a MIME message or a script%s%.100s",
                     yaml_text(kind) ? ": its kind is " : "", yaml_text_or_empty(kind));
+        loader->cluster.unread = true;
         return;
     }
     const char *expected = merge->strict ? GPU_NODE_VERSION : NODE_CONFIG_VERSION;
@@ -138,6 +136,7 @@ static void load_node_document(Merge *merge, const YamlNode *document)
     const YamlNode *spec = yaml_member(document, "spec");
     if (!spec)
         return;
+    note_gpu_sign(loader, spec);
     spec_merge(merge, spec);
     if (merge->node_config && merge->options->ret_node_config && spec->kind == YAML_KIND_MAP) {
         AUTO_JSON cJSON *written = yaml_to_json(spec);
@@ -150,7 +149,7 @@ static void load_document(Loader *loader, YamlNode *document, Origin origin)
     Merge *merge = &loader->merge;
     merge->document = origin;
     if (!plugin_config_is(document)) {
-        load_node_document(merge, document);
+        load_node_document(loader, document);
     } else if (!plugin_config_merge(merge, document, false)) {
         yaml_clear(&loader->waiting_config_map);
         loader->waiting_config_map = *document;
@@ -172,16 +171,23 @@ static void load_documents(Loader *loader, const char *text, Origin origin)
     Origin fault = origin;
     Error err = {0};
     bool is_file = loader->merge.options->read_scripts && !loader->in_envelope;
-    int r = yaml_read(text, origin.line, &loader->merge.usage, &documents, &fault.line, &err);
+    bool may_be_large = is_file && (manifest_may_be(text) || strstr(text, "UserData"));
+    YamlUsage *usage =
+        may_be_large ? &(YamlUsage){.value_limit = MANIFEST_VALUE_LIMIT} : &loader->merge.usage;
+    int r = yaml_read(text, origin.line, usage, &documents, &fault.line, &err);
     if (is_file)
         manifest_open_lists(&documents);
-    bool is_manifest = is_file && manifest_is_for_karpenter(&documents);
+    /* The object that shows it may be the one with the syntax error. */
+    bool is_manifest =
+        is_file && (manifest_is_for_karpenter(&documents) || (r < 0 && manifest_may_be(text)));
     loader->for_karpenter |= is_manifest;
     for (size_t i = 0; i < documents.count; i++) {
         YamlNode *document = &documents.items[i];
         Origin place = origin;
         place.line = document->line;
         loader->merge.document = place;
+        if (is_manifest && text_equal(yaml_text(yaml_member(document, "kind")), "NodePool"))
+            note_gpu_sign(loader, document);
         if ((is_manifest && manifest_is_bystander(document)) ||
             (is_file && load_envelopes(loader, document, place)))
             continue;
@@ -190,10 +196,13 @@ static void load_documents(Loader *loader, const char *text, Origin origin)
             diagnostics_add(loader->merge.diagnostics, SEVERITY_WARNING, "further-document", place,
                             "give it a MIME part of its own, if nodeadm must read it too",
                             "this further YAML document is merged, though nodeadm would drop it");
-        load_document(loader, document, place);
+        if (!may_be_large || manifest_charge(&loader->merge, document))
+            load_document(loader, document, place);
+        else
+            loader->cluster.unread = true;
     }
     if (r < 0) {
-        loader->cluster.optional = true;
+        loader->cluster.unread = true;
         diagnostics_add(loader->merge.diagnostics, SEVERITY_ERROR, r == -E2BIG ? "limit" : "yaml",
                         fault, err.fix, "%s", err.message);
     }
@@ -246,6 +255,10 @@ static void load_parts(Loader *loader, Parts *parts)
     Parts *handed_over = loader->merge.options->ret_cloud_init_parts;
     for (size_t i = 0; i < parts->count; i++) {
         Part *part = &parts->items[i];
+        if (part->kind != PART_DOCUMENTS && !loader->gpu_sign.source && gpu_sign_is(part->text))
+            loader->gpu_sign = part->origin;
+        if (part->kind != PART_DOCUMENTS && handed_over)
+            stack_text_show(&part->text, &loader->stack_names);
         if (part->kind == PART_DOCUMENTS)
             load_documents(loader, part->text, part->origin);
         else if (handed_over)
@@ -263,10 +276,39 @@ static void load_parts(Loader *loader, Parts *parts)
 static void load_source(Loader *loader, const Buffer *data, Origin start)
 {
     AUTO_PARTS Parts parts = {0};
-    /* A part that could not be read may have named the cluster. */
     if (!parts_split(data, start, &loader->unpacked_size, &parts, loader->merge.diagnostics))
-        loader->cluster.optional = true;
+        loader->cluster.unread = true;
     load_parts(loader, &parts);
+}
+
+/* Moves the findings so far to the caller's, without those that a stand-in has caused. */
+static void hand_over_findings(Loader *loader, Diagnostics *to)
+{
+    Diagnostics *found = loader->merge.diagnostics;
+    for (Diagnostic *each = found->items; each < found->items + found->count; each++) {
+        if (loader->stack_names.count > 0)
+            loader->cluster.unread |=
+                stack_text_excuse(each, &loader->stack_names, !loader->merge.options->generating);
+        diagnostics_add_copy(to, each);
+    }
+    diagnostics_clear(found);
+}
+
+static void validate(Loader *loader, cJSON *document, Config *ret, Diagnostics *diagnostics)
+{
+    Merge *merge = &loader->merge;
+    validate_cluster(merge, &loader->cluster);
+    fields_sort(merge->spec, "");
+    config_open(ret, document, merge->origins);
+    validate_config(merge, ret);
+    images_check_puller(merge, ret);
+    if (merge->options->lists_left_behind)
+        validate_gpu_is_named(merge, ret, loader->gpu_sign);
+    for (size_t i = 0; i < merge->diagnostics->count; i++) {
+        const Diagnostic *each = &merge->diagnostics->items[i];
+        if (!loader->cluster.unread || !text_equal(each->code, "missing-field"))
+            diagnostics_add_copy(diagnostics, each);
+    }
 }
 
 bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config *ret,
@@ -277,15 +319,17 @@ bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config 
     json_set_string(document, "kind", "GpuNode");
     AUTO_JSON cJSON *empty_fields = cJSON_CreateObject();
     AUTO_JSON cJSON *refused_fields = cJSON_CreateObject();
+    AUTO_DIAGNOSTICS Diagnostics found = {0};
     Loader loader = {
-        .merge = {options, diagnostics, json_ensure_object(document, "spec"), cJSON_CreateObject(),
+        .merge = {options, &found, json_ensure_object(document, "spec"), cJSON_CreateObject(),
                   empty_fields, refused_fields},
         .cluster.optional = options->cluster_optional,
+        .cluster.given_name = inputs->cluster_name,
     };
     for (size_t i = 0; i < inputs->count; i++) {
         Origin start = {inputs->items[i].source, .line = 1};
         load_source(&loader, &inputs->items[i].data, start);
-        if (loader.envelope_count == 0 && !loader.for_karpenter)
+        if (loader.envelope_count == 0 && !loader.for_karpenter && !loader.cluster.unread)
             check_launch_size(&loader, &inputs->items[i].data, start);
     }
     if (options->ret_envelope_count)
@@ -304,11 +348,13 @@ bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config 
     if (!options->keep_imds_labels)
         labels_resolve(&loader.merge);
     loader.cluster.first_source = inputs->count ? inputs->items[0].source : NULL;
-    validate_cluster(&loader.merge, &loader.cluster);
-    fields_sort(loader.merge.spec, "");
-    config_open(ret, document, loader.merge.origins);
-    validate_config(&loader.merge, ret);
-    images_check_puller(&loader.merge, ret);
+    loader.cluster.templated = loader.stack_names.count > 0;
+    hand_over_findings(&loader, diagnostics);
+    stack_text_show_json(loader.merge.spec, &loader.stack_names);
+    stack_text_show_json(loader.merge.origins, &loader.stack_names);
+    stack_text_show_json(options->ret_node_config, &loader.stack_names);
+    list_clear(&loader.stack_names);
+    validate(&loader, document, ret, diagnostics);
     return !diagnostics_first_error(diagnostics);
 }
 

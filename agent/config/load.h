@@ -17,6 +17,7 @@ typedef struct ConfigInput {
 typedef struct ConfigInputs {
     ConfigInput *items;
     size_t count;
+    const char *cluster_name; /* from --cluster: what the launcher will add to them; or NULL */
 } ConfigInputs;
 
 /* Adds every finding to diagnostics, fills ret as far as it can, and says whether it is valid. */

@@ -9,6 +9,23 @@ static const char *member_text(const YamlNode *document, const char *key)
     return yaml_text_or_empty(yaml_member(document, key));
 }
 
+static size_t count_values(const YamlNode *node)
+{
+    size_t count = 1;
+    for (size_t i = 0; i < node->count; i++)
+        count += count_values(&node->items[i]);
+    return count;
+}
+
+bool manifest_charge(Merge *merge, const YamlNode *node)
+{
+    merge->usage.values += count_values(node);
+    if (merge->usage.values > YAML_VALUE_LIMIT)
+        merge_error(merge, node, "limit", "keep to the settings that the node needs",
+                    "the node's settings have more values than the limit of %d", YAML_VALUE_LIMIT);
+    return merge->usage.values <= YAML_VALUE_LIMIT;
+}
+
 /* Moves the document, or else its items, to the end of opened. */
 static void open_list(YamlNode *document, YamlNode *opened)
 {
@@ -30,6 +47,11 @@ void manifest_open_lists(YamlNode *documents)
         open_list(&documents->items[i], &opened);
     yaml_clear(documents);
     *documents = opened;
+}
+
+bool manifest_may_be(const char *text)
+{
+    return strstr(text, "EC2NodeClass") || strstr(text, "NodePool");
 }
 
 bool manifest_is_for_karpenter(const YamlNode *documents)

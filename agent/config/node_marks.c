@@ -80,6 +80,12 @@ static void set_label(Merge *merge, const YamlNode *node, const char *key, cJSON
         merge_error(merge, node, "restricted-label",
                     "use a domain of your own, or one under node.kubernetes.io/",
                     "the kubelet exits when asked to set the label %s on itself", key);
+    else if (cJSON_IsString(value) && strpbrk(value->valuestring, "$`"))
+        merge_error(merge, node, "invalid-label",
+                    "no shell expands it here: write the value out, or give the label in a "
+                    "GpuNode's kubelet.labels as {imds: PATH}, such as "
+                    "{imds: placement/availability-zone-id}",
+                    "the label %s cannot have the value '%.200s'", key, value->valuestring);
     else if (cJSON_IsString(value) && !is_value(value->valuestring))
         merge_error(merge, node, "invalid-label", VALUE_RULE,
                     "the label %s cannot have the value '%.200s'", key, value->valuestring);

@@ -2,6 +2,7 @@
 
 #include "base/version.h"
 #include "catalog/eni_limits.h"
+#include "catalog/gpu_types.h"
 #include "config/snap_kubelet.h"
 #include "types/containerd_schema.h"
 
@@ -100,6 +101,28 @@ static void check_accelerator_label(Merge *merge, const Config *config)
                       "nvidia.com/gpu, which a node with mixed MIG or renameByDefault never has");
 }
 
+static void check_plugin_label(Merge *merge, const Config *config)
+{
+    const cJSON *label = json_member(config->kubelet.labels, "nvidia.com/gpu.present");
+    if (config->gpu.enabled && !config->gpu.external_plugin &&
+        text_equal(cJSON_GetStringValue(label), "true"))
+        field_warning(merge, "kubelet.labels.nvidia.com/gpu.present", "second-plugin",
+                      "remove the label, or set gpu.devicePlugin: external to keep NVIDIA's plugin",
+                      "the label nvidia.com/gpu.present draws NVIDIA's device plugin to a node "
+                      "whose GPUs the built-in plugin already offers");
+}
+
+void validate_gpu_is_named(Merge *merge, const Config *config, Origin sign)
+{
+    const Facts *facts = merge->options->facts;
+    bool by_facts = facts && (facts->gpu_count > 0 || gpu_type_looks_nvidia(facts->instance_type));
+    if (!config->gpu.enabled && (sign.source || by_facts))
+        diagnostics_add(merge->diagnostics, SEVERITY_WARNING, "no-gpu-section", sign,
+                        "add `gpu: {}` under spec, and keep NVIDIA's device plugin off these nodes",
+                        "these seem to be GPU nodes, but spec.gpu is missing, so gpuboot will "
+                        "neither check nor offer their GPUs");
+}
+
 static void check_signals(Merge *merge, const ReportConfig *report)
 {
     if (!report->stack != !report->resource)
@@ -128,6 +151,7 @@ void validate_config(Merge *merge, const Config *config)
     check_containerd(merge, config);
     check_repair(merge, config);
     check_accelerator_label(merge, config);
+    check_plugin_label(merge, config);
     check_signals(merge, &config->report);
     validate_pool(merge, &config->pool);
     if (snap_kubelet_is_in_ami(config->pool.ami))

@@ -4,8 +4,10 @@
 #include "config/merge.h"
 
 typedef struct ClusterRules {
-    bool optional;  /* something that was not read names the cluster */
-    bool templated; /* placeholders will be filled in before launch */
+    bool optional;          /* the launcher or a script names the cluster */
+    bool unread;            /* something could not be read, and may have what seems to be missing */
+    const char *given_name; /* by --cluster, or NULL */
+    bool templated;         /* placeholders will be filled in before launch */
     const char *first_source;
 } ClusterRules;
 
@@ -13,6 +15,8 @@ typedef struct ClusterRules {
 void validate_cluster(Merge *merge, const ClusterRules *rules);
 void validate_config(Merge *merge, const Config *config);
 void validate_gpu(Merge *merge, const Config *config);
+/* Warns if there is no gpu section, though sign or the instance type says that there are GPUs. */
+void validate_gpu_is_named(Merge *merge, const Config *config, Origin sign);
 void validate_pool(Merge *merge, const PoolConfig *pool);
 
 #define field_error(merge, path, code, fix, ...)                                                   \

@@ -82,6 +82,19 @@ static bool has_placeholder(const char *text)
     return strpbrk(text, "${<%") || text_after(text, "__") || text_after(text, "@@");
 }
 
+static void take_given_name(Merge *merge, const ClusterRules *rules)
+{
+    const char *named = json_string(merge->spec, "cluster.name");
+    if (!named || (rules->templated && has_placeholder(named))) {
+        merge->document = (Origin){.source = "--cluster"};
+        merge_set(merge, "cluster.name", NULL, cJSON_CreateString(rules->given_name));
+    } else if (!text_equal(named, rules->given_name) && !has_placeholder(named)) {
+        field_error(merge, "cluster.name", "conflict", "correct the name here, or in --cluster",
+                    "this names the cluster '%.200s', but --cluster names '%.200s'", named,
+                    rules->given_name);
+    }
+}
+
 void validate_cluster(Merge *merge, const ClusterRules *rules)
 {
     static const struct {
@@ -94,6 +107,8 @@ void validate_cluster(Merge *merge, const ClusterRules *rules)
         {"cluster.cidr", check_cidr},
         {"cluster.id", check_name},
     };
+    if (rules->given_name)
+        take_given_name(merge, rules);
     bool outpost = json_bool(merge->spec, "cluster.enableOutpost", false);
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
         const char *path = fields[i].path;
@@ -106,7 +121,7 @@ void validate_cluster(Merge *merge, const ClusterRules *rules)
                         "%s holds a template placeholder: %.200s", path, text);
         else if (text && !has_placeholder(text))
             fields[i].check(merge, path, text);
-        else if (!text && empty && !rules->optional)
+        else if (!text && empty && !rules->optional && !rules->unread)
             diagnostics_add(merge->diagnostics, SEVERITY_ERROR, "empty-field",
                             origin_from_json(empty),
                             i == 0 ? "set the variable that should have filled it"
@@ -115,12 +130,17 @@ void validate_cluster(Merge *merge, const ClusterRules *rules)
                             "%s is empty", path);
     }
     if ((rules->optional && !merge->options->needs_cluster_name) ||
-        json_string(merge->spec, "cluster.name") ||
+        json_string(merge->spec, "cluster.name") || merge_was_refused(merge, "spec") ||
+        merge_was_refused(merge, "cluster") || merge_was_refused(merge, "cluster.name") ||
         (!rules->optional && json_member(merge->empty_fields, "cluster.name")))
         return;
     Origin origin = merge_origin_of(merge, "cluster.name");
-    diagnostics_add(merge->diagnostics, SEVERITY_ERROR, "missing-field",
-                    origin.source ? origin : (Origin){rules->first_source, .line = 1},
-                    "set spec.cluster.name in a GpuNode or a NodeConfig, or call bootstrap.sh",
-                    "no part gives cluster.name");
+    diagnostics_add(
+        merge->diagnostics, SEVERITY_ERROR, "missing-field",
+        origin.source ? origin : (Origin){rules->first_source, .line = 1},
+        merge->options->read_scripts
+            ? "set spec.cluster.name in a GpuNode or a NodeConfig; or, if a managed "
+              "node group or another launcher adds the name, give --cluster NAME"
+            : "set spec.cluster.name in a GpuNode or a NodeConfig, or call bootstrap.sh",
+        "no part gives cluster.name");
 }

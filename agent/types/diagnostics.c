@@ -25,17 +25,19 @@ void origin_to_json(Origin origin, cJSON *object)
         json_set(object, "part", cJSON_CreateNumber(origin.part));
     if (origin.line)
         json_set(object, "line", cJSON_CreateNumber(origin.line));
+    if (origin.file_line)
+        json_set(object, "fileLine", cJSON_CreateNumber(origin.file_line));
 }
 
 Origin origin_from_json(const cJSON *object)
 {
     return (Origin){json_string(object, "source"), (int)json_int(object, "part", 0),
-                    (int)json_int(object, "line", 0)};
+                    (int)json_int(object, "line", 0), (int)json_int(object, "fileLine", 0)};
 }
 
 static Origin origin_of(const Diagnostic *diagnostic)
 {
-    return (Origin){diagnostic->source, diagnostic->part, diagnostic->line};
+    return (Origin){diagnostic->source, diagnostic->part, diagnostic->line, diagnostic->file_line};
 }
 
 /* Messages quote input, which may be of any length, and hold any bytes or a signed URL. */
@@ -63,7 +65,8 @@ static bool has_room_for(const Diagnostics *diagnostics, Severity severity, Orig
         if (kept->severity != severity)
             continue;
         if (kept->line == origin.line && kept->part == origin.part &&
-            text_equal(kept->source, origin.source) && text_equal(kept->message, message))
+            kept->file_line == origin.file_line && text_equal(kept->source, origin.source) &&
+            text_equal(kept->message, message))
             return false;
         count++;
     }
@@ -86,6 +89,7 @@ void diagnostics_vadd(Diagnostics *diagnostics, Severity severity, const char *c
         .source = xstrdup(origin.source),
         .part = origin.part,
         .line = origin.line,
+        .file_line = origin.file_line,
     };
 }
 
@@ -96,6 +100,12 @@ void diagnostics_add(Diagnostics *diagnostics, Severity severity, const char *co
     va_start(args, format);
     diagnostics_vadd(diagnostics, severity, code, origin, fix, format, args);
     va_end(args);
+}
+
+void diagnostics_add_copy(Diagnostics *diagnostics, const Diagnostic *diagnostic)
+{
+    diagnostics_add(diagnostics, diagnostic->severity, diagnostic->code, origin_of(diagnostic),
+                    diagnostic->fix, "%s", diagnostic->message);
 }
 
 void diagnostics_add_sentence(Diagnostics *diagnostics, Severity severity, const char *code,
@@ -127,12 +137,28 @@ static const char *severity_name(Severity severity)
     return severity == SEVERITY_ERROR ? "error" : "warning";
 }
 
+static void print_in_file(const Diagnostic *diagnostic, const char *file, FILE *stream)
+{
+    AUTO_FREE char *name = text_one_line(xstrdup(file));
+    int line = diagnostic->file_line ? diagnostic->file_line : diagnostic->line;
+    /* What concerns an option or the whole file stands on its first line. */
+    fprintf(stream, "%s:%d: %s: ", name, line ? line : 1, severity_name(diagnostic->severity));
+    if (diagnostic->source && !text_equal(diagnostic->source, "user-data"))
+        fprintf(stream, "%s: ", diagnostic->source);
+    else if (line != diagnostic->line)
+        fprintf(stream, "line %d of the text here: ", diagnostic->line);
+    fprintf(stream, "%s\n", diagnostic->message);
+}
+
 void diagnostics_print(const Diagnostics *diagnostics, FILE *stream)
 {
     for (size_t i = 0; i < diagnostics->count; i++) {
         const Diagnostic *diagnostic = &diagnostics->items[i];
         AUTO_FREE char *text = diagnostic_describe(diagnostic);
-        fprintf(stream, "%s: %s\n", severity_name(diagnostic->severity), text);
+        if (diagnostics->file)
+            print_in_file(diagnostic, diagnostics->file, stream);
+        else
+            fprintf(stream, "%s: %s\n", severity_name(diagnostic->severity), text);
         if (*diagnostic->fix)
             fprintf(stream, "  fix: %s\n", diagnostic->fix);
     }

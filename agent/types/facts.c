@@ -84,6 +84,36 @@ void facts_from_json(Facts *facts, const cJSON *json)
     }
 }
 
+static const FactRow *find_row(const char *key)
+{
+    for (const FactRow *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+        if (text_equal(row->key, key))
+            return row;
+    }
+    return NULL;
+}
+
+static cJSON *typed_value(const FactRow *row, const YamlNode *node)
+{
+    bool truth = false;
+    int64_t number = 0;
+    if (!row || !yaml_text(node))
+        return yaml_to_json(node);
+    if (row->type == FACT_BOOL && yaml_bool(node, &truth))
+        return cJSON_CreateBool(truth);
+    if (row->type != FACT_TEXT && yaml_int(node, &number))
+        return cJSON_CreateNumber((double)number);
+    return cJSON_CreateString(node->text);
+}
+
+cJSON *facts_yaml_to_json(const YamlNode *map)
+{
+    cJSON *json = cJSON_CreateObject();
+    for (const YamlNode *fact = map->items; fact < map->items + map->count; fact++)
+        json_set(json, fact->key, typed_value(find_row(fact->key), fact));
+    return json;
+}
+
 static int check_value(const FactRow *row, const cJSON *value, Error *err)
 {
     const char *wanted = NULL;
@@ -105,10 +135,8 @@ int facts_check_json(const cJSON *json, Error *err)
 {
     const cJSON *value = NULL;
     cJSON_ArrayForEach (value, json) {
-        const FactRow *row = rows;
-        while (row < rows + ARRAY_SIZE(rows) && !text_equal(row->key, value->string))
-            row++;
-        if (row < rows + ARRAY_SIZE(rows)) {
+        const FactRow *row = find_row(value->string);
+        if (row) {
             if (check_value(row, value, err) < 0)
                 return error_code(err);
             continue;

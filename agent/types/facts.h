@@ -1,6 +1,7 @@
 /* What is true of this machine. With Config, it decides every file's bytes. */
 #pragma once
 
+#include "format/yaml.h"
 #include "types/config.h"
 
 /* The cluster as it is joined: the document's values, completed by DescribeCluster. */
@@ -53,6 +54,8 @@ void cluster_facts_from_config(ClusterFacts *cluster, const ClusterConfig *confi
 cJSON *facts_to_json(const Facts *facts);
 /* Sets the facts that json holds and leaves the rest. */
 void facts_from_json(Facts *facts, const cJSON *json);
+/* Gives each value of the mapping its fact's type, whether it is quoted or not. */
+cJSON *facts_yaml_to_json(const YamlNode *map);
 /* Refuses, in an object that a user wrote, a key that is no fact or a value of the wrong type. */
 int facts_check_json(const cJSON *json, Error *err);
 /*

@@ -1,4 +1,7 @@
 """Small userData for the tests, and ways to look at what `check` makes of it."""
+import json
+import textwrap
+
 import yaml
 
 
@@ -10,6 +13,15 @@ def gpu_node(**spec):
 def node_config(**spec):
     return yaml.safe_dump({"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig",
                            "spec": {"cluster": {"name": "demo"}, **spec}}, sort_keys=False)
+
+
+def node_class(name="gpu", alias="al2023@latest", **spec):
+    """Its userData is a block, and comes last."""
+    user_data = spec.pop("userData", None)
+    return yaml.safe_dump({
+        "apiVersion": "karpenter.k8s.aws/v1", "kind": "EC2NodeClass", "metadata": {"name": name},
+        "spec": {"amiSelectorTerms": [{"alias": alias}], **spec}}, sort_keys=False) + (
+        "  userData: |\n" + textwrap.indent(user_data, "    ") if user_data else "")
 
 
 def mime(*parts):
@@ -28,3 +40,16 @@ def said(report, severity):
     """All the messages and fixes of one severity."""
     return "\n".join(f"{each['message']}; {each['fix']}" for each in report["diagnostics"]
                      if each["severity"] == severity)
+
+
+def findings(report):
+    return [(each["severity"], each["code"]) for each in report["diagnostics"]]
+
+
+def reports(output):
+    """The objects that `check --json` has printed one after another."""
+    return json.loads("[" + output.replace("\n}\n{", "\n},\n{") + "]")
+
+
+def line_of(text, words):
+    return text[:text.index(words)].count("\n") + 1

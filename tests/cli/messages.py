@@ -22,7 +22,8 @@ CODE_TABLES = {"diagnose/join.c": r"return ", "serve/vitals.c": r"\[VITAL_\w+\] 
 # These pass on a message that was made elsewhere, or that of another program.
 RELAYS = {
     "add_steps", "add_verdict", "aws_call", "check_cluster", "configure_toolkit", "console_tell_failure",
-    "describe_ready", "diagnose", "examine", "fail_with", "gpu_device_from_json", "hosts_load",
+    "describe_ready", "diagnose", "diagnostics_add_copy",
+    "examine", "fail_with", "gpu_device_from_json", "hosts_load",
     "http_error", "join_diagnose", "json_read_file", "json_to_error", "judge_gate", "load", "presentable",
     "queue_job", "tell_console", "verdict_add_cause", "verdict_from_json", "warnings_read"}
 # What these say is about the userData or a command's arguments.

@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 import yaml
 
-from documents import gpu_node, mime, node_config, said, spec_of
+from documents import findings, gpu_node, mime, node_class, node_config, said, spec_of
 
 
 def test_every_problem_is_reported_in_one_pass_with_its_line(check):
@@ -250,8 +250,78 @@ def test_user_data_is_found_in_what_the_clis_print(check):
 
 
 @pytest.mark.parametrize("text, words", [
-    ('{"UserData": {"Fn::Base64": {"Fn::Join": ["", ["a"]]}}}', "cannot be read"),
+    ('{"UserData": {"Fn::Base64": {"Fn::If": ["Gpu", "a", "b"]}}}', "cannot be read"),
     ("UserData: !Ref Script", "cannot be read"),
-    ("kind: EC2NodeClass\nspec: {}\n---\nkind: EC2NodeClass\nspec: {}\n", "second node class")])
+    ("kind: EC2NodeClass\nspec: {userData: {kind: NodeConfig}}\n", "userData cannot be a mapping")])
 def test_user_data_that_was_not_read_is_not_called_valid(check, text, words):
     assert words in said(check(text), "error")
+
+
+@pytest.mark.parametrize("text", [
+    "apiVersion: gpuboot/v1\nkind: GpuNode\nspec:\n  cluster: {name: demo\n",
+    mime(gpu_node(gpu={"sharing": {"replicas": 2}}), "kind: GpuNode\nspec: {gpu: [}"),
+    "apiVersion: v1\nkind: Namespace\n---\nkind: EC2NodeClass\nspec: [\n" + "#" * 20000,
+    "kind: EC2NodeClass\nspec:\n  userData: |\n    apiVersion: a\n     kind: NodeConfig\n",
+    "#!/bin/bash\n/etc/eks/bootstrap.sh demo --kubelet-extra-args '--max-pods=9\n",
+    gpu_node().replace("GpuNode", "GPUNode"),
+    gpu_node(cluster="demo")],
+    ids=["yaml", "part", "manifest", "class", "shell", "kind", "cluster"])
+@pytest.mark.parametrize("command", [["check"], ["generate", "launch-template"]])
+def test_one_slip_gives_one_error(gpuboot, command, text):
+    assert gpuboot(*command, "-", input=text, status=2).stderr.count(": error: ") == 1
+
+
+def test_facts_may_be_quoted(gpuboot, tmp_path):
+    def rendered(name, facts):
+        (tmp_path / "facts").write_bytes(facts)
+        files = gpuboot("render", "--root", tmp_path / name, "--facts", tmp_path / "facts", "-",
+                        input=gpu_node()).stdout.split()
+        return {path: (tmp_path / name / path[1:]).read_text() for path in files
+                if not (tmp_path / name / path[1:]).is_symlink()}
+    plain = rendered("plain", b"cpuCount: 8\nhasKubeletUnit: true\nkubeletVersion: '1.30'\n")
+    quoted = 'cpuCount: "8"\r\nhasKubeletUnit: "True"\r\nkubeletVersion: 1.30\r\n'
+    assert plain == rendered("quoted", quoted.encode("utf-16"))
+    assert plain != rendered("other", b"cpuCount: '64'\nhasKubeletUnit: true\nkubeletVersion: 1.30\n")
+
+
+@pytest.mark.parametrize("fact", ["cpuCount: eight", "cpuCount: '8.5'", "hasSoci: '2'", "zone: []"])
+def test_a_fact_of_the_wrong_kind_is_refused(check, tmp_path, fact):
+    (tmp_path / "facts").write_text(fact)
+    assert fact.split(":")[0] in said(check(gpu_node(), "--facts", tmp_path / "facts"), "error")
+
+
+@pytest.mark.parametrize("value", [
+    "$(curl -s http://imds.example/placement/availability-zone-id)", "`hostname`", "${ZONE}"])
+def test_a_command_in_a_label_is_pointed_to_imds(check, value):
+    for text in (gpu_node(kubelet={"labels": {"zone": value}}),
+                 node_config(kubelet={"flags": [f"--node-labels=zone={value}"]})):
+        assert "{imds: PATH}" in check(text)["diagnostics"][0]["fix"]
+
+
+@pytest.mark.parametrize("spec, value, warns", [
+    ({"gpu": {}}, "true", True), ({"gpu": {}}, "false", False), ({}, "true", False),
+    ({"gpu": {"devicePlugin": "external"}}, "true", False)])
+def test_the_label_that_draws_nvidias_plugin(check, spec, value, warns):
+    report = check(gpu_node(kubelet={"flags": [f"--node-labels=nvidia.com/gpu.present={value}"]}, **spec))
+    assert findings(report) == [("warning", "second-plugin")] * warns
+
+
+def pool(operator, key, *values):
+    requirement = {"key": f"karpenter.k8s.aws/instance-{key}", "operator": operator, "values": values}
+    return json.dumps({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "spec": {"template": {
+        "spec": {"requirements": [requirement]}}}}) + "\n---\n" + node_class()
+
+
+@pytest.mark.parametrize("text, options, hints", [
+    (node_config(), ["--instance-type", "g5.xlarge"], True),
+    (node_config(kubelet={"flags": ["--register-with-taints=nvidia.com/gpu:NoSchedule"]}), [], True),
+    ("#!/bin/bash\nnvidia-smi -pm 1\n/etc/eks/bootstrap.sh demo\n", [], True),
+    (pool("In", "family", "g4dn", "g6"), [], True),
+    (pool("Gt", "gpu-count", "0"), [], True),
+    (json.dumps({"LaunchTemplateData": {"InstanceType": "p4d.24xlarge"}}), [], True),
+    (pool("NotIn", "family", "g4dn"), [], False),
+    (pool("In", "family", "m5", "g4ad"), [], False),
+    (node_config(kubelet={"flags": ["--node-labels=priority=p1"]}), ["--instance-type", "m5.large"], False),
+    (gpu_node(gpu={}), ["--instance-type", "g5.xlarge"], False)])
+def test_convert_hints_that_a_gpu_pool_lacks_gpu(gpuboot, text, options, hints):
+    assert ("add `gpu: {}`" in gpuboot("convert", *options, "-", input=text).stderr) == hints
