@@ -1,8 +1,18 @@
 #include "config/plugin_config.h"
 
+#include "base/spelling.h"
+#include "config/sharing.h"
 #include "config/spec.h"
 
 #define CHOICE_LABEL "nvidia.com/device-plugin.config"
+/* The keys of NVIDIA/k8s-device-plugin 0.20.0, from api/config/v1. */
+#define SHARING_KEYS "resources renameByDefault failRequestsGreaterThanOne"
+#define FLAG_KEYS                                                                                  \
+    "migStrategy failOnInitError mpsRoot nvidiaDriverRoot nvidiaDevRoot gdrcopyEnabled "           \
+    "gdsEnabled mofedEnabled useNodeFeatureAPI deviceDiscoveryStrategy plugin gfd"
+#define PLUGIN_FLAG_KEYS                                                                           \
+    "passDeviceSpecs deviceListStrategy deviceIDStrategy cdiAnnotationPrefix nvidiaCTKPath "       \
+    "containerDriverRoot sharedDevicesAllocationPolicy"
 
 bool plugin_config_is(const YamlNode *document)
 {
@@ -12,6 +22,11 @@ bool plugin_config_is(const YamlNode *document)
                       yaml_member(document, "sharing");
 }
 
+static bool has_items(const YamlNode *node)
+{
+    return node && node->count > 0;
+}
+
 static void copy_member(const YamlNode *from, const char *key, cJSON *to)
 {
     const YamlNode *member = yaml_member(from, key);
@@ -19,32 +34,39 @@ static void copy_member(const YamlNode *from, const char *key, cJSON *to)
         json_set(to, key, yaml_to_json(member));
 }
 
+/* Where all have the same replicas, a later part can change them by gpu.sharing.replicas. */
+static void lift_common_replicas(cJSON *entries, cJSON *sharing)
+{
+    int64_t common = json_int(entries->child, "replicas", 0);
+    cJSON *entry = NULL;
+    cJSON_ArrayForEach (entry, entries) {
+        if (json_int(entry, "replicas", 0) != common)
+            return;
+    }
+    cJSON_ArrayForEach (entry, entries)
+        cJSON_DeleteItemFromObjectCaseSensitive(entry, "replicas");
+    if (common)
+        json_set_int(sharing, "replicas", common);
+}
+
 static void read_resources(Merge *merge, const YamlNode *resources, cJSON *sharing)
 {
-    const YamlNode *first = NULL;
+    cJSON *entries = cJSON_CreateArray();
     for (const YamlNode *item = resources->items; item < resources->items + resources->count;
          item++) {
-        if (!merge_expect(merge, item, YAML_KIND_MAP, "a shared resource"))
+        if (item->kind != YAML_KIND_MAP || !yaml_text(yaml_member(item, "replicas"))) {
+            sharing_refuse_incomplete(merge, item, "a name and replicas");
             continue;
+        }
         merge_check_keys(merge, item, "a shared resource", "name replicas rename devices");
-        const YamlNode *replicas = yaml_member(item, "replicas");
-        const char *name = yaml_text(yaml_member(item, "name"));
-        if (!yaml_text(replicas) || !name)
-            merge_error(merge, item, "missing-field", "write {name: nvidia.com/gpu, replicas: N}",
-                        "a shared resource needs a name and replicas");
-        else if (first && !text_equal(first->text, replicas->text))
-            merge_error(merge, replicas, "not-supported", "give all resources the same replicas",
-                        "gpuboot shares every GPU of a node alike, but this has %s replicas and "
-                        "another resource %s",
-                        replicas->text, first->text);
-        else
-            first = replicas;
-        if (yaml_member(item, "rename") || yaml_member(item, "devices"))
+        sharing_add_entry(merge, item, entries);
+        const YamlNode *devices = yaml_member(item, "devices");
+        if (yaml_member(item, "rename") || (devices && !text_equal(yaml_text(devices), "all")))
             merge_warning(merge, item, "no-effect", "remove them",
                           "rename and devices have no effect, here or in NVIDIA's plugin");
     }
-    if (first)
-        json_set(sharing, "replicas", yaml_to_json(first));
+    lift_common_replicas(entries, sharing);
+    json_set(sharing, "resources", entries);
 }
 
 static void read_sharing(Merge *merge, const YamlNode *node, cJSON *gpu)
@@ -56,11 +78,17 @@ static void read_sharing(Merge *merge, const YamlNode *node, cJSON *gpu)
         const YamlNode *resources = yaml_member(way, "resources");
         if (!merge_expect(merge, way, YAML_KIND_MAP, way->key))
             continue;
-        merge_check_keys(merge, way, way->key,
-                         "resources renameByDefault failRequestsGreaterThanOne");
-        if (!resources || !merge_expect(merge, resources, YAML_KIND_LIST, "resources") ||
-            resources->count == 0)
+        merge_check_keys(merge, way, way->key, SHARING_KEYS);
+        if (resources && resources->kind != YAML_KIND_NULL &&
+            !merge_expect(merge, resources, YAML_KIND_LIST, "resources"))
             continue;
+        if (!has_items(resources)) {
+            if (way->count > 0)
+                merge_warning(merge, way, "no-effect",
+                              "add resources: [{name: nvidia.com/gpu, replicas: N}]",
+                              "%.200s lists no resources, so nothing is shared", way->key);
+            continue;
+        }
         if (json_member(gpu, "sharing"))
             merge_error(merge, way, "conflict", "keep one of the two",
                         "timeSlicing and mps cannot both be set");
@@ -69,6 +97,22 @@ static void read_sharing(Merge *merge, const YamlNode *node, cJSON *gpu)
         copy_member(way, "renameByDefault", sharing);
         copy_member(way, "failRequestsGreaterThanOne", sharing);
         read_resources(merge, resources, sharing);
+    }
+}
+
+/* Only warnings, since NVIDIA's plugin drops such a key, and a later version may have it. */
+static void check_flags(Merge *merge, const YamlNode *map, const char *section, const char *known)
+{
+    merge->strict = false;
+    for (size_t i = 0; map && map->kind == YAML_KIND_MAP && i < map->count; i++) {
+        const char *key = map->items[i].key;
+        const char *home = spelling_is_listed(SHARING_KEYS, key)
+                               ? "sharing.timeSlicing or sharing.mps"
+                           : spelling_is_listed(FLAG_KEYS, key)        ? "flags"
+                           : spelling_is_listed(PLUGIN_FLAG_KEYS, key) ? "flags.plugin"
+                                                                       : NULL;
+        if (!spelling_is_listed(known, key))
+            merge_unknown_key(merge, &map->items[i], section, known, home);
     }
 }
 
@@ -89,13 +133,19 @@ static void merge_bare(Merge *merge, const YamlNode *config)
     if (strategy && !text_equal(strategy, "none"))
         json_set_string(json_ensure_object(gpu, "mig"), "strategy", strategy);
     const YamlNode *plugin = yaml_member(flags, "plugin");
+    check_flags(merge, flags, "flags", FLAG_KEYS);
+    check_flags(merge, plugin, "flags.plugin", PLUGIN_FLAG_KEYS);
     const YamlNode *channels = yaml_member(yaml_member(config, "imex"), "channelIDs");
     if (text_equal(yaml_text(yaml_member(plugin, "sharedDevicesAllocationPolicy")), "packed"))
         merge_warning(merge, plugin, "no-effect", "use gpu.devicePlugin: external to keep it",
                       "the built-in plugin spreads replicas, so the policy packed has no effect");
-    if (channels && channels->count > 0)
+    if (has_items(channels))
         merge_warning(merge, channels, "no-effect", "use gpu.devicePlugin: external to keep them",
                       "the built-in plugin gives pods no IMEX channels");
+    const YamlNode *names = yaml_member(config, "resources");
+    if (has_items(yaml_member(names, "gpus")) || has_items(yaml_member(names, "mig")))
+        merge_warning(merge, names, "no-effect", "remove them",
+                      "these names of resources have no effect, here or in NVIDIA's plugin");
     spec_merge_json(merge, spec, merge_origin(merge, sharing ? sharing : config));
 }
 

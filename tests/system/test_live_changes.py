@@ -126,6 +126,8 @@ CASES = {
     "gpu.sharing.failRequestsGreaterThanOne": Applied(
         "slices", True,
         lambda node: node.allocatable("nvidia.com/gpu.shared") and refuses_two_replicas(node)),
+    "gpu.sharing.resources": Applied("uneven", [{"name": "nvidia.com/mig-3g.40gb", "replicas": 5}],
+                                     offers(10, "nvidia.com/mig-3g.40gb")),
     "gpu.mig.profile": Applied("mig", "3g.40gb", prints(["python3", "-c", NVML], "mig")),
     "gpu.mig.strategy": Applied("mig", "mixed", offers(2, "nvidia.com/mig-3g.40gb")),
     "gpu.devicePlugin": Applied("external", "external", offers(0)),
@@ -227,12 +229,12 @@ def gpu_mode(node):
     return node.output(["python3", "-c", NVML])
 
 
-def run_gpu_pod(node):
+def run_gpu_pod(node, resource="nvidia.com/gpu"):
     """Until it has heard of its pods, a new kubelet still counts the devices of deleted ones."""
     since = node.output("systemctl show --value -p InvocationID kubelet")
     wait_until(lambda: "Watching apiserver" in node.output(f"journalctl _SYSTEMD_INVOCATION_ID={since}"),
                "the kubelet to ask for its pods")
-    return node.pod(gpus=1).wait_running()
+    return node.pod(gpus=1, resource=resource).wait_running()
 
 
 def sharing(mode, replicas):
@@ -291,6 +293,22 @@ def test_a_change_is_applied_and_so_is_its_removal(node, name):
     edit(node, {})
     wait_showing(node, cases, False)
     run_gpu_pod(node).delete()
+
+
+def test_the_replicas_of_one_resource_change_once_no_pod_holds_a_gpu(node):
+    cases = batch("uneven")
+    before = {**values_of(batch("mig")), **sharing("time-slicing", 2)}
+    after = {**before, **values_of(cases)}
+    edit(node, before)
+    node.wait_allocatable(4, "nvidia.com/mig-3g.40gb")
+    pod = run_gpu_pod(node, "nvidia.com/mig-3g.40gb")
+    assert "the change of gpu.sharing.resources is not applied" in edit(node, after, status=1)
+    wait_showing(node, cases, False)
+    pod.delete()
+    assert "gpu.sharing.resources changed" in edit(node, after)
+    wait_showing(node, cases, True)
+    edit(node, before)
+    node.wait_allocatable(4, "nvidia.com/mig-3g.40gb")
 
 
 @pytest.mark.slow
