@@ -65,6 +65,22 @@ static void read_operand(const BootstrapCall *call, const char *word, cJSON *val
                         "bootstrap.sh ignores the argument '%.200s'", word);
 }
 
+static void read_flag(const BootstrapCall *call, const ScriptOption *option, const char *value,
+                      cJSON *values, Diagnostics *diagnostics)
+{
+    const char *earlier = json_string(values, option->variable);
+    if (earlier && !strstr(value, earlier))
+        diagnostics_add(diagnostics, SEVERITY_WARNING, "overridden", call->origin,
+                        "give the whole value in one place",
+                        "%s replaces what %s or an earlier flag gave", option->flag, option->variable);
+    set_value(values, option->variable, value);
+}
+
+const char *bootstrap_variable(size_t index)
+{
+    return index < ARRAY_SIZE(options) ? options[index].variable : NULL;
+}
+
 cJSON *bootstrap_call_values(const BootstrapCall *call, Diagnostics *diagnostics)
 {
     cJSON *values = cJSON_CreateObject();
@@ -81,7 +97,7 @@ cJSON *bootstrap_call_values(const BootstrapCall *call, Diagnostics *diagnostics
                             "give it one; put quotes around a variable that may be empty",
                             "%s of bootstrap.sh has no value", word);
         else if (option)
-            set_value(values, option->variable, call->arguments[++i]);
+            read_flag(call, option, call->arguments[++i], values, diagnostics);
     }
     return values;
 }

@@ -16,5 +16,7 @@ typedef struct BootstrapCall {
 /* The value of each option that was given, by the name of its variable; CLUSTER_NAME too. */
 cJSON *bootstrap_call_values(const BootstrapCall *call, Diagnostics *diagnostics);
 cJSON *bootstrap_values_to_spec(const cJSON *values, Origin origin, Diagnostics *diagnostics);
+/* The name of each variable in turn, then NULL. */
+const char *bootstrap_variable(size_t index);
 /* Every option, one a line. */
 void bootstrap_print_options(FILE *stream);

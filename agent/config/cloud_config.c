@@ -27,11 +27,16 @@ static void restate_file(const YamlNode *file, Origin origin, size_t *unpacked_s
     AUTO_BUFFER Buffer text = {0};
     Error ignored = {0};
     buffer_add(&text, content->text);
-    if (yaml_member(file, "encoding") && unwrap_encodings(&text, unpacked_size, &ignored) < 0)
+    const char *encoding = yaml_text_or_empty(yaml_member(file, "encoding"));
+    if (strstr(encoding, "64"))
+        (void)unwrap_base64(&text);
+    if (*encoding && unwrap_encodings(&text, unpacked_size, &ignored) < 0)
         return;
 
     AUTO_BUFFER Buffer script = {0};
-    buffer_add(&script, "cat >");
+    bool appends = false;
+    (void)yaml_bool(yaml_member(file, "append"), &appends);
+    buffer_add(&script, appends ? "cat >>" : "cat >");
     add_quoted(&script, path);
     buffer_printf(&script, "<<'" HEREDOC_END "'\n%s\n" HEREDOC_END "\n", buffer_text(&text));
     add_script(ret, &script, origin, content->line);
@@ -50,6 +55,18 @@ static void restate_commands(const YamlNode *list, Origin origin, Parts *ret)
     add_script(ret, &script, origin, list->items[0].line);
 }
 
+static void restate_swap(const YamlNode *swap, Origin origin, Parts *ret)
+{
+    const char *size = yaml_text(yaml_member(swap, "size"));
+    const char *path = yaml_text(yaml_member(swap, "filename"));
+    if (!size || text_equal(size, "0"))
+        return;
+    AUTO_BUFFER Buffer script = {0};
+    buffer_add(&script, "swapon ");
+    add_quoted(&script, path ? path : "/swap.img");
+    add_script(ret, &script, origin, swap->line);
+}
+
 void cloud_config_to_scripts(const Part *part, YamlUsage *usage, Parts *files, Parts *commands)
 {
     AUTO_YAML YamlNode documents = {0};
@@ -65,5 +82,6 @@ void cloud_config_to_scripts(const Part *part, YamlUsage *usage, Parts *files, P
     restate_commands(yaml_member(documents.items, "bootcmd"), part->origin, files);
     for (size_t i = 0; written && i < written->count; i++)
         restate_file(&written->items[i], part->origin, &unpacked_size, files);
+    restate_swap(yaml_member(documents.items, "swap"), part->origin, files);
     restate_commands(yaml_member(documents.items, "runcmd"), part->origin, commands);
 }

@@ -101,13 +101,14 @@ static cJSON *to_collection(Merge *merge, const YamlNode *node, const char *name
 {
     if (!merge_expect(merge, node, kind, name))
         return NULL;
+    AUTO_JSON_INDEX JsonIndex index = {0};
     cJSON *collection = kind == YAML_KIND_MAP ? cJSON_CreateObject() : cJSON_CreateArray();
     for (const YamlNode *item = node->items; item < node->items + node->count; item++) {
         cJSON *value = item->kind == YAML_KIND_NULL
                            ? cJSON_CreateNull()
                            : convert(merge, item, item->key ? item->key : name);
         if (value && kind == YAML_KIND_MAP)
-            json_set(collection, item->key, value);
+            (void)json_index_set(&index, collection, item->key, value);
         else if (value)
             cJSON_AddItemToArray(collection, value);
     }
@@ -180,7 +181,7 @@ void kubelet_config_set_number(Merge *merge, const Field *field, const YamlNode 
         return;
     }
     AUTO_FREE char *origin_key = xasprintf("spec.%s", field->path);
-    const cJSON *earlier = json_member(merge->origins, origin_key);
+    const cJSON *earlier = json_index_find(&merge->index, merge->origins, origin_key);
     int64_t earlier_value = json_int(merge->spec, field->path, value);
     if (!flag && json_string(earlier, "flag")) {
         warn_of_loser(merge, key, value, merge_origin(merge, node), earlier_value,
@@ -190,7 +191,7 @@ void kubelet_config_set_number(Merge *merge, const Field *field, const YamlNode 
     warn_of_loser(merge, key, earlier_value, origin_from_json(earlier), value,
                   merge_origin(merge, node));
     merge_set(merge, field->path, node, cJSON_CreateNumber((double)value));
-    json_set_string(json_member(merge->origins, origin_key), "flag", flag);
+    json_set_string(json_index_find(&merge->index, merge->origins, origin_key), "flag", flag);
 }
 
 void kubelet_config_read_number(Merge *merge, const Field *field, const YamlNode *node)
@@ -230,7 +231,7 @@ void kubelet_config_read(Merge *merge, const Field *field, const YamlNode *node)
             continue;
         AUTO_JSON cJSON *over = cJSON_CreateObject();
         json_set(over, member->key, value);
-        json_merge(json_ensure_object(merge->spec, field->path), over);
+        json_index_merge(&merge->index, json_ensure_object(merge->spec, field->path), over);
         (void)merge_note_origin(merge, member, "%s.%s", field->path, member->key);
     }
 }

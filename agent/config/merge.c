@@ -4,6 +4,15 @@
 #include "base/spelling.h"
 #include "base/version.h"
 
+#define SMALL_MAP 32
+
+void merge_clear(Merge *merge)
+{
+    json_index_clear(&merge->index);
+    cJSON_Delete(TAKE(merge->containerd));
+    script_effects_clear(&merge->effects);
+}
+
 Origin merge_origin(const Merge *merge, const YamlNode *node)
 {
     Origin origin = merge->document;
@@ -37,8 +46,7 @@ cJSON *merge_note_origin(Merge *merge, const YamlNode *node, const char *format,
     AUTO_FREE char *key = xasprintf("spec.%s", path);
     cJSON *origin = cJSON_CreateObject();
     origin_to_json(merge_origin(merge, node), origin);
-    json_set(merge->origins, key, origin);
-    return origin;
+    return json_index_set(&merge->index, merge->origins, key, origin);
 }
 
 cJSON *merge_parent(Merge *merge, const char *path)
@@ -73,7 +81,7 @@ void merge_refuse(Merge *merge, const YamlNode *node, const char *name, const ch
     AUTO_FREE char *fix = xasprintf("write %s", wanted);
     /* Before the cut, which could part a password from the '@' that marks it. */
     AUTO_FREE char *text = redact_urls(yaml_text_or_empty(node));
-    json_set(merge->refused_fields, name, cJSON_CreateTrue());
+    (void)json_index_set(&merge->index, merge->refused_fields, name, cJSON_CreateTrue());
     if (node->kind == YAML_KIND_SCALAR)
         merge_error(merge, node, "invalid-value", fix, "%s cannot be '%.200s'", name, text);
     else
@@ -114,29 +122,18 @@ void merge_unknown_key(Merge *merge, const YamlNode *member, const char *section
                        const char *elsewhere)
 {
     AUTO_FREE char *nearest = spelling_nearest(known, member->key);
-    AUTO_FREE char *all = spelling_alternatives(known);
+    AUTO_FREE char *all = strlen(known) < 200 ? spelling_alternatives(known) : NULL;
     AUTO_FREE char *fix = nearest             ? xasprintf("did you mean '%s'?", nearest)
                           : elsewhere         ? xasprintf("move it to %s", elsewhere)
-                          : strlen(all) < 200 ? xasprintf("use %s", all)
+                          : all && strlen(all) < 200 ? xasprintf("use %s", all)
                                               : xstrdup("remove it, or correct its name");
     diagnostics_add(merge->diagnostics, merge->strict ? SEVERITY_ERROR : SEVERITY_WARNING,
                     "unknown-key", merge_origin(merge, member), fix, "%s has no key '%.200s'%s",
                     section, member->key, merge->strict ? "" : ", so it has no effect");
 }
 
-void merge_check_keys(Merge *merge, const YamlNode *map, const char *section, const char *known)
+static bool report_shadowed(Merge *merge, const YamlNode *member, const YamlNode *last)
 {
-    for (size_t i = 0; i < map->count; i++) {
-        if (!spelling_is_listed(known, map->items[i].key))
-            merge_unknown_key(merge, &map->items[i], section, known, NULL);
-        else
-            (void)merge_is_shadowed(merge, map, &map->items[i]);
-    }
-}
-
-bool merge_is_shadowed(Merge *merge, const YamlNode *map, const YamlNode *member)
-{
-    const YamlNode *last = yaml_member(map, member->key);
     if (last == member)
         return false;
     diagnostics_add(merge->diagnostics, merge->strict ? SEVERITY_ERROR : SEVERITY_WARNING,
@@ -144,4 +141,45 @@ bool merge_is_shadowed(Merge *merge, const YamlNode *map, const YamlNode *member
                     "the key '%.200s' is given again on line %d, which replaces this one",
                     member->key, last->line);
     return true;
+}
+
+void merge_check_keys(Merge *merge, const YamlNode *map, const char *section, const char *known)
+{
+    for (const YamlNode *member = map->items; member < map->items + map->count; member++) {
+        if (!spelling_is_listed(known, member->key))
+            merge_unknown_key(merge, member, section, known, NULL);
+        else
+            (void)report_shadowed(merge, member, yaml_member(map, member->key));
+    }
+}
+
+static int compare_members(const void *left, const void *right)
+{
+    const YamlNode *a = *(const YamlNode *const *)left, *b = *(const YamlNode *const *)right;
+    int order = strcmp(a->key, b->key);
+    return order ? order : (a > b) - (a < b);
+}
+
+static const YamlNode *last_with_key(Merge *merge, const YamlNode *map, const char *key)
+{
+    if (map->count <= SMALL_MAP)
+        return yaml_member(map, key);
+    if (merge->sorted_map != map) {
+        merge->sorted_map = map;
+        merge->sorted_members = xrealloc(merge->sorted_members, map->count * sizeof(YamlNode *));
+        for (size_t i = 0; i < map->count; i++)
+            merge->sorted_members[i] = &map->items[i];
+        qsort(merge->sorted_members, map->count, sizeof(YamlNode *), compare_members);
+    }
+    size_t low = 0, high = map->count;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        *(strcmp(merge->sorted_members[middle]->key, key) <= 0 ? &low : &high) = middle;
+    }
+    return merge->sorted_members[low];
+}
+
+bool merge_is_shadowed(Merge *merge, const YamlNode *map, const YamlNode *member)
+{
+    return report_shadowed(merge, member, last_with_key(merge, map, member->key));
 }

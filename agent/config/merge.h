@@ -3,6 +3,8 @@
 
 #include "config/fields.h"
 #include "config/load_options.h"
+#include "config/shell/effects.h"
+#include "format/json_index.h"
 #include "format/yaml.h"
 
 /* Flags and fields of a newer kubelet than this are passed on with a warning. */
@@ -19,7 +21,16 @@ typedef struct Merge {
     Origin document; /* the one being read */
     bool strict;     /* it is a GpuNode, where an unknown key is an error */
     bool node_config;
+    /* Of origins and of the objects that input can make large, which change only through it. */
+    JsonIndex index;
+    cJSON *containerd;         /* the TOML of several parts, until spec_finish writes it out */
+    const YamlNode *sorted_map; /* the large map that merge_is_shadowed saw last */
+    const YamlNode **sorted_members;
+    ScriptEffects effects;
 } Merge;
+
+/* Frees what only the merge needed: not the spec, the origins or the two sets of fields. */
+void merge_clear(Merge *merge);
 
 Origin merge_origin(const Merge *merge, const YamlNode *node);
 /* path is below spec. Gives the origin of the value, or else of its section or nothing. */
@@ -54,5 +65,6 @@ void merge_unknown_key(Merge *merge, const YamlNode *member, const char *section
                        const char *elsewhere);
 /* Reports each member that is none of the known keys. */
 void merge_check_keys(Merge *merge, const YamlNode *map, const char *section, const char *known);
-/* Whether a later member of map has the same key, which is then reported. */
+/* Whether a later member of map has the same key, which is then reported. For use
+ * within spec_merge. */
 bool merge_is_shadowed(Merge *merge, const YamlNode *map, const YamlNode *member);

@@ -5,6 +5,7 @@
 #include "base/spelling.h"
 #include "config/mime.h"
 #include "config/unwrap.h"
+#include "format/json_text.h"
 
 /* cloud-init looks at the start of these to learn what they are. */
 #define SNIFFED_TYPES                                                                              \
@@ -93,9 +94,11 @@ static void add_part(Splitter *splitter, PartKind kind, const char *type, Buffer
     }
     if (type && spelling_is_listed(SNIFFED_TYPES, type))
         type = NULL;
-    if (!mime_is_blank((MimeSpan){text, data->size, 0}))
-        *ARRAY_APPEND(splitter->parts->items, splitter->parts->count) =
-            (Part){kind, buffer_take(data), origin, xstrdup(type), is_binary};
+    if (mime_is_blank((MimeSpan){text, data->size, 0}))
+        return;
+    char *from_json = kind == PART_DOCUMENTS ? json_text_as_yaml(text) : NULL;
+    *ARRAY_APPEND(splitter->parts->items, splitter->parts->count) =
+        (Part){kind, from_json ? from_json : buffer_take(data), origin, xstrdup(type), is_binary};
 }
 
 static void split_leaf(Splitter *splitter, const MimeEntity *entity, Origin origin, int depth)
@@ -105,6 +108,8 @@ static void split_leaf(Splitter *splitter, const MimeEntity *entity, Origin orig
     origin.line = entity->body.line;
     if (text_equal(entity->encoding, "quoted-printable"))
         unwrap_quoted_printable(&data);
+    else if (text_equal(entity->encoding, "base64") && unwrap_base64(&data))
+        origin.line = 1;
     if (!decode(splitter, &data, &origin))
         return;
     unwrap_line_ends(&data);

@@ -100,7 +100,7 @@ static void read_object(Merge *merge, const Field *field, const YamlNode *node)
     if (!merge_expect(merge, node, YAML_KIND_MAP, field->path))
         return;
     AUTO_JSON cJSON *object = yaml_to_json(node);
-    json_merge(json_ensure_object(merge->spec, field->path), object);
+    json_index_merge(&merge->index, json_ensure_object(merge->spec, field->path), object);
     (void)merge_note_origin(merge, node, "%s", field->path);
 }
 
@@ -153,9 +153,11 @@ static void read_variables(Merge *merge, const Field *field, const YamlNode *ser
             continue;
         }
         cJSON *services = json_ensure_object(merge->spec, field->path);
-        if (!json_member(services, service->key))
-            json_set(services, service->key, cJSON_CreateObject());
-        json_set_string(json_member(services, service->key), item->key, yaml_text_or_empty(item));
+        cJSON *variables = json_index_find(&merge->index, services, service->key);
+        if (!variables)
+            variables = json_index_set(&merge->index, services, service->key, cJSON_CreateObject());
+        (void)json_index_set(&merge->index, variables, item->key,
+                             cJSON_CreateString(yaml_text_or_empty(item)));
         (void)merge_note_origin(merge, item, "%s.%s.%s", field->path, service->key, item->key);
     }
 }
@@ -265,6 +267,13 @@ static void read_section(Merge *merge, const char *path, const YamlNode *node)
 void spec_merge(Merge *merge, const YamlNode *spec)
 {
     read_section(merge, "", spec);
+    merge->sorted_map = NULL;
+    free(TAKE(merge->sorted_members));
+}
+
+void spec_finish(Merge *merge)
+{
+    json_index_clear(&merge->index);
 }
 
 void spec_merge_json(Merge *merge, const cJSON *spec, Origin origin)

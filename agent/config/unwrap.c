@@ -5,10 +5,13 @@
 #include <zlib.h>
 
 #include "base/codec.h"
+#include "base/utf8.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* base64 around gzip is usual; Terraform users often add one more base64 by mistake. */
 #define LAYER_LIMIT 4
+/* No command decodes to this many printable characters by chance. */
+#define TELLING_TEXT_LENGTH 12
 
 static void replace(Buffer *data, Buffer *with)
 {
@@ -29,7 +32,7 @@ static size_t mark_length(const Buffer *data)
     return text_after(buffer_text(data), BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
 }
 
-bool unwrap_base64(Buffer *data)
+static bool decode_base64(const Buffer *data, Buffer *ret)
 {
     AUTO_BUFFER Buffer packed = {0};
     for (size_t i = mark_length(data); i < data->size; i++) {
@@ -39,8 +42,13 @@ bool unwrap_base64(Buffer *data)
         else if (!isspace(c))
             return false;
     }
+    return packed.size > 0 && base64_decode(packed.data, packed.size, ret);
+}
+
+bool unwrap_base64(Buffer *data)
+{
     AUTO_BUFFER Buffer decoded = {0};
-    if (packed.size == 0 || !base64_decode(packed.data, packed.size, &decoded))
+    if (!decode_base64(data, &decoded))
         return false;
     replace(data, &decoded);
     return true;
@@ -73,6 +81,34 @@ static bool starts_with_bytes(const char *data, size_t size, const char *two)
 static bool is_gzip(const char *data, size_t size)
 {
     return starts_with_bytes(data, size, "\x1f\x8b");
+}
+
+static bool is_utf16(const Buffer *data)
+{
+    return starts_with_bytes(data->data, data->size, "\xff\xfe") ||
+           starts_with_bytes(data->data, data->size, "\xfe\xff");
+}
+
+static bool is_plausible(const Buffer *decoded)
+{
+    const char *text = buffer_text(decoded);
+    size_t printable = 0;
+    while (isprint((unsigned char)text[printable]) || isspace((unsigned char)text[printable]))
+        printable++;
+    bool is_text = strlen(text) == decoded->size && utf8_is_valid(text);
+    return is_gzip(text, decoded->size) || is_utf16(decoded) || printable >= TELLING_TEXT_LENGTH ||
+           text_after(text, "#!") ||
+           (is_text && (decoded->size >= TELLING_TEXT_LENGTH || text_ends_with(text, "\n")));
+}
+
+/* A command such as "sync" is valid base64 too. */
+static bool unwrap_likely_base64(Buffer *data)
+{
+    AUTO_BUFFER Buffer decoded = {0};
+    if (!decode_base64(data, &decoded) || !is_plausible(&decoded))
+        return false;
+    replace(data, &decoded);
+    return true;
 }
 
 static int gunzip(Buffer *data, size_t *unpacked_size, Error *err)
@@ -136,10 +172,9 @@ int unwrap_encodings(Buffer *data, size_t *unpacked_size, Error *err)
         int r = 0;
         if (is_gzip(data->data, data->size))
             r = gunzip(data, unpacked_size, err);
-        else if (starts_with_bytes(data->data, data->size, "\xff\xfe") ||
-                 starts_with_bytes(data->data, data->size, "\xfe\xff"))
+        else if (is_utf16(data))
             r = decode_utf16(data, err);
-        else if (!unwrap_base64(data))
+        else if (!unwrap_likely_base64(data))
             break;
         if (r < 0)
             return r;

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/file.h"
+#include "format/json_index.h"
 
 #define JSON_FILE_LIMIT ((size_t)16 << 20)
 /* The doubles below this fit an int64_t. */
@@ -214,17 +215,8 @@ cJSON *json_from_list(const StringList *list)
 
 void json_merge(cJSON *base, const cJSON *over)
 {
-    const cJSON *item;
-
-    if (!cJSON_IsObject(over))
-        return;
-    cJSON_ArrayForEach (item, over) {
-        cJSON *present = json_member(base, item->string);
-        if (cJSON_IsObject(present) && cJSON_IsObject(item))
-            json_merge(present, item);
-        else
-            json_set(base, item->string, cJSON_Duplicate(item, true));
-    }
+    AUTO_JSON_INDEX JsonIndex index = {0};
+    json_index_merge(&index, base, over);
 }
 
 cJSON *json_from_error(const Error *error)

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <regex.h>
 
+#include "format/json_index.h"
+
 #define BARE_KEY "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 #define DIGITS "[0-9](_?[0-9])*"
 #define DATE "[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
@@ -24,6 +26,8 @@ typedef enum Made {
 typedef struct Parser {
     const char *at;
     regex_t scalar;
+    bool has_scalar; /* compiling it takes longer than reading most texts */
+    JsonIndex index;
     Error *err;
 } Parser;
 
@@ -170,11 +174,10 @@ static int fail_repeated(Parser *p, const char *key)
     return error_set(p->err, -EINVAL, "'%.100s' is defined twice", key);
 }
 
-static cJSON *add_child(cJSON *table, const char *key, cJSON *child, Made made)
+static cJSON *add_child(Parser *p, cJSON *table, const char *key, cJSON *child, Made made)
 {
     child->valueint = (int)made;
-    cJSON_AddItemToObject(table, key, child);
-    return child;
+    return json_index_set(&p->index, table, key, child);
 }
 
 static int parse_pair(Parser *p, cJSON *table, size_t depth)
@@ -186,9 +189,9 @@ static int parse_pair(Parser *p, cJSON *table, size_t depth)
         return fail(p, "a '=' is missing after the key");
 
     for (size_t i = 0; i + 1 < key.count; i++) {
-        cJSON *child = json_member(table, key.items[i]);
+        cJSON *child = json_index_find(&p->index, table, key.items[i]);
         if (!child)
-            child = add_child(table, key.items[i], cJSON_CreateObject(), MADE_BY_DOTS);
+            child = add_child(p, table, key.items[i], cJSON_CreateObject(), MADE_BY_DOTS);
         if (!cJSON_IsObject(child) ||
             (child->valueint != MADE_BY_DOTS && child->valueint != MADE_AS_PARENT))
             return fail_repeated(p, key.items[i]);
@@ -196,13 +199,13 @@ static int parse_pair(Parser *p, cJSON *table, size_t depth)
         table = child;
     }
     const char *name = key.items[key.count - 1];
-    if (json_member(table, name))
+    if (json_index_find(&p->index, table, name))
         return fail_repeated(p, name);
 
     AUTO_JSON cJSON *value = NULL;
     if (parse_value(p, depth + key.count, &value) < 0)
         return error_code(p->err);
-    cJSON_AddItemToObject(table, name, TAKE(value));
+    (void)json_index_set(&p->index, table, name, TAKE(value));
     return 0;
 }
 
@@ -237,12 +240,21 @@ static int parse_inline_table(Parser *p, cJSON *table, size_t depth)
     return take(p, "}") ? 0 : fail(p, "a ',' or '}' is missing");
 }
 
+static bool is_number_or_date(Parser *p, const char *word)
+{
+    if (*word && !word[strspn(word, "0123456789")])
+        return *word != '0' || !word[1];
+    if (!p->has_scalar)
+        p->has_scalar = regcomp(&p->scalar, number_or_date, REG_EXTENDED | REG_NOSUB) == 0;
+    return p->has_scalar && regexec(&p->scalar, word, 0, NULL, 0) == 0;
+}
+
 static int parse_scalar(Parser *p, cJSON **ret)
 {
     AUTO_FREE char *word = text_trim(xstrndup(p->at, strcspn(p->at, ",]}#\r\n")));
     if (text_equal(word, "true") || text_equal(word, "false"))
         *ret = cJSON_CreateBool(word[0] == 't');
-    else if (regexec(&p->scalar, word, 0, NULL, 0) == 0)
+    else if (is_number_or_date(p, word))
         *ret = cJSON_CreateRaw(word);
     else
         return fail(p, *word ? "a value is no number, boolean or date, and has no quotes"
@@ -283,10 +295,10 @@ static int parse_header(Parser *p, cJSON *root, cJSON **ret_table, size_t *ret_d
     cJSON *table = root;
     for (size_t i = 0; i < key.count; i++) {
         bool last = i + 1 == key.count;
-        cJSON *child = json_member(table, key.items[i]);
+        cJSON *child = json_index_find(&p->index, table, key.items[i]);
         if (!child) {
             child = last && repeats ? cJSON_CreateArray() : cJSON_CreateObject();
-            add_child(table, key.items[i], child, MADE_AS_PARENT);
+            add_child(p, table, key.items[i], child, MADE_AS_PARENT);
         }
         bool array = cJSON_IsArray(child);
         if ((!array && !cJSON_IsObject(child)) || child->valueint == MADE_AS_VALUE ||
@@ -325,14 +337,13 @@ int toml_parse(const char *text, cJSON **ret, int *ret_line, Error *err)
     AUTO_JSON cJSON *root = cJSON_CreateObject();
     int r = 0;
 
-    if (strlen(text) > TOML_SIZE_LIMIT) {
+    if (strlen(text) > TOML_SIZE_LIMIT)
         r = error_set(err, -EINVAL, "it is larger than %zu KiB", TOML_SIZE_LIMIT >> 10);
-    } else if (regcomp(&p.scalar, number_or_date, REG_EXTENDED | REG_NOSUB) != 0) {
-        r = error_errno(err, -ENOMEM, "prepare to read TOML");
-    } else {
+    else
         r = parse_document(&p, root);
+    json_index_clear(&p.index);
+    if (p.has_scalar)
         regfree(&p.scalar);
-    }
     if (r == 0) {
         *ret = TAKE(root);
     } else if (ret_line) {

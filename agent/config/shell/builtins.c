@@ -13,6 +13,12 @@ static Outcome follow_true(Shell *shell, const Call *call)
     return outcome_of(!text_equal(call->words[0], "false"));
 }
 
+static Outcome follow_cd(Shell *shell, const Call *call)
+{
+    effects_note_call(shell, call);
+    return OUTCOME_SUCCESS;
+}
+
 /* Comparisons of known text are decided: a rendered template leaves many of them. */
 static Outcome follow_test(Shell *shell, const Call *call)
 {
@@ -106,13 +112,16 @@ static Outcome follow_source(Shell *shell, const Call *call)
     if (call->count < 2)
         return OUTCOME_FAILURE;
     const ScriptFile *file = files_find(shell, call->words[1]);
-    if (!file || !value_is_known(file->text)) {
+    if (!file || !value_is_known(buffer_text(&file->text))) {
         shell->has_foreign_variables = true;
-        shell_leave_behind(shell, "the sourced file %s", call->words[1]);
+        if (shell->fixed_line)
+            shell_lost(shell, "what bootstrap.sh takes from %s", call->words[1]);
+        else
+            shell_leave_behind(shell, "the sourced file %s", call->words[1]);
     }
     if (!file)
         return OUTCOME_UNKNOWN;
-    AUTO_FREE char *text = xstrdup(file->text);
+    AUTO_FREE char *text = xstrdup(buffer_text(&file->text));
     Outcome outcome = walk_text(shell, text, file->origin.line);
     if (shell->flow == FLOW_RETURN)
         shell->flow = FLOW_ON;
@@ -191,7 +200,7 @@ bool builtin_follow(Shell *shell, const Call *call, Outcome *ret)
         Outcome (*follow)(Shell *shell, const Call *call);
     } builtins[] = {
         {":", follow_true},        {"true", follow_true},    {"false", follow_true},
-        {"cd", follow_true},       {"wait", follow_true},    {"umask", follow_true},
+        {"cd", follow_cd},       {"wait", follow_true},    {"umask", follow_true},
         {"trap", follow_true},     {"shopt", follow_true},   {"break", follow_true},
         {"continue", follow_true}, {"[", follow_test},       {"[[", follow_test},
         {"test", follow_test},     {"exit", follow_exit},    {"return", follow_exit},

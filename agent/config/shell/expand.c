@@ -330,5 +330,6 @@ Variable *expand_assignment(Shell *shell, const char *word)
     Variable *variable = shell_assign(shell, name, append);
     for (size_t i = 0; i < values.count; i++)
         list_add(&variable->values, values.items[i]);
+    settings_note_variable(shell, variable);
     return variable;
 }

@@ -2,6 +2,8 @@
 #include "base/file.h"
 #include "config/parts.h"
 #include "config/shell/shell.h"
+#include "format/json_text.h"
+#include "format/template.h"
 #include "types/paths.h"
 
 #define FILE_WORK 256
@@ -9,13 +11,10 @@
 ScriptFile *files_find(Shell *shell, const char *path)
 {
     Machine *machine = shell->machine;
-    if (!shell_spend(shell, machine->file_count))
+    if (!shell_spend(shell, 1 + strlen(path)))
         return NULL;
-    for (size_t i = 0; i < machine->file_count; i++) {
-        if (text_equal(machine->files[i].path, path))
-            return &machine->files[i];
-    }
-    return NULL;
+    const cJSON *number = json_index_find(&machine->file_index, machine->file_numbers, path);
+    return number ? &machine->files[number->valueint] : NULL;
 }
 
 bool files_is_watched(const char *path)
@@ -26,13 +25,29 @@ bool files_is_watched(const char *path)
            text_equal(path, "/etc/eks/eni-max-pods.txt");
 }
 
+/* What the edit says is unknown, so a check that it could change looks at the script's words. */
+void files_lose_edit(Shell *shell, const char *path, const char *editor)
+{
+    Machine *machine = shell->machine;
+    ScriptEffects *effects = machine->options->ret_effects;
+    if (effects && machine->part_text && shell_spend(shell, strlen(machine->part_text)))
+        list_add(&effects->editing_scripts, TAKE(machine->part_text));
+    AUTO_FREE char *what = editor ? xasprintf("what %s does with %s", editor, path)
+                                  : xasprintf("an edit of %s", path);
+    if (!text_after(path, "/etc/eks/containerd/") && !text_equal(path, BOOTSTRAP_KUBELET_CONFIG_PATH))
+        shell_lost(shell, "%s", what);
+    else if (shell_spend(shell, FILE_WORK + strlen(what)))
+        *ARRAY_APPEND(machine->lost_edits, machine->lost_edit_count) =
+            (LostEdit){shell->origin, xstrdup(path), TAKE(what)};
+}
+
 /* Each key that the new text sets anew is one setting of the kubelet. */
 static void edit_kubelet_config(Shell *shell, const char *text)
 {
     Machine *machine = shell->machine;
     AUTO_JSON cJSON *edited = value_is_known(text) ? cJSON_ParseWithOpts(text, NULL, true) : NULL;
     if (!cJSON_IsObject(edited)) {
-        shell_lost(shell, "an edit of %s", BOOTSTRAP_KUBELET_CONFIG_PATH);
+        files_lose_edit(shell, BOOTSTRAP_KUBELET_CONFIG_PATH, NULL);
         return;
     }
     cJSON *spec = cJSON_CreateObject();
@@ -53,36 +68,49 @@ static bool is_kept(const char *path)
     return !text_equal(path, BOOTSTRAP_KUBELET_CONFIG_PATH) && !text_after(path, "/dev/");
 }
 
+static ScriptFile *add_file(Machine *machine, const char *path)
+{
+    (void)json_index_set(&machine->file_index, machine->file_numbers, path,
+                         cJSON_CreateNumber((double)machine->file_count));
+    ScriptFile *file = ARRAY_APPEND(machine->files, machine->file_count);
+    file->path = xstrdup(path);
+    return file;
+}
+
 void files_truncate(Shell *shell, const char *path)
 {
     ScriptFile *file = files_find(shell, path);
     if (file)
-        *file->text = '\0';
+        buffer_clear(&file->text);
+    else if (text_equal(path, BOOTSTRAP_SCRIPT_PATH) && shell_spend(shell, FILE_WORK))
+        (void)add_file(shell->machine, path);
 }
 
 void files_append(Shell *shell, const char *path, const char *text)
 {
-    Machine *machine = shell->machine;
     if (text_equal(path, BOOTSTRAP_KUBELET_CONFIG_PATH))
         edit_kubelet_config(shell, text);
     else if (files_is_watched(path))
-        shell_lost(shell, "an edit of %s", path);
+        files_lose_edit(shell, path, NULL);
     ScriptFile *file = files_find(shell, path);
-    if (!is_kept(path) ||
-        !shell_spend(shell, FILE_WORK + strlen(text) + (file ? strlen(file->text) : 0)))
+    if (!is_kept(path) || !shell_spend(shell, FILE_WORK + strlen(text)))
         return;
 
     if (!file) {
-        file = ARRAY_APPEND(machine->files, machine->file_count);
-        *file = (ScriptFile){.path = xstrdup(path), .text = xstrdup("")};
+        AUTO_FREE char *on_image = text_equal(path, BOOTSTRAP_SCRIPT_PATH) ? files_read(shell, path) : NULL;
+        file = add_file(shell->machine, path);
+        buffer_add(&file->text, on_image ? on_image : "");
     }
-    if (!*file->text) {
+    if (file->text.size == 0 || !file->origin.source) {
         file->origin = shell->origin;
         file->origin.line = shell->input_line ? shell->input_line : shell->origin.line;
     }
-    AUTO_FREE char *earlier = file->text;
-    file->text = xasprintf("%s%s", earlier, text);
+    buffer_add(&file->text, text);
     file->used = false;
+    effects_add(shell, EFFECT_WRITE, path);
+    if (text_equal(path, "/etc/fstab") && (strstr(text, " swap") || strstr(text, "\tswap")))
+        effects_add(shell, EFFECT_SWAP_ON, path);
+    settings_note_file(shell, path, text);
 }
 
 char *files_read(Shell *shell, const char *path)
@@ -92,8 +120,10 @@ char *files_read(Shell *shell, const char *path)
                                               : xstrdup("{}");
     const ScriptFile *file = files_find(shell, path);
     Buffer text = {0};
-    if (file && shell_spend(shell, strlen(file->text)))
-        buffer_add(&text, file->text);
+    if (file && shell_spend(shell, file->text.size))
+        buffer_add(&text, buffer_text(&file->text));
+    else if (text_equal(path, BOOTSTRAP_SCRIPT_PATH))
+        buffer_add(&text, template_text("templates/bootstrap.sh"));
     else
         value_add_unknown(&text, path_name(path));
     return buffer_take(&text);
@@ -102,8 +132,8 @@ char *files_read(Shell *shell, const char *path)
 /* Leaves out each line with a value that only the node knows, and keeps the others' numbers. */
 static void take_document(Shell *shell, ScriptFile *file)
 {
-    Buffer text = {0};
-    AUTO_FREE char *copy = xstrdup(file->text);
+    AUTO_BUFFER Buffer text = {0};
+    AUTO_FREE char *copy = xstrdup(buffer_text(&file->text));
     shell->origin = file->origin;
     for (char *rest = copy, *line; (line = strsep(&rest, "\n")); shell->origin.line++) {
         if (value_is_known(line)) {
@@ -115,8 +145,9 @@ static void take_document(Shell *shell, ScriptFile *file)
         buffer_add_char(&text, '\n');
     }
     Fragments *fragments = &shell->machine->findings->fragments;
+    char *from_json = json_text_as_yaml(buffer_text(&text));
     *ARRAY_APPEND(fragments->items, fragments->count) =
-        (Fragment){file->origin, .text = buffer_take(&text)};
+        (Fragment){file->origin, .text = from_json ? from_json : buffer_take(&text)};
     file->used = true;
 }
 

@@ -1,4 +1,6 @@
 /* The commands in a script that say something about the node. */
+#include <ctype.h>
+
 #include "base/file.h"
 #include "base/spelling.h"
 #include "base/words.h"
@@ -73,16 +75,11 @@ static const char *find_variable(void *context, const char *name)
             return text_after(entries->items[i - 1], prefix);
     }
     const Variable *variable = shell_find(environment->shell, name);
-    if (!variable && list_contains(&environment->shell->machine->exports, name))
-        shell_warn(environment->shell, "script-no-effect",
-                   "pass it as a flag in the part that calls bootstrap.sh",
-                   "%s is exported by an earlier part, and so never reaches bootstrap.sh: each "
-                   "part is a process of its own",
-                   name);
-    return variable && variable->exported && !environment->call->drops_exports &&
-                   variable->values.count > 0
-               ? variable->values.items[0]
-               : NULL;
+    bool arrives = variable && variable->exported && !environment->call->drops_exports &&
+                   variable->values.count > 0;
+    if (arrives)
+        settings_note_arrival(environment->shell, name);
+    return arrives ? variable->values.items[0] : NULL;
 }
 
 /* bootstrap.sh sets these keys anew, whatever an earlier edit made them. */
@@ -133,7 +130,27 @@ Outcome node_follow_bootstrap(Shell *shell, const Call *call)
     drop_replaced_edits(shell, json_bool(spec, "bootstrapScript.useMaxPods", true));
     node_add_spec(&machine->findings->fragments, shell->origin, spec);
     machine->findings->calls_bootstrap = true;
+    machine->has_local_disks |= !shell->background;
     return OUTCOME_SUCCESS;
+}
+
+bool node_warn_of_stray_flags(Shell *shell, const Call *call)
+{
+    AUTO_LIST StringList flags = {0};
+    for (size_t i = 0; i < call->count; i++) {
+        const char *word = call->words[i];
+        size_t dashes = strspn(word, "-");
+        if ((dashes == 1 || dashes == 2) && isalpha((unsigned char)word[dashes]))
+            list_adopt(&flags, xstrndup(word, strcspn(word, "= ")));
+        else if (i == 0)
+            return false;
+    }
+    AUTO_FREE char *names = list_join(&flags, " ");
+    shell_warn(shell, "script-no-effect",
+               "end the line before with a backslash, and leave no blank, comment or empty line "
+               "after that",
+               "this line is a command of its own, so the one before it never gets %s", names);
+    return true;
 }
 
 static void add_images(Shell *shell, char *const *names, size_t count)
@@ -190,7 +207,10 @@ Outcome node_follow_init(Shell *shell, const Call *call)
 {
     if (call->count > 2 && text_equal(call->words[1], "pull") && call->words[2][0] != '-')
         add_images(shell, call->words + 2, call->count - 2);
-    if (call->count < 2 || !text_equal(call->words[1], "init"))
+    bool starts = call->count > 1 && text_equal(call->words[1], "init");
+    bool waits = list_contains(&(StringList){call->words, call->count}, "--wait");
+    shell->machine->has_local_disks |= (starts || waits) && !shell->background;
+    if (!starts)
         return OUTCOME_SUCCESS;
 
     for (size_t i = 2; i < call->count; i++) {

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/spelling.h"
 #include "config/shell/jq.h"
+#include "config/shell/sed.h"
 #include "config/shell/shell.h"
 #include "types/paths.h"
 
@@ -57,15 +58,12 @@ static Outcome follow_unknown(Shell *shell, const Call *call)
         spelling_is_listed("grep ls stat diff cmp head tail which type seq date sleep "
                            "hostname uname nproc chmod chown logger",
                            name) ||
-        (text_equal(name, "sed") && shell->output);
+        (text_equal(name, "sed") && shell->output && !sed_edits_in_place(call->words + 1));
     for (size_t i = 1; i < call->count && !only_reads; i++) {
         const char *word = call->words[i];
         ScriptFile *file = files_find(shell, word);
-        if (text_equal(name, "sed") && text_equal(word, BOOTSTRAP_SCRIPT_PATH))
-            shell_warn(shell, "script-no-effect", "pass the setting as a flag of bootstrap.sh",
-                       "the edit of %s has no effect: it is gpuboot, not a script", word);
-        else if (files_is_watched(word) || text_ends_with(word, "/bootstrap.sh"))
-            shell_lost(shell, "what %s does with %s", name, word);
+        if (files_is_watched(word) || text_ends_with(word, "/bootstrap.sh"))
+            files_lose_edit(shell, word, name);
         else if (file)
             files_append(shell, word, UNKNOWN_OPEN "edit" UNKNOWN_CLOSE);
     }
@@ -96,6 +94,40 @@ static Outcome follow_copy(Shell *shell, const Call *call)
     }
     files_truncate(shell, target);
     files_append(shell, target, text);
+    return OUTCOME_SUCCESS;
+}
+
+static void store_sed_result(Shell *shell, const char *path, const char *before, const char *after)
+{
+    if (!text_equal(before, after)) {
+        const ScriptFile *file = files_find(shell, path);
+        shell->input_line = file && file->origin.part == shell->origin.part ? file->origin.line : 0;
+        files_truncate(shell, path);
+        files_append(shell, path, after);
+    } else if (text_equal(path, BOOTSTRAP_SCRIPT_PATH)) {
+        shell_warn(shell, "script-no-effect",
+                   "pass the setting as a flag, or add its variable after 'set -o errexit'",
+                   "the edit of %s has no effect: gpuboot's script of that name has no such line",
+                   path);
+    }
+}
+
+static Outcome follow_sed(Shell *shell, const Call *call)
+{
+    AUTO_SED SedCall sed = {0};
+    if (!sed_read_call(call->words + 1, &sed) || !value_is_known(buffer_text(&sed.script)) ||
+        (sed.path && files_is_watched(sed.path)))
+        return follow_unknown(shell, call);
+    AUTO_FREE char *input = sed.path ? files_read(shell, sed.path) : read_input(shell);
+    AUTO_FREE char *output = NULL;
+    if (value_is_known(input) && shell_spend(shell, sed_cost(&sed, input)))
+        output = sed_run(&sed, input);
+    if (!output)
+        return follow_unknown(shell, call);
+    if (sed.in_place && sed.path)
+        store_sed_result(shell, sed.path, input, output);
+    else
+        shell_print(shell, output);
     return OUTCOME_SUCCESS;
 }
 
@@ -200,6 +232,11 @@ static Outcome run_script(Shell *shell, const Call *call, const char *text, int 
     AUTO_FREE char *copy = xstrdup(text);
     AUTO_SHELL Shell child = shell_fork(shell, true);
     child.input = NULL;
+    child.exports_all = false;
+    for (size_t i = 0; call->drops_exports && i < child.variable_count; i++) {
+        list_clear(&child.variables[i].values);
+        child.variables[i].exported = false;
+    }
     for (size_t i = 0; i < call->environment.count; i++) {
         AUTO_FREE char *name = xstrdup(call->environment.items[i]);
         char *value = strchrnul(name, '=');
@@ -212,6 +249,26 @@ static Outcome run_script(Shell *shell, const Call *call, const char *text, int 
     for (size_t i = 1; i < call->count; i++)
         list_add(&child.arguments, call->words[i]);
     return walk_text(&child, copy, line);
+}
+
+static Outcome run_file(Shell *shell, const Call *call, ScriptFile *script)
+{
+    int fixed_line = shell->fixed_line;
+    if (text_equal(script->path, BOOTSTRAP_SCRIPT_PATH)) {
+        script->used = true;
+        shell->fixed_line = shell->origin.line;
+        shell_note_use(shell, "the call of bootstrap.sh");
+    }
+    Outcome outcome = run_script(shell, call, buffer_text(&script->text), script->origin.line);
+    shell->fixed_line = fixed_line;
+    return outcome;
+}
+
+/* The last line of gpuboot's bootstrap.sh, which is the call itself. */
+static bool is_hand_over(const Call *call)
+{
+    return call->count > 3 && text_equal(call->words[0], "exec") &&
+           text_equal(call->words[1], "-a") && text_equal(call->words[2], "bootstrap.sh");
 }
 
 static void skip_words(Call *call, size_t count)
@@ -283,24 +340,33 @@ Outcome program_follow(Shell *shell, Call *call)
         {"mktemp", follow_mktemp},
         {"mkdir", follow_mkdir},
         {"jq", follow_jq},
+        {"sed", follow_sed},
         {"curl wget imds", follow_download},
         {"systemctl", follow_systemctl},
         {"snap", follow_snap},
     };
+    if (is_hand_over(call)) {
+        skip_words(call, 3);
+        shell->flow = FLOW_EXIT;
+        return node_follow_bootstrap(shell, call);
+    }
     while (call->count > 0 && unwrap(call))
         continue;
     if (call->count == 0)
         return OUTCOME_SUCCESS;
 
-    const ScriptFile *script = files_find(shell, call->words[0]);
+    if (node_warn_of_stray_flags(shell, call))
+        return OUTCOME_UNKNOWN;
+    ScriptFile *script = files_find(shell, call->words[0]);
     if (script)
-        return run_script(shell, call, script->text, script->origin.line);
+        return run_file(shell, call, script);
     const char *name = path_name(call->words[0]);
     if (spelling_is_listed("sh bash dash", name))
         return follow_shell(shell, call);
     Outcome outcome = OUTCOME_UNKNOWN;
     if (spelling_is_listed("echo printf", name) && builtin_follow(shell, call, &outcome))
         return outcome;
+    effects_note_call(shell, call);
     for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
         if (spelling_is_listed(programs[i].names, name))
             return programs[i].follow(shell, call);

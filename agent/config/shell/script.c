@@ -20,12 +20,21 @@ static void machine_clear(Machine *machine)
 {
     for (size_t i = 0; i < machine->file_count; i++) {
         free(machine->files[i].path);
-        free(machine->files[i].text);
+        buffer_clear(&machine->files[i].text);
     }
     free(machine->files);
+    json_index_clear(&machine->file_index);
+    cJSON_Delete(machine->file_numbers);
+    for (size_t i = 0; i < machine->setting_count; i++)
+        free(machine->settings[i].path);
+    free(machine->settings);
+    for (size_t i = 0; i < machine->lost_edit_count; i++) {
+        free(machine->lost_edits[i].path);
+        free(machine->lost_edits[i].what);
+    }
+    free(machine->lost_edits);
     cJSON_Delete(machine->kubelet_config);
     fragments_clear(&machine->kubelet_edits);
-    list_clear(&machine->exports);
     list_clear(&machine->said);
 }
 
@@ -48,6 +57,7 @@ static bool is_shell_script(const char *text)
 static void read_part(Machine *machine, const ScriptPart *part)
 {
     AUTO_SHELL Shell shell = {.machine = machine, .origin = part->origin};
+    machine->part_text = part->text;
     if (!is_shell_script(part->text)) {
         shell_lost(&shell, "a script in another language than the shell's");
         return;
@@ -57,10 +67,15 @@ static void read_part(Machine *machine, const ScriptPart *part)
     for (char *mark = text; (mark = strpbrk(mark, UNKNOWN_OPEN UNKNOWN_CLOSE));)
         *mark = '?';
     (void)walk_text(&shell, text, part->origin.line);
-    for (size_t i = 0; i < shell.variable_count; i++) {
-        if (shell.variables[i].exported)
-            list_add(&machine->exports, shell.variables[i].name);
-    }
+}
+
+static void warn_of_unread_edit(Shell *shell, const char *path)
+{
+    shell_warn(shell, "script-no-effect",
+               strstr(path, "containerd") ? "put the setting under spec.containerd.config"
+                                          : "put the setting under spec.kubelet.config",
+               "the edit of %s has no effect: only a node that bootstrap.sh sets up reads that file",
+               path);
 }
 
 static void take_kubelet_edits(Shell *shell)
@@ -72,11 +87,31 @@ static void take_kubelet_edits(Shell *shell)
         if (machine->findings->calls_bootstrap)
             node_add_spec(&machine->findings->fragments, edit->origin, TAKE(edit->spec));
         else
-            shell_warn(shell, "script-no-effect", "put the setting under spec.kubelet.config",
-                       "the edit of %s has no effect: only a node that bootstrap.sh sets up "
-                       "reads that file",
-                       BOOTSTRAP_KUBELET_CONFIG_PATH);
+            warn_of_unread_edit(shell, BOOTSTRAP_KUBELET_CONFIG_PATH);
     }
+}
+
+static void report_lost_edits(Shell *shell)
+{
+    for (size_t i = 0; i < shell->machine->lost_edit_count; i++) {
+        const LostEdit *edit = &shell->machine->lost_edits[i];
+        shell->origin = edit->origin;
+        if (shell->machine->findings->calls_bootstrap)
+            shell_lost(shell, "%s", edit->what);
+        else
+            warn_of_unread_edit(shell, edit->path);
+    }
+}
+
+static void check_bootstrap_edit(Shell *shell)
+{
+    ScriptFile *script = files_find(shell, BOOTSTRAP_SCRIPT_PATH);
+    if (!script || script->used)
+        return;
+    script->used = true;
+    shell->origin = script->origin;
+    shell_warn(shell, "script-no-effect", "put the settings into the NodeConfig or GpuNode",
+               "the edit of %s has no effect: nothing calls it afterwards", script->path);
 }
 
 static void leave_files_behind(Shell *shell)
@@ -98,12 +133,16 @@ void scripts_read(const ScriptPart *parts, size_t count, const ScriptOptions *op
         .diagnostics = diagnostics,
         .findings = ret,
         .work_left = WORK_LIMIT,
+        .file_numbers = cJSON_CreateObject(),
     };
     for (size_t i = 0; i < count; i++)
         read_part(&machine, &parts[i]);
 
     AUTO_SHELL Shell shell = {.machine = &machine};
     take_kubelet_edits(&shell);
+    report_lost_edits(&shell);
+    settings_report(&shell, parts, count);
+    check_bootstrap_edit(&shell);
     files_take_documents(&shell, NODEADM_CONFIG_DIRECTORY);
     files_take_documents(&shell, GPUBOOT_CONFIG_DIRECTORY);
     leave_files_behind(&shell);

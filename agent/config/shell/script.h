@@ -1,10 +1,12 @@
 /* Reads what shell parts say about the node, without running them. */
 #pragma once
 
+#include "config/shell/effects.h"
 #include "config/shell/fragment.h"
 
 typedef struct ScriptOptions {
     bool lists_left_behind; /* warns of each command whose effect a GpuNode cannot have */
+    ScriptEffects *ret_effects; /* is added to, if set */
 } ScriptOptions;
 
 typedef struct ScriptFindings {

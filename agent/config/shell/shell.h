@@ -6,6 +6,7 @@
 
 #include "config/shell/script.h"
 #include "config/shell/syntax.h"
+#include "format/json_index.h"
 
 /* Between the two stands what the value came from, in characters that no shell splits at. */
 #define UNKNOWN_OPEN "\x01"
@@ -20,10 +21,25 @@ typedef enum Outcome {
 
 typedef struct ScriptFile {
     char *path;
-    char *text;
+    Buffer text;
     Origin origin;
     bool used; /* what it says has been taken into a fragment */
 } ScriptFile;
+
+/* A variable of bootstrap.sh that a script sets, or writes into a file. */
+typedef struct Setting {
+    const char *name;
+    Origin origin;
+    char *path; /* of that file, or NULL */
+    bool arrived; /* a call of bootstrap.sh has seen it */
+} Setting;
+
+/* An edit of a file of bootstrap.sh's, which matters only if some part calls that. */
+typedef struct LostEdit {
+    Origin origin;
+    char *path;
+    char *what;
+} LostEdit;
 
 /* What the parts of one userData share: a disk, and the findings. */
 typedef struct Machine {
@@ -33,10 +49,18 @@ typedef struct Machine {
     size_t work_left;
     ScriptFile *files;
     size_t file_count;
+    cJSON *file_numbers; /* by path, each one's place in files */
+    JsonIndex file_index;
     cJSON *kubelet_config; /* as last written, but only the keys that scripts have set */
     Fragments kubelet_edits;
-    StringList exports; /* of earlier parts, which no later part inherits */
+    LostEdit *lost_edits;
+    size_t lost_edit_count;
     StringList said;    /* warnings given, so that a loop gives each once */
+    Setting *settings;
+    size_t setting_count;
+    const char *part_text;  /* of the part being read, until it is noted as one that edits */
+    size_t undecided_count; /* of the commands so far whose outcome only the node knows */
+    bool has_local_disks;   /* a command has waited for them to be mounted */
 } Machine;
 
 typedef struct Variable {
@@ -52,9 +76,13 @@ typedef enum Flow {
     FLOW_EXIT,
 } Flow;
 
+typedef struct Frame Frame;
+
 typedef struct Shell {
     Machine *machine;
     Origin origin; /* of the command being read */
+    int fixed_line; /* of the call, within a script that has no lines in the userData; or 0 */
+    const Frame *frame; /* the command that this one runs within */
     Variable *variables;
     size_t variable_count;
     const Syntax **functions;
@@ -80,7 +108,7 @@ typedef struct Call {
     bool drops_exports;     /* as sudo does */
 } Call;
 
-/* script_shell.c: variables, limits and warnings. */
+/* shell.c: variables, limits and warnings. */
 void shell_clear(Shell *shell);
 #define AUTO_SHELL AUTO(shell_clear)
 /* A child that has copies of all variables, or of the exported ones. */
@@ -106,7 +134,7 @@ void shell_leave_behind(Shell *shell, const char *format, ...) PRINTF_LIKE(2, 3)
 bool value_is_known(const char *value);
 void value_add_unknown(Buffer *value, const char *source);
 
-/* script_expand.c */
+/* expand.c */
 void expand_fields(Shell *shell, const char *word, StringList *ret);
 /* Without splitting. The caller frees these two. */
 char *expand_word(Shell *shell, const char *word);
@@ -115,28 +143,43 @@ char *expand_heredoc(Shell *shell, const Redirect *heredoc);
 Variable *expand_assignment(Shell *shell, const char *word);
 bool word_is_assignment(const char *word);
 
-/* script_walk.c */
+/* walk.c */
 Outcome walk_text(Shell *shell, const char *text, int first_line);
 
-/* script_builtins.c: returns false if the call is not one that the shell itself answers. */
+/* builtins.c: returns false if the call is not one that the shell itself answers. */
 bool builtin_follow(Shell *shell, const Call *call, Outcome *ret);
 
-/* script_programs.c */
+/* programs.c */
 Outcome program_follow(Shell *shell, Call *call);
 
-/* script_files.c */
+/* files.c */
 ScriptFile *files_find(Shell *shell, const char *path);
 void files_truncate(Shell *shell, const char *path);
 void files_append(Shell *shell, const char *path, const char *text);
 /* The file's text, marked unknown if no script wrote it. The caller frees it. */
 char *files_read(Shell *shell, const char *path);
 bool files_is_watched(const char *path);
+/* Reports a change to a watched file that could not be followed. editor may be NULL. */
+void files_lose_edit(Shell *shell, const char *path, const char *editor);
 /* Hands over the documents in a file, or in a folder's files, as a config source would. */
 void files_take_documents(Shell *shell, const char *path);
 
-/* script_node.c: the commands that say something about the node. */
+/* node.c: the commands that say something about the node. */
 Outcome node_follow_bootstrap(Shell *shell, const Call *call);
 Outcome node_follow_pull(Shell *shell, const Call *call);
 Outcome node_follow_init(Shell *shell, const Call *call);
+/* Warns of a command that is the rest of the line before it. False if it is none. */
+bool node_warn_of_stray_flags(Shell *shell, const Call *call);
 /* Takes over spec. */
 void node_add_spec(Fragments *fragments, Origin origin, cJSON *spec);
+
+/* effects.c */
+void effects_add(Shell *shell, EffectKind kind, const char *path);
+/* Notes what a program does to swap and to paths. */
+void effects_note_call(Shell *shell, const Call *call);
+
+/* settings.c: the variables of bootstrap.sh that never reach it. */
+void settings_note_variable(Shell *shell, const Variable *variable);
+void settings_note_file(Shell *shell, const char *path, const char *text);
+void settings_note_arrival(Shell *shell, const char *name);
+void settings_report(Shell *shell, const ScriptPart *parts, size_t count);

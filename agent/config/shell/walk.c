@@ -6,7 +6,19 @@
 /* For each byte of a script inside a script, whose syntax tree stays while it is read. */
 #define NESTED_TEXT_WORK 32
 
+struct Frame {
+    StringList words; /* borrowed from the call */
+    const char *input;
+    size_t undecided_count; /* the machine's, when the command began */
+    const Frame *outer;
+};
+
 static Outcome walk(Shell *shell, const Syntax *node);
+
+static void move_to_line(Shell *shell, int line)
+{
+    shell->origin.line = shell->fixed_line ? shell->fixed_line : line;
+}
 
 static Outcome negate(Outcome outcome)
 {
@@ -18,6 +30,7 @@ static Outcome negate(Outcome outcome)
 static Outcome walk_in_doubt(Shell *shell, const Syntax *node)
 {
     shell->doubt++;
+    shell->machine->undecided_count++;
     (void)walk(shell, node);
     shell_end_doubt(shell);
     shell->flow = FLOW_ON;
@@ -124,7 +137,7 @@ static Outcome call_function(Shell *shell, const Syntax *function, const Call *c
     return outcome;
 }
 
-static Outcome follow(Shell *shell, Call *call)
+static Outcome dispatch(Shell *shell, Call *call)
 {
     if (!shell_spend(shell, shell->function_count))
         return OUTCOME_UNKNOWN;
@@ -134,6 +147,45 @@ static Outcome follow(Shell *shell, Call *call)
     }
     Outcome outcome = OUTCOME_UNKNOWN;
     return builtin_follow(shell, call, &outcome) ? outcome : program_follow(shell, call);
+}
+
+static bool repeats(const Frame *inner, const Frame *outer)
+{
+    bool same = inner->words.count == outer->words.count && text_equal(inner->input, outer->input);
+    for (size_t i = 1; same && i < inner->words.count; i++)
+        same = text_equal(inner->words.items[i], outer->words.items[i]);
+    return same;
+}
+
+/* A command that calls itself until the node says stop is a loop, and one round shows it all. */
+static bool is_further_round(Shell *shell, const Frame *frame)
+{
+    for (const Frame *outer = frame->outer; outer; outer = outer->outer) {
+        if (outer->undecided_count == frame->undecided_count ||
+            !text_equal(outer->words.items[0], frame->words.items[0]))
+            continue;
+        bool ran_out_of_arguments = frame->words.count == 1 && outer->words.count > 1;
+        if (repeats(frame, outer) || ran_out_of_arguments)
+            return true;
+        if (shell->depth > SCRIPT_DEPTH_LIMIT) {
+            shell_lost(shell, "the further calls of %s by itself", frame->words.items[0]);
+            return true;
+        }
+    }
+    return false;
+}
+
+static Outcome follow(Shell *shell, Call *call)
+{
+    Machine *machine = shell->machine;
+    Frame frame = {{call->words, call->count}, shell->input, machine->undecided_count, shell->frame};
+    if (is_further_round(shell, &frame))
+        return OUTCOME_UNKNOWN;
+    shell->frame = &frame;
+    Outcome outcome = dispatch(shell, call);
+    shell->frame = frame.outer;
+    machine->undecided_count += outcome == OUTCOME_UNKNOWN;
+    return outcome;
 }
 
 /* These take assignments as their arguments, which are not split. */
@@ -263,7 +315,7 @@ static Outcome walk_command(Shell *shell, const Syntax *node)
     shell->input = outer_input;
     shell->output = outer_output;
     if (path) {
-        shell->origin.line = node->line;
+        move_to_line(shell, node->line);
         files_append(shell, path, buffer_text(&written));
     }
     list_clear(&call.environment);
@@ -276,7 +328,7 @@ static Outcome walk(Shell *shell, const Syntax *node)
         return OUTCOME_UNKNOWN;
     /* Only commands count towards the depth that expansions check. */
     int step = node->kind != SYNTAX_LIST && node->kind != SYNTAX_PIPELINE;
-    shell->origin.line = node->line;
+    move_to_line(shell, node->line);
     shell->depth += step;
     Outcome outcome = walk_command(shell, node);
     shell->depth -= step;
@@ -296,7 +348,7 @@ Outcome walk_text(Shell *shell, const char *text, int first_line)
 
     if (!fault.cause || shell->flow == FLOW_EXIT)
         return outcome;
-    shell->origin.line = fault.line;
+    move_to_line(shell, fault.line);
     if (fault.past_limit)
         (void)shell_spend(shell, SIZE_MAX);
     shell_warn(shell, "script-syntax", "run 'bash -n' on the script",

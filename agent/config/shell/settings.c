@@ -1,0 +1,104 @@
+/* The variables of bootstrap.sh that scripts set, and that never reach it. */
+#include "config/bootstrap_call.h"
+#include "config/shell/shell.h"
+#include "config/shell/words.h"
+
+/* The name as bootstrap.sh's table has it, or NULL. Other programs have a CLUSTER_ID too. */
+static const char *known_name(const char *text, size_t length)
+{
+    const char *name = NULL;
+    for (size_t i = 0; (name = bootstrap_variable(i)); i++) {
+        if (strlen(name) == length && strncmp(name, text, length) == 0)
+            break;
+    }
+    return text_equal(name, "CLUSTER_ID") ? NULL : name;
+}
+
+static Setting *find_setting(Machine *machine, const char *name)
+{
+    for (size_t i = 0; i < machine->setting_count; i++) {
+        if (text_equal(machine->settings[i].name, name))
+            return &machine->settings[i];
+    }
+    Setting *setting = ARRAY_APPEND(machine->settings, machine->setting_count);
+    setting->name = name;
+    return setting;
+}
+
+static void note(Shell *shell, const char *name, const char *path)
+{
+    Setting *setting = find_setting(shell->machine, name);
+    if (setting->origin.source)
+        return;
+    setting->origin = shell->origin;
+    setting->path = xstrdup(path);
+}
+
+void settings_note_variable(Shell *shell, const Variable *variable)
+{
+    const char *name = known_name(variable->name, strlen(variable->name));
+    if (name && variable->values.count > 0 && *variable->values.items[0])
+        note(shell, name, NULL);
+}
+
+void settings_note_file(Shell *shell, const char *path, const char *text)
+{
+    static const char *const leads[] = {"export ", "Environment=", "\"", "'"};
+    if (!text_after(path, "/etc/") && !text_after(path, "/root/."))
+        return;
+    for (const char *line = text; *line; line = strchrnul(line, '\n')) {
+        line += strspn(line, " \t\n");
+        for (size_t i = 0; i < ARRAY_SIZE(leads); i++)
+            line = text_after(line, leads[i]) ? text_after(line, leads[i]) : line;
+        size_t length = script_name_length(line);
+        const char *name = line[length] == '=' ? known_name(line, length) : NULL;
+        if (name)
+            note(shell, name, path);
+    }
+}
+
+void settings_note_arrival(Shell *shell, const char *name)
+{
+    find_setting(shell->machine, name)->arrived = true;
+}
+
+/* Even in text that the shell leaves alone, since envsubst or systemd may fill it in. */
+static bool is_used_by(const char *text, const char *name)
+{
+    for (const char *at = text; (at = strchr(at, '$'));) {
+        at += at[1] == '{' ? 2 : 1;
+        if (text_after(at, name) && script_name_length(at) == strlen(name))
+            return true;
+    }
+    return false;
+}
+
+static void report(Shell *shell, const Setting *setting)
+{
+    shell->origin = setting->origin;
+    if (!shell->machine->findings->calls_bootstrap)
+        shell_warn(shell, "script-no-effect",
+                   text_equal(setting->name, "KUBELET_EXTRA_ARGS")
+                       ? "move its flags to spec.kubelet.flags"
+                       : "remove it, or give the setting in the NodeConfig or GpuNode",
+                   "%s has no effect: it belongs to bootstrap.sh, which no script here calls",
+                   setting->name);
+    /* The kubelet's unit in that script's layout reads KUBELET_EXTRA_ARGS itself. */
+    else if (!setting->path || !strstr(setting->path, "kubelet"))
+        shell_warn(shell, "script-no-effect", "pass it as a flag in the part that calls bootstrap.sh",
+                   "%s never reaches bootstrap.sh, which gets only what its own part has exported "
+                   "before the call, and not through sudo",
+                   setting->name);
+}
+
+void settings_report(Shell *shell, const ScriptPart *parts, size_t count)
+{
+    for (size_t i = 0; i < shell->machine->setting_count; i++) {
+        const Setting *setting = &shell->machine->settings[i];
+        bool is_used = setting->arrived;
+        for (size_t part = 0; part < count && !is_used; part++)
+            is_used = is_used_by(parts[part].text, setting->name);
+        if (!is_used)
+            report(shell, setting);
+    }
+}
