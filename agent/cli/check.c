@@ -134,7 +134,7 @@ int command_check(int argc, char **argv)
         "gpuboot check [options] FILE...",
         "Validates userData, or the EC2NodeClasses or launch templates that hold it, and prints\n"
         "each value in force with where it came from. FILE may be -.",
-        "gpuboot check --strict --instance-type g4dn.xlarge karpenter/*.yaml",
+        "gpuboot check --strict --kubelet-version 1.34 node.yaml user-data.mime",
         .options = options,
         .option_count = ARRAY_SIZE(options),
         .min_operands = 1,
