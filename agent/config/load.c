@@ -158,6 +158,20 @@ static void load_document(Loader *loader, YamlNode *document, Origin origin)
     }
 }
 
+/*
+ * A slip on the first line ends a document there, and the syntax error comes only after it. Keeps
+ * one of the two to be reported, and says whether that is the error.
+ */
+static bool settle_false_start(const char *text, YamlNode *documents)
+{
+    if (documents->count != 1 || yaml_member(documents->items, "kind") || strstr(text, "\n---"))
+        return true;
+    if (documents->items->kind == YAML_KIND_SCALAR && !strstr(text, "apiVersion"))
+        return false;
+    yaml_clear(documents);
+    return true;
+}
+
 static void load_documents(Loader *loader, const char *text, Origin origin)
 {
     /* Karpenter gives nodeadm's type to a #cloud-config, which then nobody reads. */
@@ -175,6 +189,8 @@ static void load_documents(Loader *loader, const char *text, Origin origin)
     YamlUsage *usage =
         may_be_large ? &(YamlUsage){.value_limit = MANIFEST_VALUE_LIMIT} : &loader->merge.usage;
     int r = yaml_read(text, origin.line, usage, &documents, &fault.line, &err);
+    if (r == -EINVAL && !settle_false_start(text, &documents))
+        r = 0;
     if (is_file)
         manifest_open_lists(&documents);
     /* The object that shows it may be the one with the syntax error. */

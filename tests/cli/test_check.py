@@ -264,8 +264,11 @@ def test_user_data_that_was_not_read_is_not_called_valid(check, text, words):
     "kind: EC2NodeClass\nspec:\n  userData: |\n    apiVersion: a\n     kind: NodeConfig\n",
     "#!/bin/bash\n/etc/eks/bootstrap.sh demo --kubelet-extra-args '--max-pods=9\n",
     gpu_node().replace("GpuNode", "GPUNode"),
-    gpu_node(cluster="demo")],
-    ids=["yaml", "part", "manifest", "class", "shell", "kind", "cluster"])
+    gpu_node(cluster="demo"),
+    gpu_node().replace("apiVersion: ", "apiVersion:"),
+    "  " + gpu_node(),
+    "sync # first\n/etc/eks/bootstrap.sh demo\n"],
+    ids=["yaml", "part", "manifest", "class", "shell", "kind", "cluster", "blank", "indent", "no #!"])
 @pytest.mark.parametrize("command", [["check"], ["generate", "launch-template"]])
 def test_one_slip_gives_one_error(gpuboot, command, text):
     assert gpuboot(*command, "-", input=text, status=2).stderr.count(": error: ") == 1
