@@ -1,5 +1,6 @@
 #include "config/describe.h"
 
+#include "format/json_index.h"
 #include "net/url.h"
 #include "types/diagnostics.h"
 
@@ -49,9 +50,10 @@ static char *show_value(const char *path, const cJSON *value)
     return cJSON_IsString(value) ? text_one_line(xstrdup(value->valuestring)) : json_compact(value);
 }
 
-static void describe(const Config *config, const char *path, const cJSON *value, FILE *stream)
+static void describe(const Config *config, JsonIndex *origins, const char *path, const cJSON *value,
+                     FILE *stream)
 {
-    const cJSON *origin = json_member(config->origins, path);
+    const cJSON *origin = json_index_find(origins, config->origins, path);
     if (!origin && cJSON_IsObject(value) && !value->child && !text_equal(path, "spec.gpu"))
         return;
     if (!origin && value->child) {
@@ -60,7 +62,7 @@ static void describe(const Config *config, const char *path, const cJSON *value,
         cJSON_ArrayForEach (member, value) {
             AUTO_FREE char *inner = cJSON_IsArray(value) ? xasprintf("%s[%d]", path, index++)
                                                          : xasprintf("%s.%s", path, member->string);
-            describe(config, inner, member, stream);
+            describe(config, origins, inner, member, stream);
         }
         return;
     }
@@ -77,6 +79,7 @@ void config_describe(const Config *config, FILE *stream)
 {
     AUTO_JSON cJSON *document = config_without_secrets(config);
     const cJSON *spec = json_member(document, "spec");
+    AUTO_JSON_INDEX JsonIndex origins = {0};
     if (spec && spec->child)
-        describe(config, "spec", spec, stream);
+        describe(config, &origins, "spec", spec, stream);
 }

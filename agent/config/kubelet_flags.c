@@ -8,6 +8,7 @@
 #include "config/node_marks.h"
 
 #define FLAG_COUNT_LIMIT 1000
+#define SUBSTITUTION_WORD_LIMIT 32
 
 /* As `kubelet --help` lists them. */
 #define BOOL_FLAGS                                                                                 \
@@ -151,6 +152,8 @@ static void read_flag(Merge *merge, const char *name, const YamlNode *value)
         kubelet_config_set_number(merge, field_find("kubelet.maxPods"), value, flag);
     } else if (text_equal(name, "pod-max-pids")) {
         kubelet_config_set_number(merge, field_find("kubelet.podPidsLimit"), value, flag);
+    } else if (strstr(value->text, "$(") && strchr(value->text, ' ')) {
+        merge_refuse(merge, value, flag, "the value itself, since no shell runs a $(...) here");
     } else {
         AUTO_FREE char *argument = xasprintf("%s=%s", flag, value->text);
         keep_flag(merge, value, argument);
@@ -190,6 +193,30 @@ static size_t read_argument(Merge *merge, const YamlNode *words, size_t count)
     return taken;
 }
 
+static bool has_open_substitution(const char *text)
+{
+    size_t depth = 0;
+    bool in_backquotes = false;
+    for (; *text; text++) {
+        depth += text_after(text, "$(") != NULL;
+        depth -= *text == ')' && depth > 0;
+        in_backquotes ^= *text == '`';
+    }
+    return depth > 0 || in_backquotes;
+}
+
+/* No shell runs a $(...) here, which is one mistake and not one for each of its words. */
+static char *take_word(const StringList *split, size_t *next)
+{
+    Buffer word = {0};
+    size_t first = *next;
+    buffer_add(&word, split->items[(*next)++]);
+    while (*next < split->count && *next - first < SUBSTITUTION_WORD_LIMIT &&
+           has_open_substitution(word.data))
+        buffer_printf(&word, " %s", split->items[(*next)++]);
+    return buffer_take(&word);
+}
+
 /* systemd splits the flags at blanks and takes their quotes off, so one item can hold several. */
 void kubelet_flags_read(Merge *merge, const Field *field, const YamlNode *node)
 {
@@ -205,9 +232,9 @@ void kubelet_flags_read(Merge *merge, const Field *field, const YamlNode *node)
                         "there are more than %d kubelet flags", FLAG_COUNT_LIMIT);
             return;
         }
-        for (size_t i = 0; i < split.count; i++)
+        for (size_t i = 0; i < split.count;)
             *ARRAY_APPEND(words.items, words.count) =
-                (YamlNode){YAML_KIND_SCALAR, .line = item->line, .text = xstrdup(split.items[i])};
+                (YamlNode){YAML_KIND_SCALAR, .line = item->line, .text = take_word(&split, &i)};
     }
     for (size_t i = 0; i < words.count;)
         i += read_argument(merge, words.items + i, words.count - i);

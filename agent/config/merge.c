@@ -46,7 +46,10 @@ cJSON *merge_note_origin(Merge *merge, const YamlNode *node, const char *format,
     AUTO_FREE char *key = xasprintf("spec.%s", path);
     cJSON *origin = cJSON_CreateObject();
     origin_to_json(merge_origin(merge, node), origin);
-    return json_index_set(&merge->index, merge->origins, key, origin);
+    if (!merge->finished)
+        return json_index_set(&merge->index, merge->origins, key, origin);
+    json_set(merge->origins, key, origin);
+    return origin;
 }
 
 cJSON *merge_parent(Merge *merge, const char *path)
@@ -81,7 +84,8 @@ void merge_refuse(Merge *merge, const YamlNode *node, const char *name, const ch
     AUTO_FREE char *fix = xasprintf("write %s", wanted);
     /* Before the cut, which could part a password from the '@' that marks it. */
     AUTO_FREE char *text = redact_urls(yaml_text_or_empty(node));
-    (void)json_index_set(&merge->index, merge->refused_fields, name, cJSON_CreateTrue());
+    if (field_find(name) || text_equal(name, "spec"))
+        json_set(merge->refused_fields, name, cJSON_CreateTrue());
     if (node->kind == YAML_KIND_SCALAR)
         merge_error(merge, node, "invalid-value", fix, "%s cannot be '%.200s'", name, text);
     else
@@ -123,10 +127,10 @@ void merge_unknown_key(Merge *merge, const YamlNode *member, const char *section
 {
     AUTO_FREE char *nearest = spelling_nearest(known, member->key);
     AUTO_FREE char *all = strlen(known) < 200 ? spelling_alternatives(known) : NULL;
-    AUTO_FREE char *fix = nearest             ? xasprintf("did you mean '%s'?", nearest)
-                          : elsewhere         ? xasprintf("move it to %s", elsewhere)
+    AUTO_FREE char *fix = nearest                    ? xasprintf("did you mean '%s'?", nearest)
+                          : elsewhere                ? xasprintf("move it to %s", elsewhere)
                           : all && strlen(all) < 200 ? xasprintf("use %s", all)
-                                              : xstrdup("remove it, or correct its name");
+                                                     : xstrdup("remove it, or correct its name");
     diagnostics_add(merge->diagnostics, merge->strict ? SEVERITY_ERROR : SEVERITY_WARNING,
                     "unknown-key", merge_origin(merge, member), fix, "%s has no key '%.200s'%s",
                     section, member->key, merge->strict ? "" : ", so it has no effect");

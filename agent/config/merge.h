@@ -21,9 +21,10 @@ typedef struct Merge {
     Origin document; /* the one being read */
     bool strict;     /* it is a GpuNode, where an unknown key is an error */
     bool node_config;
-    /* Of origins and of the objects that input can make large, which change only through it. */
+    bool finished; /* by spec_finish */
+    /* Until then, origins and the objects that input can make large change only through this. */
     JsonIndex index;
-    cJSON *containerd;         /* the TOML of several parts, until spec_finish writes it out */
+    cJSON *containerd;          /* the TOML of several parts, until spec_finish writes it out */
     const YamlNode *sorted_map; /* the large map that merge_is_shadowed saw last */
     const YamlNode **sorted_members;
     ScriptEffects effects;

@@ -31,6 +31,13 @@ static Origin on_line(Origin origin, int line)
     return origin;
 }
 
+static void enter_decoded_text(Origin *origin)
+{
+    if (!origin->file_line)
+        origin->file_line = origin->line;
+    origin->line = 1;
+}
+
 static PartKind sniff(const char *text, PartKind fallback)
 {
     text += strspn(text, " \t\n");
@@ -76,7 +83,7 @@ static bool decode(Splitter *splitter, Buffer *data, Origin *origin)
         return false;
     }
     if (data->data != before || data->size != size_before)
-        origin->line = 1;
+        enter_decoded_text(origin);
     return true;
 }
 
@@ -109,7 +116,7 @@ static void split_leaf(Splitter *splitter, const MimeEntity *entity, Origin orig
     if (text_equal(entity->encoding, "quoted-printable"))
         unwrap_quoted_printable(&data);
     else if (text_equal(entity->encoding, "base64") && unwrap_base64(&data))
-        origin.line = 1;
+        enter_decoded_text(&origin);
     if (!decode(splitter, &data, &origin))
         return;
     unwrap_line_ends(&data);

@@ -274,6 +274,7 @@ void spec_merge(Merge *merge, const YamlNode *spec)
 void spec_finish(Merge *merge)
 {
     json_index_clear(&merge->index);
+    merge->finished = true;
 }
 
 void spec_merge_json(Merge *merge, const cJSON *spec, Origin origin)

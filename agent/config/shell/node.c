@@ -33,7 +33,10 @@ static void split_labels(Shell *shell, const char *text, StringList *kept, cJSON
             json_set_string(lookup, "imds", bare);
             json_set(json_ensure_object(spec, "kubelet.labels"), key, lookup);
         } else {
-            shell_lost(shell, "the label %s", pair);
+            shell_warn(shell, "script-not-followed",
+                       "write the value out, or give it as {imds: PATH} under a GpuNode's "
+                       "kubelet.labels",
+                       "could not follow the label %s, so the result leaves it out", pair);
         }
     }
 }

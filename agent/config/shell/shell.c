@@ -50,23 +50,40 @@ Shell shell_fork(Shell *parent, bool only_exported)
     return child;
 }
 
+/* Where the name stands among the variables, or would. */
+static size_t place_of(const Shell *shell, const char *name)
+{
+    size_t low = 0, high = shell->variable_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (strcmp(shell->variables[middle].name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 Variable *shell_find(Shell *shell, const char *name)
 {
-    if (!shell_spend(shell, shell->variable_count))
+    if (!shell_spend(shell, 1))
         return NULL;
-    for (size_t i = 0; i < shell->variable_count; i++) {
-        if (text_equal(shell->variables[i].name, name))
-            return &shell->variables[i];
-    }
-    return NULL;
+    size_t place = place_of(shell, name);
+    return place < shell->variable_count && text_equal(shell->variables[place].name, name)
+               ? &shell->variables[place]
+               : NULL;
 }
 
 Variable *shell_assign(Shell *shell, const char *name, bool append)
 {
     Variable *variable = shell_find(shell, name);
     if (!variable) {
-        variable = ARRAY_APPEND(shell->variables, shell->variable_count);
-        variable->name = xstrdup(name);
+        size_t place = place_of(shell, name), later = shell->variable_count - place;
+        (void)shell_spend(shell, ITEM_WORK + later / 8);
+        (void)ARRAY_APPEND(shell->variables, shell->variable_count);
+        variable = &shell->variables[place];
+        memmove(variable + 1, variable, later * sizeof(*variable));
+        *variable = (Variable){.name = xstrdup(name)};
     }
     if (!append)
         list_clear(&variable->values);

@@ -30,7 +30,7 @@ typedef struct ScriptFile {
 typedef struct Setting {
     const char *name;
     Origin origin;
-    char *path; /* of that file, or NULL */
+    char *path;   /* of that file, or NULL */
     bool arrived; /* a call of bootstrap.sh has seen it */
 } Setting;
 
@@ -55,7 +55,7 @@ typedef struct Machine {
     Fragments kubelet_edits;
     LostEdit *lost_edits;
     size_t lost_edit_count;
-    StringList said;    /* warnings given, so that a loop gives each once */
+    StringList said; /* warnings given, so that a loop gives each once */
     Setting *settings;
     size_t setting_count;
     const char *part_text;  /* of the part being read, until it is noted as one that edits */
@@ -80,10 +80,10 @@ typedef struct Frame Frame;
 
 typedef struct Shell {
     Machine *machine;
-    Origin origin; /* of the command being read */
-    int fixed_line; /* of the call, within a script that has no lines in the userData; or 0 */
-    const Frame *frame; /* the command that this one runs within */
-    Variable *variables;
+    Origin origin;       /* of the command being read */
+    int fixed_line;      /* of the call, within a script that has no lines in the userData; or 0 */
+    const Frame *frame;  /* the command that this one runs within */
+    Variable *variables; /* sorted by name */
     size_t variable_count;
     const Syntax **functions;
     size_t function_count;
