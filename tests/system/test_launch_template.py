@@ -16,6 +16,10 @@ TENSORFLOW = "docker.io/tensorflow/tensorflow:2.12.0-gpu"
 GPU_TAINT = "nvidia.com/gpu=true:NoSchedule"
 TAG = "k8s.io/cluster-autoscaler/node-template/"
 TAKE_OVER = ["--url", "s3://b/k", "--sha256", "0" * 64]
+TRAINING = ["--instance-type", "p5.48xlarge", "--efa", "--capacity-reservation", "cr-0123456789abcdef0",
+            "--tag", "team=a"]
+RESERVED = [*TRAINING, "--capacity-type", "reserved", "--placement-group", "rack"]
+BLOCK = [*TRAINING, "--capacity-type", "capacity-block"]
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +63,7 @@ def capacity_by_tags(tags):
 
 @pytest.mark.parametrize("options", [
     [], ["--capacity-type", "spot", "--volume-kms-key", "alias/mine"],
-    ["--instance-type", "g5.xlarge,g6.xlarge", "--capacity-type", "spot"]])
+    ["--instance-type", "g5.xlarge,g6.xlarge", "--capacity-type", "spot"], RESERVED, BLOCK])
 def test_moto_takes_the_template_and_its_group(lab, aws, account, options):
     name = f"pool-{secrets.token_hex(4)}"
     arguments = [*options_of(account), "--name", name, *options, "-"]
@@ -73,7 +77,20 @@ def test_moto_takes_the_template_and_its_group(lab, aws, account, options):
                     AutoScalingGroupNames=[f"demo-{name}"])["AutoScalingGroups"]
 
 
+@pytest.mark.parametrize("options, expected", [
+    (BLOCK, {"capacityType": "CAPACITY_BLOCK"}), (RESERVED, {"instanceTypes": ["p5.48xlarge"]}),
+    (["--warm-pool", "1"], {"capacityType": "ON_DEMAND"})])
+def test_moto_takes_a_managed_node_group(lab, aws, account, options, expected):
+    arguments = ["--managed", "--subnet", account["subnet"], "--security-group", account["security-group"],
+                 "--role", "arn:aws:iam::111122223333:role/nodes", "--name", f"pool-{secrets.token_hex(4)}",
+                 *TAKE_OVER, *options, "-"]
+    aws.call("ec2", "create_launch_template", **request(lab, "json", *arguments, input=gpu_node()))
+    group = aws.call("eks", "create_nodegroup", **request(lab, "group", *arguments, input=gpu_node()))
+    assert group["nodegroup"].items() >= expected.items()
+
+
 @pytest.mark.parametrize("spec, options", [
+    ({}, RESERVED), ({}, [*BLOCK, "--managed"]), ({}, ["--managed", "--warm-pool", "1", *TAKE_OVER]),
     ({}, []), ({}, ["--managed"]), ({}, ["--managed", "--role", "nodes", *TAKE_OVER]),
     ({}, ["--role", "nodes", "--kubelet-version", "1.34", *TAKE_OVER]),
     ({}, ["--instance-type", "g5.xlarge,g6.xlarge", "--capacity-type", "spot", "--ami", "/my/ami"]),
@@ -168,6 +185,29 @@ def test_the_warm_pool_prepares_then_joins_with_just_its_policies(lab, aws, acco
     assert node.allocatable() == 1 and TENSORFLOW in node.images()
     allowed = actions_in(repository, "describe-cluster", "node-name", "lifecycle-hook")
     assert set(lab.aws.actions_of(node)) == {action.partition(":")[2] for action in allowed}
+
+
+@pytest.mark.slow
+def test_a_warm_instance_of_a_managed_group_joins_only_in_service(lab, new_node):
+    tarball, checksum = tarball_of_the_build(lab)
+    lab.web.serve_file("https://artifacts.example/warm.tar.gz", tarball)
+    arguments = ["--managed", "--warm-pool", "1", "--url", "https://artifacts.example/warm.tar.gz", "--sha256",
+                 checksum, "--subnet", "subnet-0a", "--role", "arn:aws:iam::111122223333:role/nodes", "-"]
+    document = gpu_node(gpu={}, kubelet={"taints": [GPU_TAINT]})
+    data = request(lab, "json", *arguments, input=document)["LaunchTemplateData"]
+    group = request(lab, "group", *arguments, input=document)
+    node = new_node(as_managed_node_group(lab, group, user_data_of(data), 29), gpuboot="absent",
+                    nodeadm_units=True, gpus=READY_DRIVER)
+    node.metadata["autoscaling/target-lifecycle-state"] = "Warmed:Stopped"
+    node.boot()
+    wait_until(lambda: "waiting in the warm pool" in node.journal("gpuboot"), "the preparation")
+    assert not node.object()
+
+    node.run("sync")
+    node.stop()
+    node.metadata["autoscaling/target-lifecycle-state"] = "InService"
+    node.boot().wait_status()
+    assert node.allocatable() == 1 and "CompleteLifecycleAction" not in lab.aws.actions_of(node)
 
 
 def test_the_policies_are_valid_and_have_each_call_that_gpuboot_makes(aws, repository):

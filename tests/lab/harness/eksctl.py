@@ -51,7 +51,7 @@ def node_config_part(spec):
 
 class NodeGroup:
     def __init__(self, text):
-        file = yaml.safe_load(text)
+        self.file = file = yaml.safe_load(text)
         insist((file["apiVersion"], file["kind"]) == ("eksctl.io/v1alpha5", "ClusterConfig"), "unknown kind")
         insist(file["metadata"].get("region"), "metadata.region must be set")
         key, = set(file) - {"apiVersion", "kind", "metadata"}
