@@ -19,6 +19,7 @@ from botocore import xform_name
 
 from gpusim import READY_DRIVER
 from harness import gpu_node, mime
+from harness.eksctl import NodeGroup
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", ROOT / "cloud-init/README.md", *sorted(ROOT.glob("docs/*.md")),
@@ -107,6 +108,14 @@ class Judge:
         if "--cli-input-json" in options:
             path = self.folder / options["--cli-input-json"].removeprefix("file://")
             botocore.validate.validate_parameters(json.loads(path.read_text()), shape)
+
+    def eksctl(self, arguments):
+        verb, noun, *rest = arguments
+        known = {"create": {"--config-file", "--install-nvidia-plugin=false"},
+                 "delete": {"--cluster", "--region", "--name"}}
+        assert noun == "nodegroup" and {word for word in rest if word.startswith("--")} == known[verb]
+        if verb == "create":
+            NodeGroup((self.folder / rest[rest.index("--config-file") + 1]).read_text())
 
     def helm(self, arguments):
         assert "affinity" in yaml.safe_load((self.folder / arguments[-1]).read_text())

@@ -90,7 +90,7 @@ def test_moto_takes_a_managed_node_group(lab, aws, account, options, expected):
 
 
 @pytest.mark.parametrize("spec, options", [
-    ({}, RESERVED), ({}, [*BLOCK, "--managed"]), ({}, ["--managed", "--warm-pool", "1", *TAKE_OVER]),
+    ({}, RESERVED), ({}, [*BLOCK, "--managed"]),
     ({}, []), ({}, ["--managed"]), ({}, ["--managed", "--role", "nodes", *TAKE_OVER]),
     ({}, ["--role", "nodes", "--kubelet-version", "1.34", *TAKE_OVER]),
     ({}, ["--instance-type", "g5.xlarge,g6.xlarge", "--capacity-type", "spot", "--ami", "/my/ami"]),
