@@ -181,7 +181,7 @@ void launch_template_set_security_groups(cJSON *data, const cJSON *groups)
         json_set(data, "SecurityGroupIds", cJSON_Duplicate(groups, true));
 }
 
-cJSON *launch_template_data(const Recipe *recipe)
+cJSON *launch_template_settings(const Recipe *recipe)
 {
     const PoolConfig *pool = &recipe->config.pool;
     cJSON *data = cJSON_CreateObject();
@@ -200,6 +200,12 @@ cJSON *launch_template_data(const Recipe *recipe)
     json_set_string(metadata, "HttpEndpoint", "enabled");
     json_set_string(metadata, "HttpTokens", "required");
     json_set_int(metadata, "HttpPutResponseHopLimit", 1);
+    return data;
+}
+
+cJSON *launch_template_data(const Recipe *recipe)
+{
+    cJSON *data = launch_template_settings(recipe);
     AUTO_FREE char *user_data =
         user_data_make(recipe, launch_template_leaves_ami_to_eks(recipe) ? MERGED_BY_NODE_GROUP
                                                                          : MERGED_BY_NOBODY);

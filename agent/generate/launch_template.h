@@ -22,7 +22,9 @@ bool launch_template_lacks_security_groups(const Recipe *recipe);
 /* Puts a copy of groups into each network interface of data, or into data if it lists none. */
 void launch_template_set_security_groups(cJSON *data, const cJSON *groups);
 
-/* LaunchTemplateData as far as the document gives it, with the userData as text. */
+/* LaunchTemplateData as far as the document gives it, without the userData. */
+cJSON *launch_template_settings(const Recipe *recipe);
+/* The same with the userData, as text. */
 cJSON *launch_template_data(const Recipe *recipe);
 /* The input of `aws ec2 create-launch-template`. */
 cJSON *launch_template_request(const Recipe *recipe);

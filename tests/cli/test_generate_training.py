@@ -123,7 +123,8 @@ def test_a_capacity_block_has_its_type_in_the_template_alone(template, group, st
     assert group(RESERVED, "--managed")["capacityType"] == "ON_DEMAND"
 
 
-@pytest.mark.parametrize("options, added", [([], {"kubernetes.io/cluster/demo": "owned"}), (["--managed"], {})])
+@pytest.mark.parametrize("options, added", [
+    ([], {"kubernetes.io/cluster/demo": "owned"}), (["--managed"], {})])
 def test_tags_go_on_instances_and_volumes(template, options, added):
     tags = {"Team": "a.b", "a.b": "", "cost": "007"}
     written = {each["ResourceType"]: by_key(each["Tags"])
@@ -157,7 +158,8 @@ def test_the_root_device_follows_the_ami_unless_it_is_given(template, stack, ami
     for data in (template({"ami": ami}), stack({}, "--ami", ami)[0]):
         assert [each["DeviceName"] for each in data["BlockDeviceMappings"]] == [device]
     for given in ("/dev/xvda", "/dev/sda1"):
-        assert template({"ami": ami}, "--volume-device", given)["BlockDeviceMappings"][0]["DeviceName"] == given
+        mapping, = template({"ami": ami}, "--volume-device", given)["BlockDeviceMappings"]
+        assert mapping["DeviceName"] == given
 
 
 @pytest.mark.parametrize("cause, pool, options", [

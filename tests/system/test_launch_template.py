@@ -190,9 +190,10 @@ def test_the_warm_pool_prepares_then_joins_with_just_its_policies(lab, aws, acco
 @pytest.mark.slow
 def test_a_warm_instance_of_a_managed_group_joins_only_in_service(lab, new_node):
     tarball, checksum = tarball_of_the_build(lab)
-    lab.web.serve_file("https://artifacts.example/warm.tar.gz", tarball)
-    arguments = ["--managed", "--warm-pool", "1", "--url", "https://artifacts.example/warm.tar.gz", "--sha256",
-                 checksum, "--subnet", "subnet-0a", "--role", "arn:aws:iam::111122223333:role/nodes", "-"]
+    url = "https://artifacts.example/warm.tar.gz"
+    lab.web.serve_file(url, tarball)
+    arguments = ["--managed", "--warm-pool", "1", "--url", url, "--sha256", checksum,
+                 "--subnet", "subnet-0a", "--role", "arn:aws:iam::111122223333:role/nodes", "-"]
     document = gpu_node(gpu={}, kubelet={"taints": [GPU_TAINT]})
     data = request(lab, "json", *arguments, input=document)["LaunchTemplateData"]
     group = request(lab, "group", *arguments, input=document)

@@ -1,7 +1,7 @@
 """What `eksctl create nodegroup` makes of a file, for the family AmazonLinux2023.
 
-It follows the source of eksctl 0.231: pkg/apis/eksctl.io/v1alpha5, pkg/nodebootstrap and pkg/cfn. It knows only the
-fields that `generate` writes, and refuses the others.
+It follows the source of eksctl 0.231: pkg/apis/eksctl.io/v1alpha5, pkg/nodebootstrap and pkg/cfn. It knows
+only the fields that `generate` writes, and refuses the others.
 """
 import re
 import secrets
@@ -76,8 +76,8 @@ class NodeGroup:
         insist(not (self.managed and "instanceProfileARN" in group.get("iam", {})),
                "instanceProfileARN is not supported for Managed Nodes")
         for key in self.labels:
-            insist(not re.match(r"(.*\.)?(kubernetes|k8s)\.io/", key) or re.fullmatch(KUBELETS_OWN_LABEL, key),
-                   f"the label {key} has a reserved prefix")
+            reserved = re.match(r"(.*\.)?(kubernetes|k8s)\.io/", key)
+            insist(not reserved or re.fullmatch(KUBELETS_OWN_LABEL, key), f"{key} has a reserved prefix")
         for taint in group.get("taints", []):
             insist(taint["effect"] in ("NoSchedule", "PreferNoSchedule", "NoExecute"), "invalid taint effect")
 
