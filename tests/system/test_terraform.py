@@ -147,7 +147,7 @@ def test_any_text_comes_out_of_opentofu_as_it_went_in(lab, workstation, tmp_path
         document = json.dumps({"apiVersion": "gpuboot/v1", "kind": "GpuNode", "spec": {
             "cluster": {"name": "demo"}, "pool": {"ami": AMI, "tags": tags}}}, ensure_ascii=False)
         document = re.sub("[\x7f-\xa0\u2028]", lambda found: f"\\u{ord(found[0]):04x}", document)
-        user_data = mime(*(f"#!/usr/bin/python3\n{text(60)}" for _ in range(4)), document)
+        user_data = mime(*(f"#!/usr/bin/python3\n{text(60)}{end}" for end in ("a", "$", "%\n", "\\\n")), document)
         message = decoded(request(lab, input=user_data)["LaunchTemplateData"]["UserData"])
         template = launch_template(lab, "--name", f"t{number}", input=user_data)
         # As a local value, the resource's userData needs no provider.
