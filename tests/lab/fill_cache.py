@@ -1,9 +1,11 @@
 """Downloads what the tests will need, so that it can overlap with the build."""
-from harness import aws_judges, cache, released
+from harness import aws_judges, cache, released, terraform
 
 if __name__ == "__main__":
     cache.fill()
     cache.debian_layer(["awscli"])
     cache.debian_layer(["python3-grpcio"])
     aws_judges.python()
+    if terraform.available():
+        terraform.programs()
     released.packages("0.1.0")

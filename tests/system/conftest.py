@@ -4,7 +4,7 @@ import os
 import pytest
 
 from gpusim import GpuSim, serve_nvidia
-from harness import Lab, upstream
+from harness import Lab, terraform, upstream
 from pulling.origin import Origin
 
 JOURNAL_LINES = 150
@@ -49,6 +49,16 @@ def new_module_node(lab):
 @pytest.fixture
 def origin(lab):
     return Origin(lab)
+
+
+@pytest.fixture(scope="module")
+def workstation(tmp_path_factory):
+    try:
+        workstation = terraform.Workstation(tmp_path_factory.mktemp("home"))
+    except upstream.Absent as reason:
+        pytest.skip(str(reason))
+    yield workstation
+    workstation.close()
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -47,16 +47,6 @@ output "group" { value = local.gpuboot_gpu }
 
 
 @pytest.fixture(scope="module")
-def workstation(tmp_path_factory):
-    try:
-        workstation = terraform.Workstation(tmp_path_factory.mktemp("home"))
-    except upstream.Absent as reason:
-        pytest.skip(str(reason))
-    yield workstation
-    workstation.close()
-
-
-@pytest.fixture(scope="module")
 def account(workstation):
     """What moto has for a pool to refer to, by the name of its option."""
     workstation.start_aws()

@@ -61,9 +61,9 @@ class Workstation:
             "AWS_ENDPOINT_URL": MOTO_URL, "AWS_REGION": aws_judges.REGION, "AWS_MAX_ATTEMPTS": "1",
             "AWS_ACCESS_KEY_ID": "made-up", "AWS_SECRET_ACCESS_KEY": "made-up"}
 
-    def run(self, folder, program, *arguments, status=0, input=""):
-        """Gives what it printed."""
-        with self.namespace.inside():
+    def run(self, folder, program, *arguments, status=0, input="", network=None):
+        """Gives what it printed. network can be the lab's, to reach a node."""
+        with (network or self.namespace).inside():
             result = subprocess.run([self.programs / program, *map(str, arguments)], cwd=folder, input=input,
                                     env=self.environment, text=True, capture_output=True, timeout=900)
         assert result.returncode == status, result.stdout + result.stderr
