@@ -48,7 +48,8 @@ static void add_launch_template(TerraformFile *file)
     Recipe *recipe = file->recipe;
     buffer_add(&file->text,
                "# Written by `gpuboot generate terraform --format launch-template`.\n");
-    cJSON *image_id = terraform_settle(file);
+    cJSON *image_id = terraform_resolve_ami(file);
+    launch_template_settle(recipe);
     warn_of_the_group(recipe);
     /* The request's own warning of a warm pool is for the AWS CLI. */
     recipe->config.pool.warm_size = 0;
@@ -78,5 +79,7 @@ char *terraform_make(Recipe *recipe, bool as_module)
         terraform_module_add(&file);
     else
         add_launch_template(&file);
+    terraform_warn_of_unused(recipe, "cpuLimit expireAfter consolidation consolidateAfter",
+                             "only Karpenter has it", "remove it");
     return buffer_take(&file.text);
 }

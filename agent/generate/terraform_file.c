@@ -63,15 +63,11 @@ static cJSON *find_image(TerraformFile *file)
     return terraform_look_up(file, "aws_ami", query, "id");
 }
 
-cJSON *terraform_settle(TerraformFile *file)
+cJSON *terraform_resolve_ami(TerraformFile *file)
 {
     cJSON *image_id = find_image(file);
-    /* However it was named, EC2 gets an id. */
     if (image_id)
         file->recipe->config.pool.ami_kind = AMI_ID;
-    launch_template_settle(file->recipe);
-    terraform_warn_of_unused(file->recipe, "cpuLimit expireAfter consolidation consolidateAfter",
-                             "only Karpenter has it", "remove it");
     return image_id;
 }
 

@@ -17,10 +17,10 @@ void terraform_file_clear(TerraformFile *file);
 cJSON *terraform_look_up(TerraformFile *file, const char *type, cJSON *arguments,
                          const char *result);
 /*
- * As launch_template_settle. Gives the AMI's id or the expression for it, which is NULL if EKS
- * picks the AMI, or if the cluster's version would be needed to find it.
+ * The AMI's id or the expression for it, after which the pool counts as having named an id. NULL if
+ * EKS picks the AMI, or if it cannot be found without the cluster's version.
  */
-cJSON *terraform_settle(TerraformFile *file);
+cJSON *terraform_resolve_ami(TerraformFile *file);
 /* Turns LaunchTemplateData into aws_launch_template's arguments, with a list for each block. */
 cJSON *terraform_arguments(TerraformFile *file, const cJSON *data);
 /* Warns of each of these fields of the pool that was given. */

@@ -15,7 +15,6 @@
 #define ROLE_NAME_LIMIT (64 - NAME_SUFFIX_LENGTH)
 #define TEMPLATE_NAME_LIMIT (125 - NAME_SUFFIX_LENGTH)
 #define MODULE_ROLE_SUFFIX "-eks-node-group"
-#define INSTANCE_TAG_LIMIT 50
 
 static void copy(cJSON *entry, const char *name, const cJSON *value)
 {
@@ -81,21 +80,8 @@ static void set_group(const Recipe *recipe, cJSON *entry)
         json_set(json_ensure_object(entry, "taints"), id, taint);
     }
     copy(entry, "tags", json_member(group, "Tags"));
-}
-
-/* The module gives `tags` to the IAM role too, which takes fewer characters than EC2 does. */
-static void set_instance_tags(const Recipe *recipe, cJSON *entry)
-{
-    const cJSON *tags = recipe->config.pool.tags, *tag = NULL;
-    cJSON *shared = json_member(entry, "tags");
-    cJSON_ArrayForEach (tag, tags)
-        cJSON_DeleteItemFromObjectCaseSensitive(shared, tag->string);
-    int added = cJSON_GetArraySize(shared) + !json_member(tags, "Name");
-    if (added + cJSON_GetArraySize(tags) > INSTANCE_TAG_LIMIT)
-        recipe_error(recipe, "pool.tags", "limit", "list fewer",
-                     "an instance has room for %d tags, and the module adds %d to the pool's",
-                     INSTANCE_TAG_LIMIT, added);
-    copy(entry, "launch_template_tags", tags);
+    /* The module gives `tags` to the IAM role too, which takes fewer characters than EC2 does. */
+    copy(entry, "launch_template_tags", pool->tags);
 }
 
 static void allow_the_tarball(TerraformFile *file, const char *object, cJSON *entry)
@@ -167,7 +153,11 @@ static void set_template(TerraformFile *file, cJSON *entry)
     static const char *const same_name[] = {"capacity_reservation_specification",
                                             "instance_market_options", "placement",
                                             "metadata_options"};
-    AUTO_JSON cJSON *data = launch_template_data(file->recipe);
+    /* The userData is judged with the parts, since the module adds one and a template does not. */
+    Recipe without_scripts = *file->recipe;
+    without_scripts.config.pool.take_over_url = NULL;
+    without_scripts.cloud_init_parts = (Parts){0};
+    AUTO_JSON cJSON *data = launch_template_data(&without_scripts);
     AUTO_JSON cJSON *arguments = terraform_arguments(file, data);
     json_set(json_ensure_object(entry, "block_device_mappings"), "root",
              object_of(json_member(arguments, "block_device_mappings")->child));
@@ -197,38 +187,51 @@ static void set_parts(const Recipe *recipe, cJSON *entry)
                             MODULE_DELIMITER);
         cJSON *item = json_append_object(entry, "cloudinit_pre_nodeadm");
         json_set_string(item, "content_type", part->type);
-        json_set_printf(item, "content", "%s%s", part->text,
-                        text_ends_with(part->text, "\n") ? "" : "\n");
+        /* One line end at its close, as a node gets it from the other formats. */
+        int length = (int)strlen(part->text) - text_ends_with(part->text, "\n") -
+                     text_ends_with(part->text, "\n\n");
+        json_set_printf(item, "content", "%.*s\n", length, part->text);
     }
 }
 
-/* Returns false if the pool cannot be a managed node group. */
-static bool make_managed(Recipe *recipe)
+static void settle(Recipe *recipe)
 {
+    const Config *config = &recipe->config;
+    const PoolConfig *pool = &config->pool;
     const char *fix = "remove it, or use --format launch-template";
-    if (recipe->config.pool.warm_size) {
-        recipe_error(recipe, "pool.warmPool", "conflict", fix,
-                     "a warm pool needs a lifecycle hook, which the module's group cannot have");
-        return false;
-    }
-    if (!json_bool(recipe->config.document, "spec.pool.managed", true))
+    launch_template_settle_pool(recipe);
+    if (pool->warm_size)
+        recipe_error(recipe, "pool.warmPool", "not-supported", fix,
+                     "the module has no input for a warm pool");
+    if (config->report.hook_name)
+        recipe_error(recipe, "report.lifecycleHook.name", "conflict", fix,
+                     "the module's node group can have no lifecycle hook of yours");
+    if (config->report.resource)
+        recipe_warning(recipe, "report.cloudFormation.resource", "no-effect",
+                       "remove it, unless a stack waits for these signals",
+                       "Terraform waits for no signal from the nodes");
+    if (!json_bool(config->document, "spec.pool.managed", true))
         recipe_warning(recipe, "pool.managed", "no-effect", fix,
                        "pool.managed is false, but the module's node group is a managed one");
-    recipe->config.pool.managed = true;
-    return true;
+    if ((pool->capacity_reservation || pool->placement_group || pool->efa) &&
+        pool->subnets.count == 0)
+        recipe_warning(recipe, "pool.subnets", "missing-field",
+                       "name one with pool.subnets or --subnet, or merge subnet_ids into the entry",
+                       "the nodes must share one Availability Zone, and the module would spread "
+                       "them over all of its subnets");
 }
 
 void terraform_module_add(TerraformFile *file)
 {
     Recipe *recipe = file->recipe;
-    if (!make_managed(recipe))
-        return;
+    recipe->config.pool.managed = true;
     buffer_printf(&file->text,
                   "# Written by `gpuboot generate terraform`, for terraform-aws-modules/eks 21.\n"
                   "# Add this line to the module's eks_managed_node_groups:\n"
                   "#   \"%s\" = local.%s\n",
                   recipe->config.pool.name, file->label);
-    cJSON *image_id = terraform_settle(file);
+    cJSON *image_id = terraform_resolve_ami(file);
+    settle(recipe);
 
     AUTO_JSON cJSON *locals = cJSON_CreateObject();
     cJSON *entry = json_ensure_object(locals, file->label);
@@ -236,7 +239,6 @@ void terraform_module_add(TerraformFile *file)
     set_ami(recipe, image_id, entry);
     set_role(file, entry);
     set_group(recipe, entry);
-    set_instance_tags(recipe, entry);
     set_template(file, entry);
     set_parts(recipe, entry);
     hcl_add_block(&file->text, "locals", locals);

@@ -93,7 +93,8 @@ def test_what_packer_bakes_installs_and_pulls_nothing(lab, workstation, new_node
     node.write("/etc/rpm/macros", "%_dbpath /var/lib/rpm\n")
     node.write("/etc/dnf/vars/releasever", "2023\n")
     node.write("/etc/sudoers.d/ec2-user", "ec2-user ALL=(ALL) NOPASSWD:ALL\n", 0o440)
-    describe_system_to_rpm(node.boot(), folder)
+    (folder / "rpm").mkdir()
+    describe_system_to_rpm(node.boot(), folder / "rpm")
     node.run("useradd --system sshd && useradd -m -p '*' ec2-user && mkdir -p /run/sshd && ssh-keygen -A && "
              "ssh-keygen -t ed25519 -N '' -f /root/key && mv /root/key.pub /etc/ssh/user-key && "
              "systemd-run /usr/sbin/sshd -D -f /dev/null -o AuthorizedKeysFile=/etc/ssh/user-key")

@@ -15,9 +15,10 @@ from harness.launchers import as_managed_node_group, generate, serve_tarball, ta
 GPU_TAINT = "nvidia.com/gpu=true:NoSchedule"
 AMI = "ami-0123456789abcdef0"
 TAKE_OVER = ["--url", "s3://b/${k}.tar.gz", "--sha256", "0" * 64]
-TRAINING = ["--instance-type", "p5.48xlarge", "--efa", "--placement-group", "ring ${a}",
-            "--capacity-reservation", "cr-0123456789abcdef0", "--tag", 'Team=%{ml} "a\\b"',
-            "--tag", "for=${x}", "--tag", "Name=trainer"]
+TRAINING = ["--instance-type", "p5.48xlarge", "--efa", "--capacity-reservation", "cr-0123456789abcdef0",
+            "--tag", 'Team=%{ml} "a\\b"', "--tag", "for=${x}", "--tag", "Name=trainer"]
+RESERVED = ["--capacity-type", "reserved", "--placement-group", "ring ${a}", *TRAINING]
+BLOCK = ["--capacity-type", "capacity-block", *TRAINING]
 AWKWARD = r"""${HOME} $${HOME} $$${HOME} %{if x} %%{ "quoted" 'single' \n \\ \${a}
 EOT
   EOT_
@@ -102,8 +103,7 @@ def test_the_aws_provider_takes_both_formats_and_fmt_changes_nothing(lab, workst
         [], ["--managed", *TAKE_OVER], ["--kubelet-version", "1.34", "--role", "nodes", *TAKE_OVER],
         ["--ami", AMI, "--instance-profile", "arn:aws:iam::111122223333:instance-profile/nodes",
          "--security-group", "sg-0abc1234", "--capacity-type", "spot", "--volume-kms-key", "alias/mine"],
-        ["--ami", "/my/ami", "--capacity-type", "reserved", "--security-group", "sg-0abc1234", *TRAINING],
-        ["--managed", "--capacity-type", "capacity-block", *TRAINING]]
+        ["--ami", "/my/ami", "--security-group", "sg-0abc1234", *RESERVED], ["--managed", *BLOCK]]
     workstation.open(tmp_path, **{
         name: make(lab, "--name", name, *options) for number, options in enumerate(variants)
         for name, make in ((f"{number}-template", launch_template), (f"{number}-group", node_group))})
@@ -189,9 +189,7 @@ def in_order(data):
 def test_the_provider_makes_the_template_of_the_aws_cli_and_it_boots(
         lab, workstation, account, new_node, tmp_path):
     common = given(account, "instance-profile", "security-group")
-    variants = {"plain": [], "spot": ["--capacity-type", "spot"],
-                "reserved": ["--capacity-type", "reserved", *TRAINING],
-                "block": ["--capacity-type", "capacity-block", *TRAINING]}
+    variants = {"plain": [], "spot": ["--capacity-type", "spot"], "reserved": RESERVED, "block": BLOCK}
     workstation.apply(tmp_path, **{
         name: launch_template(lab, "--name", name, "--ami", "/my/ami", "--volume-kms-key", "alias/mine",
                               *common, *options) for name, options in variants.items()})
@@ -224,7 +222,7 @@ output "given" { value = local.groups }
 output "taken" { value = module.inputs.groups }
 output "made" { value = module.eks.eks_managed_node_groups }
 """
-LONG_NAME = "a-name-as-long-as-the-module-has-room"[:36]
+LONG_NAME = "the-longest-name-".ljust(36, "x")
 
 
 @pytest.fixture(scope="module")
@@ -241,7 +239,8 @@ def applied(lab, workstation, account, tmp_path_factory):
     variants = {
         "stock": TAKE_OVER, "a": ["--ami", "/my/ami", "--capacity-type", "spot", "--role", "nodes"],
         LONG_NAME: [*given(account, "ami", "subnet", "security-group"), "--volume-kms-key", "alias/mine"],
-        "block": [*given(account, "ami", "security-group"), "--capacity-type", "capacity-block", *TRAINING]}
+        "block": [*given(account, "ami", "security-group"), *BLOCK],
+        "reserved": [*given(account, "ami", "security-group"), *RESERVED]}
     files = {name: node_group(lab, "--name", name, *options) for name, options in variants.items()}
     lines = "".join(re.search(r"#   (.*\n)", text)[1] for text in files.values())
     return workstation.apply(folder, **files, main=CLUSTER.replace("SUBNET", account["subnet"]).replace(
@@ -259,7 +258,7 @@ def made(workstation, applied, name):
 @pytest.mark.slow
 def test_the_module_knows_every_input(applied):
     """Terraform drops an attribute that a variable's type lacks, and says nothing."""
-    assert len(applied["given"]) == 4 and is_within(applied["given"], applied["taken"])
+    assert len(applied["given"]) == 5 and is_within(applied["given"], applied["taken"])
     assert not is_within({"stock": {"user_data": "x"}}, applied["taken"])
 
 
@@ -281,17 +280,18 @@ def test_the_module_leaves_a_stock_ami_to_eks(workstation, applied):
 
 
 @pytest.mark.slow
-def test_the_module_makes_a_pool_for_training(lab, workstation, account, applied):
-    group, data = made(workstation, applied, "block")
-    wanted = request(lab, "--managed", "--capacity-type", "capacity-block", *given(account, "ami"),
-                     *TRAINING)["LaunchTemplateData"]
+@pytest.mark.parametrize("name, options, capacity", [("block", BLOCK, "CAPACITY_BLOCK"),
+                                                     ("reserved", RESERVED, "ON_DEMAND")])
+def test_the_module_makes_a_pool_for_training(lab, workstation, account, applied, name, options, capacity):
+    group, data = made(workstation, applied, name)
+    wanted = request(lab, "--managed", *given(account, "ami"), *options)["LaunchTemplateData"]
     tags = {each["ResourceType"]: each["Tags"] for each in data["TagSpecifications"]}
     for each in wanted.pop("TagSpecifications"):
         assert all(tag in tags[each["ResourceType"]] for tag in each["Tags"])
     del wanted["UserData"]
     assert is_within(wanted, in_order(data)), data
-    assert group["capacityType"] == "CAPACITY_BLOCK" and len(data["NetworkInterfaces"]) == 32
-    own = applied["made"]["block"]["security_group_id"]
+    assert group["capacityType"] == capacity and len(data["NetworkInterfaces"]) == 32
+    own = applied["made"][name]["security_group_id"]
     assert all({own, account["security-group"]} < set(each["Groups"]) for each in data["NetworkInterfaces"])
     found, = workstation.aws("ec2", "describe_security_groups", GroupIds=[own])["SecurityGroups"]
     for direction in ("IpPermissions", "IpPermissionsEgress"):
