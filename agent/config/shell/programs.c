@@ -120,7 +120,10 @@ static Outcome follow_sed(Shell *shell, const Call *call)
         return follow_unknown(shell, call);
     AUTO_FREE char *input = sed.path ? files_read(shell, sed.path) : read_input(shell);
     AUTO_FREE char *output = NULL;
-    if (value_is_known(input) && shell_spend(shell, sed_cost(&sed, input)))
+    /* One that is too costly is only not followed, and leaves room for the rest of the script. */
+    size_t cost = sed_cost(&sed, input);
+    if (shell_spend(shell, strlen(input)) && value_is_known(input) &&
+        cost < shell->machine->work_left / 4 && shell_spend(shell, cost))
         output = sed_run(&sed, input);
     if (!output)
         return follow_unknown(shell, call);

@@ -9,6 +9,7 @@
 #define SCRIPT_LIMIT 2048
 #define PATTERN_LIMIT 200
 #define REPEAT_LIMIT 5
+#define ANCHOR_LIMIT 4
 #define LINE_LIMIT 2048
 #define COMMAND_LIMIT 8
 #define GROUP_COUNT 10
@@ -36,7 +37,8 @@ typedef struct Program {
 
 static bool is_in_place_option(const char *word)
 {
-    return text_after(word, "--in-place") || (*word == '-' && word[1 + strspn(word + 1, "Ern")] == 'i');
+    return text_after(word, "--in-place") ||
+           (*word == '-' && word[1 + strspn(word + 1, "Ern")] == 'i');
 }
 
 bool sed_edits_in_place(char *const *arguments)
@@ -71,9 +73,20 @@ bool sed_read_call(char *const *arguments, SedCall *ret)
     return ret->script.size > 0 && ret->script.size <= SCRIPT_LIMIT && count <= first_path + 1;
 }
 
-size_t sed_cost(const SedCall *call, const char *input)
+static size_t output_limit(const SedCall *call, const char *input)
 {
     return COMPILE_WORK + BYTE_WORK * (call->script.size + strlen(input));
+}
+
+/* A search can start at each byte of a line and run to its end. */
+size_t sed_cost(const SedCall *call, const char *input)
+{
+    size_t cost = output_limit(call, input);
+    for (size_t length; *input; input += length + (input[length] == '\n')) {
+        length = strcspn(input, "\n");
+        cost += length * length / 2;
+    }
+    return cost;
 }
 
 /* Takes the text up to the delimiter, which a backslash makes an ordinary character. */
@@ -89,15 +102,17 @@ static const char *take_delimited(const char *text, char delimiter, Buffer *ret)
 
 static bool is_tame(const char *pattern)
 {
-    size_t repeats = 0;
+    size_t repeats = 0, anchors = 0;
     for (const char *at = pattern; *at; at++) {
         repeats += strchr("*+?", *at) != NULL;
+        anchors += *at == '^' || *at == '$' || (*at == '\\' && at[1] && strchr("bB<>`'", at[1]));
         bool counts = *at == '{' && (isdigit((unsigned char)at[1]) || at[1] == ',');
         bool odd_escape = *at == '\\' && isalnum((unsigned char)at[1]) && !strchr("sSwWbB", at[1]);
         if (counts || odd_escape)
             return false;
     }
-    return *pattern && strlen(pattern) <= PATTERN_LIMIT && repeats <= REPEAT_LIMIT;
+    return *pattern && strlen(pattern) <= PATTERN_LIMIT && repeats <= REPEAT_LIMIT &&
+           anchors <= ANCHOR_LIMIT;
 }
 
 static const char *take_pattern(const char *text, bool extended, Pattern *ret)
@@ -163,7 +178,9 @@ static const char *take_edit(const char *text, bool extended, Edit *ret)
     ret->letter = *text;
     if (*text && strchr("aic", *text))
         return take_lines(text + 1, &ret->text);
-    text = *text == 's' ? take_substitution(text + 1, extended, ret) : *text == 'd' ? text + 1 : NULL;
+    text = *text == 's'   ? take_substitution(text + 1, extended, ret)
+           : *text == 'd' ? text + 1
+                          : NULL;
     return text && strchr(";\n", text[strspn(text, " \t")]) ? text : NULL;
 }
 
@@ -178,7 +195,8 @@ static void program_clear(Program *program)
     }
 }
 
-static bool add_replacement(Buffer *out, const char *text, const char *line, const regmatch_t *groups)
+static bool add_replacement(Buffer *out, const char *text, const char *line,
+                            const regmatch_t *groups)
 {
     for (; *text; text++) {
         bool is_group = *text == '\\' && isdigit((unsigned char)text[1]);
@@ -246,7 +264,7 @@ char *sed_run(const SedCall *call, const char *input)
             return NULL;
     }
     AUTO_BUFFER Buffer out = {0};
-    size_t size_limit = sed_cost(call, input);
+    size_t size_limit = output_limit(call, input);
     for (size_t number = 1; *input; number++) {
         const char *end = strchrnul(input, '\n');
         AUTO_FREE char *line = xstrndup(input, (size_t)(end - input));
