@@ -120,6 +120,18 @@ class Judge:
     def helm(self, arguments):
         assert "affinity" in yaml.safe_load((self.folder / arguments[-1]).read_text())
 
+    def terraform(self, arguments):
+        assert arguments == ["apply"]
+
+    def packer(self, arguments):
+        """A build gives each variable that has no default, and no other than the template's."""
+        verb, *rest, template = arguments
+        variables = dict(re.findall(r'(?ms)^variable "(\w+)" (.*?)^}', (self.folder / template).read_text()))
+        given = dict(word.split("=") for word in rest if word != "-var")
+        needed = {name for name, body in variables.items() if not re.search(r"default +=", body)}
+        assert (verb, rest) == ("init", []) or verb == "build" and needed <= set(given) <= set(variables)
+        assert all((self.folder / given[name]).is_file() for name in ("package", "document") if given)
+
     def cmake(self, arguments):
         known = output_of("cmake", "--help") + subprocess.run(
             ["cmake", "--install"], text=True, capture_output=True).stderr
@@ -168,7 +180,9 @@ def test_every_block_is_of_a_kind_that_is_checked():
     fences = sum(page.read_text().count("```") for page in PAGES)
     # test_new_step.py builds these.
     in_c = [block for block in blocks("c") if block.id.startswith("contributing.md")]
-    assert len(blocks("sh", "console", "yaml", "text", "python") + in_c) * 2 == fences
+    # test_terraform.py gives these to the module.
+    in_hcl = [block for block in blocks("hcl") if block.id.startswith("terraform.md")]
+    assert len(blocks("sh", "console", "yaml", "text", "python") + in_c + in_hcl) * 2 == fences
 
 
 @pytest.mark.parametrize("text", blocks("sh"))
@@ -195,7 +209,7 @@ def test_the_examples_in_the_help(run_example, lab):
 
 @pytest.mark.parametrize("mistake", [
     "gpuboot check --jsn node.yaml", "sudo gpuboot status --jsn", "aws ec2 get-console-output --id i-1",
-    "sudo tests/lab/demo --type a.b", "terraform apply", "sudo apt-get install ./gpuboot.deb"])
+    "sudo tests/lab/demo --type a.b", "pulumi up", "sudo apt-get install ./gpuboot.deb"])
 def test_a_wrong_example_is_caught(run_example, mistake):
     with pytest.raises((AssertionError, AttributeError)):
         run_example(mistake)

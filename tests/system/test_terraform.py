@@ -203,7 +203,6 @@ def test_the_provider_makes_the_template_of_the_aws_cli_and_it_boots(
 
 CLUSTER = """
 data "aws_subnet" "any" { id = "SUBNET" }
-locals { groups = GROUPS }
 module "eks" {
   source                  = "./eks"
   name                    = "demo"
@@ -226,7 +225,7 @@ LONG_NAME = "the-longest-name-".ljust(36, "x")
 
 
 @pytest.fixture(scope="module")
-def applied(lab, workstation, account, tmp_path_factory):
+def applied(lab, workstation, account, repository, tmp_path_factory):
     """The outputs of the real module, given a node group of each kind."""
     folder = tmp_path_factory.mktemp("module")
     try:
@@ -237,14 +236,18 @@ def applied(lab, workstation, account, tmp_path_factory):
     shutil.copy(folder / "eks/variables.tf", folder / "inputs")
     (folder / "inputs/outputs.tf").write_text('output "groups" { value = var.eks_managed_node_groups }\n')
     variants = {
-        "stock": TAKE_OVER, "a": ["--ami", "/my/ami", "--capacity-type", "spot", "--role", "nodes"],
+        "gpu": TAKE_OVER, "a": ["--ami", "/my/ami", "--capacity-type", "spot", "--role", "nodes"],
         LONG_NAME: [*given(account, "ami", "subnet", "security-group"), "--volume-kms-key", "alias/mine"],
         "block": [*given(account, "ami", "security-group"), *BLOCK],
         "reserved": [*given(account, "ami", "security-group"), *RESERVED]}
     files = {name: node_group(lab, "--name", name, *options) for name, options in variants.items()}
     lines = "".join(re.search(r"#   (.*\n)", text)[1] for text in files.values())
-    return workstation.apply(folder, **files, main=CLUSTER.replace("SUBNET", account["subnet"]).replace(
-        "GROUPS", f"{{\n{lines}}}"))
+    # The guide's longer example wins, and so spares the module a parameter that moto lacks.
+    examples = re.findall(r"(?s)```hcl\neks_managed_node_groups = (.*?)\n```",
+                          (repository / "docs/terraform.md").read_text())
+    return workstation.apply(
+        folder, **files, main=CLUSTER.replace("SUBNET", account["subnet"]),
+        groups=f"locals {{\n  groups = merge({{\n{lines}}}, {', '.join(examples)})\n}}\n")
 
 
 def made(workstation, applied, name):
@@ -259,20 +262,20 @@ def made(workstation, applied, name):
 def test_the_module_knows_every_input(applied):
     """Terraform drops an attribute that a variable's type lacks, and says nothing."""
     assert len(applied["given"]) == 5 and is_within(applied["given"], applied["taken"])
-    assert not is_within({"stock": {"user_data": "x"}}, applied["taken"])
+    assert not is_within({"gpu": {"user_data": "x"}}, applied["taken"])
 
 
 @pytest.mark.slow
 def test_the_module_leaves_a_stock_ami_to_eks(workstation, applied):
-    group, data = made(workstation, applied, "stock")
+    group, data = made(workstation, applied, "gpu")
     assert group["amiType"] == "AL2023_x86_64_NVIDIA" and "ImageId" not in data
     assert group["scalingConfig"] == {"minSize": 0, "maxSize": 10, "desiredSize": 0}
     assert group["taints"] == [{"key": "nvidia.com/gpu", "value": "true", "effect": "NO_SCHEDULE"}]
     assert group["labels"]["example.com/pool"] == "inference"
     assert group["tags"]["k8s.io/cluster-autoscaler/node-template/resources/nvidia.com/gpu"] == "2"
     assert [part.get_payload() for part in email.message_from_string(decoded(data["UserData"])).get_payload()
-            ] == [part["content"] for part in applied["given"]["stock"]["cloudinit_pre_nodeadm"]]
-    role = applied["made"]["stock"]["iam_role_name"]
+            ] == [part["content"] for part in applied["given"]["gpu"]["cloudinit_pre_nodeadm"]]
+    role = applied["made"]["gpu"]["iam_role_name"]
     policy, = workstation.aws("iam", "list_role_policies", RoleName=role)["PolicyNames"]
     statement, = workstation.aws("iam", "get_role_policy", RoleName=role,
                                  PolicyName=policy)["PolicyDocument"]["Statement"]

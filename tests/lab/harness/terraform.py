@@ -66,7 +66,7 @@ class Workstation:
         with (network or self.namespace).inside():
             result = subprocess.run([self.programs / program, *map(str, arguments)], cwd=folder, input=input,
                                     env=self.environment, text=True, capture_output=True, timeout=900)
-        assert result.returncode == status, result.stdout + result.stderr
+        assert result.returncode == status, result.stdout[-4000:] + result.stderr
         return result.stdout + (result.stderr if status else "")
 
     def open(self, folder, **files):
