@@ -25,7 +25,7 @@ def settings(result):
 
 @pytest.mark.parametrize("options", [
     [], TAKE_OVER, ["--ami", "ami-0abc1234", *TAKE_OVER], ["--security-group", "sg-0abc1234"],
-    ["--ami", "/my/ami"], ["--ami", "my-gpu-*"], WHOLE_TEMPLATE, [*TEMPLATE, "--managed", "--ami", "/my/ami"]])
+    ["--ami", "/my/ami"], ["--ami", "my-gpu-*"], WHOLE_TEMPLATE, [*WHOLE_TEMPLATE, "--ami", "/my/ami"]])
 def test_a_plain_pool_gets_no_warning(terraform, options):
     assert terraform("--instance-type", "g5.xlarge", *options).stderr == ""
 

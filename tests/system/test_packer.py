@@ -88,10 +88,8 @@ def test_the_amazon_plugin_has_each_setting(repository):
 @pytest.mark.slow
 def test_what_packer_bakes_installs_and_pulls_nothing(lab, workstation, new_node, folder, packages):
     lab.registry.add(TENSORFLOW)
-    node = new_node(None, instance_type="m5.xlarge", gpuboot="never", gpus={})
-    node.add_layer(cache.debian_layer(["dnf", "gpg", "gpg-agent", "openssh-server", "rpm"]))
-    node.write("/etc/rpm/macros", "%_dbpath /var/lib/rpm\n")
-    node.write("/etc/dnf/vars/releasever", "2023\n")
+    node = new_node(None, instance_type="m5.xlarge", gpuboot="never", gpus={"package_manager": "dnf"})
+    node.add_layer(cache.debian_layer(["openssh-server"]))
     node.write("/etc/sudoers.d/ec2-user", "ec2-user ALL=(ALL) NOPASSWD:ALL\n", 0o440)
     (folder / "rpm").mkdir()
     describe_system_to_rpm(node.boot(), folder / "rpm")

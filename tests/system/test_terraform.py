@@ -210,6 +210,7 @@ module "eks" {
   vpc_id                  = data.aws_subnet.any.vpc_id
   subnet_ids              = [data.aws_subnet.any.id]
   enable_irsa             = false
+  service_ipv4_cidr       = "10.100.0.0/16"
   dataplane_wait_duration = "0s"
   eks_managed_node_groups = local.groups
 }
