@@ -55,10 +55,12 @@ def test_the_package_decides_the_architecture(workstation, folder, package, expe
 
 @pytest.mark.parametrize("name, value, words", [
     ("kubernetes_version", "1.34.3", "two numbers"), ("package", "gpuboot_amd64.deb", ".x86_64.rpm"),
-    ("instance_type", "g5.xlarge,g6.xlarge", "one instance type"), ("document", "absent.yaml", "absent.yaml")])
+    ("instance_type", "g5.xlarge,g6.xlarge", "one instance type"),
+    ("document", "absent.yaml", "absent.yaml")])
 def test_a_wrong_value_is_refused_before_anything_is_launched(workstation, folder, name, value, words):
     with_null_source(folder)
-    assert words in workstation.run(folder, "packer", "validate", *options(**{name: value}), TEMPLATE, status=1)
+    assert words in workstation.run(folder, "packer", "validate", *options(**{name: value}), TEMPLATE,
+                                    status=1)
 
 
 def test_the_amazon_plugin_has_each_setting(repository):
@@ -98,7 +100,8 @@ def test_what_packer_bakes_installs_and_pulls_nothing(lab, workstation, new_node
              "systemd-run /usr/sbin/sshd -D -f /dev/null -o AuthorizedKeysFile=/etc/ssh/user-key")
     wait_until(lambda: ":22 " in node.output("ss -ltn"), "sshd")
     (folder / "key").write_text(node.read("/root/key"))
-    with_null_source(folder, f'ssh_host = "{node.ip}"\nssh_username = "ec2-user"\nssh_private_key_file = "key"')
+    with_null_source(folder,
+                     f'ssh_host = "{node.ip}"\nssh_username = "ec2-user"\nssh_private_key_file = "key"')
     package, = packages.glob("*.rpm")
     workstation.run(folder, "packer", "build", *options(package=package), TEMPLATE, network=lab.network)
     assert node.output("ls -d /etc/ssh/ssh_host_* /var/tmp/gpuboot*; cat /etc/machine-id", check=False) == ""

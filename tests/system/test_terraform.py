@@ -22,8 +22,7 @@ BLOCK = ["--capacity-type", "capacity-block", *TRAINING]
 AWKWARD = r"""${HOME} $${HOME} $$${HOME} %{if x} %%{ "quoted" 'single' \n \\ \${a}
 EOT
   EOT_
-	a tab, and $
-"""
+""" + "\ta tab, and $\n"
 SCRIPT = f"#!/bin/bash\ncat >/root/awkward <<'END'\n{AWKWARD}END\n"
 USER_DATA = mime(SCRIPT, gpu_node(
     gpu={"sharing": {"mode": "time-slicing", "replicas": 2}},
@@ -80,7 +79,8 @@ def request(lab, *options, input=USER_DATA):
 
 
 def stored(workstation, **selector):
-    version, = workstation.aws("ec2", "describe_launch_template_versions", **selector)["LaunchTemplateVersions"]
+    answer = workstation.aws("ec2", "describe_launch_template_versions", **selector)
+    version, = answer["LaunchTemplateVersions"]
     return version["LaunchTemplateData"]
 
 
@@ -114,6 +114,7 @@ def test_the_aws_provider_takes_both_formats_and_fmt_changes_nothing(lab, workst
 PIECES = ["$", "$", "%", "%", "{", "{", "}", "~", "${", "%{", "$${", "%%{", "${~", '"', "'", "\\", "\\n",
           "\\u0041", " ", "  ", "\t", "\n", "\n", "\n\n", "\nEOT\n", "\n  EOT_\n", "<<EOT", "#", "/*", "a",
           "for", "null", "="]
+ENDS = ["a", "$", "%\n", "\\\n"]
 RARE_PIECES = ["\r", "\x01", "\x7f", "\x85", "\u00a0", "\u00e9", "\u2028", "\u4e16", "\U0001f680"]
 
 
@@ -137,12 +138,13 @@ def test_any_text_comes_out_of_opentofu_as_it_went_in(lab, workstation, tmp_path
         document = json.dumps({"apiVersion": "gpuboot/v1", "kind": "GpuNode", "spec": {
             "cluster": {"name": "demo"}, "pool": {"ami": AMI, "tags": tags}}}, ensure_ascii=False)
         document = re.sub("[\x7f-\xa0\u2028]", lambda found: f"\\u{ord(found[0]):04x}", document)
-        user_data = mime(*(f"#!/usr/bin/python3\n{text(60)}{end}" for end in ("a", "$", "%\n", "\\\n")), document)
+        user_data = mime(*(f"#!/usr/bin/python3\n{text(60)}{end}" for end in ENDS), document)
         message = decoded(request(lab, input=user_data)["LaunchTemplateData"]["UserData"])
         template = launch_template(lab, "--name", f"t{number}", input=user_data)
         # As a local value, the resource's userData needs no provider.
         files[f"t{number}"] = "{}output \"t{}\" {{\n  value = {}\n}}\n".format(
-            template.rpartition('resource "aws')[0], number, re.findall(r"\n  user_data += (.*)", template)[-1])
+            template.rpartition('resource "aws')[0], number,
+            re.findall(r"\n  user_data += (.*)", template)[-1])
         files[f"g{number}"] = node_group(lab, "--name", f"g{number}", input=user_data) + (
             f'output "g{number}" {{\n  value = local.gpuboot_g{number}\n}}\n')
         expected[number] = message, tags
@@ -170,7 +172,7 @@ def test_the_parts_that_opentofu_renders_take_a_stock_ami_over(lab, workstation,
 
 def is_within(part, whole):
     if isinstance(part, dict):
-        return isinstance(whole, dict) and all(is_within(value, whole.get(key)) for key, value in part.items())
+        return isinstance(whole, dict) and all(is_within(part[key], whole.get(key)) for key in part)
     if isinstance(part, list):
         return len(part) == len(whole or []) and all(map(is_within, part, whole))
     return part == whole

@@ -30,7 +30,8 @@ def programs():
         with cache.conda_environment(*PACKAGES) as environment:
             for name in ("tofu", "packer"):
                 shutil.move(environment / "bin" / name, folder)
-            shutil.move(environment / "plugins/registry.terraform.io", folder / "mirror/registry.opentofu.org")
+            shutil.move(environment / "plugins/registry.terraform.io",
+                        folder / "mirror/registry.opentofu.org")
     if not available():
         raise upstream.Absent("OpenTofu and Packer come from conda-forge, which takes micromamba on x86-64")
     return cache.entry("terraform", PACKAGES, build)
