@@ -109,7 +109,8 @@ def test_mig_devices_that_another_program_lays_out_can_be_listed(gpuboot, check)
 
 @pytest.mark.parametrize("gpu, names", [
     ({}, ["gpu"]), ({}, ["nvidia.com/gpu", "nvidia.com/mig-1g.5gb"]),
-    ({"mig": {"strategy": "mixed"}}, ["gpu"]), ({"mig": MIXED}, ["mig-1g.5gb", "mig-2g.10gb", "mig-3g.20gb"])])
+    ({"mig": {"strategy": "mixed"}}, ["gpu"]),
+    ({"mig": MIXED}, ["mig-1g.5gb", "mig-2g.10gb", "mig-3g.20gb"])])
 def test_a_list_that_shares_all_alike_has_the_form_of_0_1_0(check, gpu, names):
     """Else an upgrade would take it for a change, and refuse that while pods hold GPUs."""
     report = check(mime(gpu_node(gpu=gpu), plugin_config(dict.fromkeys(names, 4))))
