@@ -14,24 +14,22 @@ static const char *known_name(const char *text, size_t length)
     return text_equal(name, "CLUSTER_ID") ? NULL : name;
 }
 
-static Setting *find_setting(Machine *machine, const char *name)
+/* A variable ends with its part, but a file stays. */
+static bool is_seen_in(const Setting *setting, int part)
 {
-    for (size_t i = 0; i < machine->setting_count; i++) {
-        if (text_equal(machine->settings[i].name, name))
-            return &machine->settings[i];
-    }
-    Setting *setting = ARRAY_APPEND(machine->settings, machine->setting_count);
-    setting->name = name;
-    return setting;
+    return setting->path || setting->origin.part == part;
 }
 
 static void note(Shell *shell, const char *name, const char *path)
 {
-    Setting *setting = find_setting(shell->machine, name);
-    if (setting->origin.source)
-        return;
-    setting->origin = shell->origin;
-    setting->path = xstrdup(path);
+    Machine *machine = shell->machine;
+    for (size_t i = 0; i < machine->setting_count; i++) {
+        if (machine->settings[i].name == name &&
+            is_seen_in(&machine->settings[i], shell->origin.part))
+            return;
+    }
+    *ARRAY_APPEND(machine->settings, machine->setting_count) =
+        (Setting){name, shell->origin, .path = xstrdup(path)};
 }
 
 void settings_note_variable(Shell *shell, const Variable *variable)
@@ -59,16 +57,23 @@ void settings_note_file(Shell *shell, const char *path, const char *text)
 
 void settings_note_arrival(Shell *shell, const char *name)
 {
-    find_setting(shell->machine, name)->arrived = true;
+    for (size_t i = 0; i < shell->machine->setting_count; i++) {
+        Setting *setting = &shell->machine->settings[i];
+        setting->arrived |=
+            text_equal(setting->name, name) && is_seen_in(setting, shell->origin.part);
+    }
 }
 
 /* Even in text that the shell leaves alone, since envsubst or systemd may fill it in. */
 static bool is_used_by(const char *text, const char *name)
 {
-    for (const char *at = text; (at = strchr(at, '$'));) {
-        at += at[1] == '{' ? 2 : 1;
-        if (text_after(at, name) && script_name_length(at) == strlen(name))
+    size_t length = strlen(name);
+    for (const char *at = text; (at = strstr(at, name));) {
+        bool is_read = (at > text && at[-1] == '$') || (at > text + 1 && text_after(at - 2, "${"));
+        if (is_read && script_name_length(at) == length)
             return true;
+        /* A line that adds to the variable is no use of it. */
+        at = at[length] == '=' ? at + strcspn(at, ";\n") : at + length;
     }
     return false;
 }
@@ -85,7 +90,8 @@ static void report(Shell *shell, const Setting *setting)
                    setting->name);
     /* The kubelet's unit in that script's layout reads KUBELET_EXTRA_ARGS itself. */
     else if (!setting->path || !strstr(setting->path, "kubelet"))
-        shell_warn(shell, "script-no-effect", "pass it as a flag in the part that calls bootstrap.sh",
+        shell_warn(shell, "script-no-effect",
+                   "pass it as a flag in the part that calls bootstrap.sh",
                    "%s never reaches bootstrap.sh, which gets only what its own part has exported "
                    "before the call, and not through sudo",
                    setting->name);
@@ -97,7 +103,8 @@ void settings_report(Shell *shell, const ScriptPart *parts, size_t count)
         const Setting *setting = &shell->machine->settings[i];
         bool is_used = setting->arrived;
         for (size_t part = 0; part < count && !is_used; part++)
-            is_used = is_used_by(parts[part].text, setting->name);
+            is_used = is_seen_in(setting, parts[part].origin.part) &&
+                      is_used_by(parts[part].text, setting->name);
         if (!is_used)
             report(shell, setting);
     }
