@@ -24,7 +24,8 @@ typedef struct Merge {
     bool finished; /* by spec_finish */
     /* Until then, origins and the objects that input can make large change only through this. */
     JsonIndex index;
-    cJSON *containerd;          /* the TOML of several parts, until spec_finish writes it out */
+    cJSON *containerd; /* the parts' TOML, which spec_finish writes out */
+    bool containerd_is_merged;
     const YamlNode *sorted_map; /* the large map that merge_is_shadowed saw last */
     const YamlNode **sorted_members;
     ScriptEffects effects;

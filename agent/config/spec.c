@@ -117,18 +117,25 @@ static void read_toml(Merge *merge, const Field *field, const YamlNode *node)
                     "%s is not valid TOML: %s", field->path, err.message);
         return;
     }
-    const char *earlier = json_string(merge->spec, field->path);
-    AUTO_JSON cJSON *merged = NULL;
-    AUTO_FREE char *text = NULL;
-    if (earlier && toml_parse(earlier, &merged, NULL, &err) == 0) {
-        json_merge(merged, table);
-        text = toml_format(merged);
-    }
-    if (text && strlen(text) > TOML_SIZE_LIMIT)
-        merge_error(merge, node, "limit", "move the settings to a file that containerd imports",
-                    "%s is longer than %zu bytes once merged", field->path, TOML_SIZE_LIMIT);
+    merge->containerd_is_merged = merge->containerd != NULL;
+    if (merge->containerd)
+        json_index_merge(&merge->index, merge->containerd, table);
     else
-        merge_set(merge, field->path, node, cJSON_CreateString(text ? text : node->text));
+        merge->containerd = TAKE(table);
+    merge_set(merge, field->path, node, cJSON_CreateString(node->text));
+}
+
+/* The TOML of a single part stays as it was written. */
+static void write_merged_toml(Merge *merge)
+{
+    const char *path = "containerd.config";
+    AUTO_FREE char *text = merge->containerd_is_merged ? toml_format(merge->containerd) : NULL;
+    if (text && strlen(text) > TOML_SIZE_LIMIT)
+        diagnostics_add(merge->diagnostics, SEVERITY_ERROR, "limit", merge_origin_of(merge, path),
+                        "move the settings to a file that containerd imports",
+                        "%s is longer than %zu bytes once merged", path, TOML_SIZE_LIMIT);
+    else if (text)
+        json_set_string(merge_parent(merge, path), "config", text);
 }
 
 static bool is_name(const char *text, const char *punctuation)
@@ -275,6 +282,7 @@ void spec_finish(Merge *merge)
 {
     json_index_clear(&merge->index);
     merge->finished = true;
+    write_merged_toml(merge);
 }
 
 void spec_merge_json(Merge *merge, const cJSON *spec, Origin origin)

@@ -4,10 +4,11 @@ import json
 import os
 import random
 import subprocess
+import tomllib
 
 import pytest
 
-from documents import gpu_node, mime, node_config, said
+from documents import gpu_node, mime, node_config, said, spec_of
 
 MIB = 1 << 20
 PAST_A_LIMIT = {
@@ -87,3 +88,32 @@ def test_damaged_input_is_judged_and_what_is_accepted_converts_to_itself(gpuboot
             converted = run("convert", data=data).stdout
             assert run("convert", data=converted).stdout == converted, data
     assert accepted > 20
+
+
+def test_large_maps_merge_like_small_ones(check):
+    """Past a few dozen keys they are searched another way."""
+    def part(start, value):
+        names = [f"k{n}" for n in range(start, start + 100)]
+        return node_config(
+            kubelet={"config": dict.fromkeys(names, value)},
+            containerd={"config": "".join(f"{name} = {value}\n" for name in names),
+                        "baseRuntimeSpec": {"a": {name: value for name in names}}})
+    report = check(mime(part(0, 1), node_config(containerd={"baseRuntimeSpec": {"a": 0}}), part(50, 2),
+                        part(100, 3).replace("    config:\n", "    config:\n      k199: 0\n", 1)))
+    spec, merged = spec_of(report), {f"k{n}": min(n // 50 + 1, 3) for n in range(200)}
+    assert list(spec["kubelet"]["config"].items()) == list(merged.items())
+    assert tomllib.loads(spec["containerd"]["config"]) == merged
+    assert spec["containerd"]["baseRuntimeSpec"]["a"] == {f"k{n}": merged[f"k{n}"] for n in range(50, 200)}
+    assert [report["origins"][f"spec.kubelet.config.k{n}"]["part"] for n in (0, 60, 199)] == [1, 3, 4]
+
+
+def test_a_repeated_key_is_found_among_many(check):
+    labels = gpu_node(kubelet={"labels": {f"k{n}": "a" for n in range(100)}}).replace("k70:", "k7:")
+    toml = gpu_node(containerd={"config": "".join(f"k{n % 99} = 1\n" for n in range(60, 160))})
+    assert "'k7' is given again" in said(check(labels), "error")
+    assert "'k60' is defined twice" in said(check(toml), "error")
+
+
+def test_a_long_script_is_read(check):
+    lines = "".join(f"V{n}=10.0.0.1; echo $V{n} host{n}.example >>/etc/hosts\n" for n in range(1200))
+    assert spec_of(check(gzip.compress(f"#!/bin/sh\n{lines}/etc/eks/bootstrap.sh demo".encode())))

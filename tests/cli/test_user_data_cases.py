@@ -13,10 +13,6 @@ from documents import said, spec_of
 FACTS = ("--instance-type", "g4dn.xlarge", "--kubelet-version", "1.34")
 FIELD_CASES = Path(__file__).parent.parent / "field-cases"
 FIELD_RESULTS = json.loads((FIELD_CASES / "expected.json").read_text())
-# One that starts to pass fails the test, until it is taken off this list.
-MISJUDGED = """bad-reserve.yaml calls-itself.mime cut-short.sh escaped-pair.json hub-cache.yaml
-    misplaced-option.mime old-switch.yaml paging-file.mime runtime-snippet.mime scratch-too-early.mime
-    sourced-settings.mime stale-variables.mime""".split()
 SAVED_AS = {
     "itself": lambda data: data,
     "crlf": lambda data: data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"),
@@ -54,12 +50,10 @@ def test_each_case_gives_its_expected_result(check, user_data_cases, form):
         assert_judged(check(SAVED_AS[form](data), *FACTS), expected, name)
 
 
-@pytest.mark.parametrize("name", [
-    pytest.param(name, marks=pytest.mark.xfail(name in MISJUDGED, reason="`check` misjudges this field case",
-                                               raises=AssertionError, strict=True))
-    for name in FIELD_RESULTS])
-def test_a_field_case_gives_its_expected_result(check, name):
-    assert_judged(check((FIELD_CASES / name).read_bytes(), *FACTS), FIELD_RESULTS[name], name)
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_each_field_case_gives_its_expected_result(check, form):
+    for name, expected in FIELD_RESULTS.items():
+        assert_judged(check(SAVED_AS[form]((FIELD_CASES / name).read_bytes()), *FACTS), expected, name)
 
 
 def test_each_case_converts_to_a_gpu_node_that_means_the_same(gpuboot, check, user_data_cases):
