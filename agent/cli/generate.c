@@ -8,7 +8,8 @@
 #include "generate/device_plugin.h"
 #include "generate/eksctl.h"
 #include "generate/group.h"
-#include "generate/karpenter.h"
+#include "generate/karpenter/edit.h"
+#include "generate/karpenter/karpenter.h"
 #include "generate/launch_template.h"
 #include "generate/terraform.h"
 #include "generate/user_data.h"
@@ -82,7 +83,7 @@ static const Kind kinds[] = {
      "MIME userData for an AMI that has gpuboot, or with --url for a stock one",
      .example = "gpuboot generate userdata node.yaml >user-data.mime"},
     {"karpenter", FOR_KARPENTER, make_karpenter,
-     "A NodePool, an EC2NodeClass, and NodeOverlays for shared GPUs",
+     "Your NodePools and EC2NodeClasses with gpuboot's changes, or new ones",
      "gpuboot generate karpenter --instance-type g5.xlarge,g6.xlarge node.yaml >pool.yaml",
      {"api-version", "VERSION", .help = "v1 (the default), or v1beta1 for Karpenter 0.35 to 0.37"},
      "v1 v1beta1"},
@@ -110,6 +111,20 @@ static const Kind kinds[] = {
 };
 /* clang-format on */
 
+static char *edit_karpenter(Manifests *manifests, const ConfigInputs *inputs,
+                            const LoadOptions *options, const char *api_version,
+                            StringList *ret_changes, Diagnostics *diagnostics)
+{
+    karpenter_edit(manifests, inputs, options, api_version, diagnostics);
+    if (diagnostics_first_error(diagnostics))
+        return NULL;
+    char *text = manifests_write(manifests, ret_changes, diagnostics);
+    if (ret_changes->count == 0)
+        list_add(ret_changes, "Nothing is changed.");
+    return text;
+}
+
+/* form is NULL unless an option gave it. */
 static int generate(const Kind *kind, const char *form, const char *path,
                     const FactsOptions *facts_given, const PoolOptions *pool_given)
 {
@@ -127,13 +142,22 @@ static int generate(const Kind *kind, const char *form, const char *path,
                                  .needs_cluster_name = kind->user & FOR_POOLS,
                                  .generating = true,
                                  .overrides = overrides};
-    if (input_read(path, facts_given, &facts, &inputs, &diagnostics) &&
-        recipe_load(&inputs, &options, &recipe, &diagnostics))
-        text = kind->make(&recipe, form);
+    AUTO_MANIFESTS Manifests manifests = {0};
+    AUTO_LIST StringList changes = {0};
+    AUTO_FREE char *first_form =
+        kind->forms ? xstrndup(kind->forms, strcspn(kind->forms, " ")) : NULL;
+    if (input_read(path, facts_given, &facts, &inputs, &diagnostics)) {
+        if (kind->user == FOR_KARPENTER && manifests_read(inputs.items, &manifests))
+            text = edit_karpenter(&manifests, &inputs, &options, form, &changes, &diagnostics);
+        else if (recipe_load(&inputs, &options, &recipe, &diagnostics))
+            text = kind->make(&recipe, form ? form : first_form);
+    }
 
     diagnostics_print(&diagnostics, stderr);
     if (!text || diagnostics_first_error(&diagnostics))
         return EXIT_USAGE;
+    for (size_t i = 0; i < changes.count; i++)
+        fprintf(stderr, "%s\n", text_one_line(changes.items[i]));
     fputs(text, stdout);
     return EXIT_SUCCESS;
 }
@@ -165,9 +189,7 @@ static int run_kind(const Kind *kind, int argc, char **argv)
     if (pool_options_find_empty(&pool_given))
         return arguments_mistake(&usage, "--%s is empty", pool_options_find_empty(&pool_given));
 
-    AUTO_FREE char *choice = form          ? spelling_match(kind->forms, form)
-                             : kind->forms ? xstrndup(kind->forms, strcspn(kind->forms, " "))
-                                           : NULL;
+    AUTO_FREE char *choice = form ? spelling_match(kind->forms, form) : NULL;
     if (form && !choice) {
         AUTO_FREE char *choices = spelling_alternatives(kind->forms);
         return arguments_mistake(&usage, "--%s is %s, not '%s'", kind->form_option.name, choices,

@@ -197,6 +197,9 @@ static void load_documents(Loader *loader, const char *text, Origin origin)
     bool is_manifest =
         is_file && (manifest_is_for_karpenter(&documents) || (r < 0 && manifest_may_be(text)));
     loader->for_karpenter |= is_manifest;
+    /* What stands beside a class beats the class's userData, wherever it stands. */
+    if (is_manifest)
+        manifest_put_classes_first(&documents);
     for (size_t i = 0; i < documents.count; i++) {
         YamlNode *document = &documents.items[i];
         Origin place = origin;
@@ -266,9 +269,19 @@ static void load_scripts(Loader *loader, const Parts *parts)
     }
 }
 
+/* Karpenter gives nodeadm's type to a #cloud-config too, and that is the user's as well. */
+static bool is_users_node_config(const char *text)
+{
+    return text_after(text, "#cloud-config") ||
+           (strstr(text, NODE_CONFIG_VERSION) && !strstr(text, GPU_NODE_VERSION) &&
+            !text_after(text, GENERATED_MARK));
+}
+
 static void load_parts(Loader *loader, Parts *parts)
 {
     Parts *handed_over = loader->merge.options->ret_cloud_init_parts;
+    bool keeps_node_configs =
+        handed_over && loader->merge.options->edits_class && loader->in_envelope;
     for (size_t i = 0; i < parts->count; i++) {
         Part *part = &parts->items[i];
         if (part->kind != PART_DOCUMENTS && !loader->gpu_sign.source && gpu_sign_is(part->text))
@@ -276,6 +289,8 @@ static void load_parts(Loader *loader, Parts *parts)
         if (part->kind != PART_DOCUMENTS && handed_over)
             stack_text_show(&part->text, &loader->stack_names);
         if (part->kind == PART_DOCUMENTS)
+            keeps_node_configs &= is_users_node_config(part->text);
+        if (part->kind == PART_DOCUMENTS && !keeps_node_configs)
             load_documents(loader, part->text, part->origin);
         else if (handed_over)
             *ARRAY_APPEND(handed_over->items, handed_over->count) = (Part){

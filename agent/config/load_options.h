@@ -29,6 +29,8 @@ typedef struct LoadOptions {
     const cJSON *overrides;
     /* If set, gets the parts for cloud-init, and no setting is taken out of them. */
     Parts *ret_cloud_init_parts;
+    /* The user's class stays, so those parts include its NodeConfigs, up to the first GpuNode. */
+    bool edits_class;
     /* If set, this object gets the specs of the NodeConfigs as they were written. */
     cJSON *ret_node_config;
 } LoadOptions;

@@ -26,12 +26,19 @@ bool manifest_charge(Merge *merge, const YamlNode *node)
     return merge->usage.values <= YAML_VALUE_LIMIT;
 }
 
+const YamlNode *manifest_list_items(const YamlNode *document)
+{
+    const YamlNode *items = yaml_member(document, "items");
+    bool is_list =
+        spelling_is_listed("List EC2NodeClassList NodePoolList", member_text(document, "kind"));
+    return is_list && items && items->kind == YAML_KIND_LIST ? items : NULL;
+}
+
 /* Moves the document, or else its items, to the end of opened. */
 static void open_list(YamlNode *document, YamlNode *opened)
 {
-    YamlNode *items = (YamlNode *)yaml_member(document, "items");
-    if (items && items->kind == YAML_KIND_LIST &&
-        spelling_is_listed("List EC2NodeClassList NodePoolList", member_text(document, "kind"))) {
+    const YamlNode *items = manifest_list_items(document);
+    if (items) {
         for (size_t i = 0; i < items->count; i++)
             open_list(&items->items[i], opened);
         return;
@@ -54,12 +61,29 @@ bool manifest_may_be(const char *text)
     return strstr(text, "EC2NodeClass") || strstr(text, "NodePool");
 }
 
+void manifest_put_classes_first(YamlNode *documents)
+{
+    size_t placed = 0;
+    for (size_t i = 0; i < documents->count; i++) {
+        YamlNode document = documents->items[i];
+        if (!text_equal(member_text(&document, "kind"), "EC2NodeClass"))
+            continue;
+        memmove(documents->items + placed + 1, documents->items + placed,
+                (i - placed) * sizeof(document));
+        documents->items[placed++] = document;
+    }
+}
+
+bool manifest_is_karpenters(const YamlNode *document)
+{
+    return spelling_is_listed("EC2NodeClass NodePool", member_text(document, "kind")) ||
+           text_after(member_text(document, "apiVersion"), "karpenter.sh/");
+}
+
 bool manifest_is_for_karpenter(const YamlNode *documents)
 {
     for (size_t i = 0; i < documents->count; i++) {
-        const YamlNode *document = &documents->items[i];
-        if (spelling_is_listed("EC2NodeClass NodePool", member_text(document, "kind")) ||
-            text_after(member_text(document, "apiVersion"), "karpenter.sh/"))
+        if (manifest_is_karpenters(&documents->items[i]))
             return true;
     }
     return false;

@@ -5,6 +5,8 @@
 
 #define NODEADM_TYPE "application/node.eks.aws"
 #define GPUBOOT_TYPE "application/vnd.gpuboot"
+/* Starts a NodeConfig that `generate` adds to the user's, so that the next run replaces it. */
+#define GENERATED_MARK "# Written by gpuboot generate.\n"
 #define PARTS_COUNT_LIMIT 256
 #define PARTS_DEPTH_LIMIT 8
 

@@ -188,6 +188,7 @@ cJSON *node_config_split_off(const Recipe *recipe, const Launch *launch, cJSON *
     cJSON *spec = json_member(gpu_node, "spec");
     AUTO_PROXIES Proxies proxies = {0};
     proxies_fill(&proxies, json_at(spec, DEFAULT_VARIABLES));
+    proxies_fill(&proxies, json_at(recipe->node_config, DEFAULT_VARIABLES));
     bool is_wanted = recipe->node_config->child ||
                      (launch->on_stock_ami && would_help(recipe, launch, &proxies));
     if (launch->on_stock_ami && !recipe->config.instance_id_node_name &&

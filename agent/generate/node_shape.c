@@ -90,7 +90,7 @@ void shape_lasting_taints(const Recipe *recipe, TaintList *ret)
     }
 }
 
-static void check_types(const Recipe *recipe)
+void shape_check_types(const Recipe *recipe)
 {
     const StringList *types = &recipe->config.pool.instance_types;
     if (!recipe->names_types)
@@ -203,10 +203,15 @@ static void drop_karpenters_marks(Recipe *recipe)
     }
 }
 
+void shape_check_node(const Recipe *recipe)
+{
+    check_volume(recipe);
+    check_tag_labels(recipe);
+}
+
 void shape_settle(Recipe *recipe)
 {
     drop_karpenters_marks(recipe);
-    check_types(recipe);
-    check_volume(recipe);
-    check_tag_labels(recipe);
+    shape_check_types(recipe);
+    shape_check_node(recipe);
 }

@@ -25,5 +25,8 @@ void shape_lasting_taints(const Recipe *recipe, TaintList *ret);
 /* Karpenter sets such a label itself, and it is untrue of a node that it has not launched. */
 bool shape_is_karpenters_label(const char *key);
 
-/* Takes Karpenter's own marks out, and reports what is amiss with the pool, whoever launches it. */
+/* These report what is amiss with the pool, whoever launches it. */
+void shape_check_types(const Recipe *recipe);
+void shape_check_node(const Recipe *recipe);
+/* Does both, and takes Karpenter's own marks out. */
 void shape_settle(Recipe *recipe);

@@ -56,13 +56,28 @@ static char *take_over_script(const Config *config)
 static void check_tarball(const Recipe *recipe, UserDataMerger merger)
 {
     const PoolConfig *pool = &recipe->config.pool;
-    const char *type = pool->instance_types.items[0];
-    bool arm = instance_type_is_arm(type);
-    bool has_type = recipe->names_types || merger != MERGED_BY_ANYBODY;
-    if (has_type && strstr(pool->take_over_url, arm ? "-x86_64.tar" : "-aarch64.tar"))
+    const char *misfit = NULL;
+    size_t misfits = 0;
+    if (!recipe->names_types && (merger == MERGED_BY_ANYBODY || recipe->edits_class))
+        return;
+    for (size_t i = pool->instance_types.count; i-- > 0;) {
+        const char *type = pool->instance_types.items[i];
+        if (strstr(pool->take_over_url,
+                   instance_type_is_arm(type) ? "-x86_64.tar" : "-aarch64.tar")) {
+            misfit = type;
+            misfits++;
+        }
+    }
+    if (misfit && misfits == pool->instance_types.count)
         recipe_error(recipe, "pool.takeOver.url", "conflict",
-                     arm ? "name the aarch64 tarball" : "name the x86_64 tarball, or an arm64 type",
-                     "this tarball is not for the CPU of a %s", type);
+                     instance_type_is_arm(misfit) ? "name the aarch64 tarball"
+                                                  : "name the x86_64 tarball, or an arm64 type",
+                     "this tarball is not for the CPU of a %s", misfit);
+    else if (misfit)
+        recipe_warning(recipe, "pool.takeOver.url", "conflict",
+                       "give the NodePool a requirement on kubernetes.io/arch",
+                       "this tarball is not for the CPU of a %s, which the pool may launch too",
+                       misfit);
 }
 
 static void add_part(Parts *parts, PartKind kind, const char *type, const char *text, Origin origin)
@@ -108,12 +123,13 @@ static void add_cloud_init_part(const Recipe *recipe, Parts *parts, const Part *
         diagnostics_add(recipe->diagnostics, SEVERITY_ERROR, "mime", part->origin,
                         "keep that in base64, and decode it in the script",
                         "this part has %s, which would not survive in MIME", flaw);
-    else if (!text_is_ascii(part->text))
+    else if (part->kind != PART_DOCUMENTS && !text_is_ascii(part->text))
         diagnostics_add(recipe->diagnostics, SEVERITY_WARNING, "not-ascii", part->origin,
                         "if they matter, write them as escapes, such as $'\\u00e9'",
                         "cloud-init garbles the characters of this part that are not ASCII");
     add_part(parts, part->kind,
              part->type                     ? part->type
+             : part->kind == PART_DOCUMENTS ? NODEADM_TYPE
              : text_after(part->text, "#!") ? "text/x-shellscript"
                                             : "text/plain",
              part->text, part->origin);
@@ -161,11 +177,12 @@ static void check_size(const Recipe *recipe, size_t size, UserDataMerger merger)
                         size, added);
 }
 
-static void add_document(Parts *parts, const char *type, const cJSON *document)
+static void add_document(Parts *parts, const char *type, const char *mark, const cJSON *document)
 {
     if (!document || !json_member(document, "spec")->child)
         return;
-    AUTO_FREE char *text = yaml_format(document);
+    AUTO_FREE char *yaml = yaml_format(document);
+    AUTO_FREE char *text = xasprintf("%s%s", mark, yaml);
     add_part(parts, PART_DOCUMENTS, type, text, (Origin){0});
 }
 
@@ -195,8 +212,8 @@ void user_data_parts(const Recipe *recipe, UserDataMerger merger, Parts *ret)
     if (merger == MERGED_BY_NODE_GROUP || merger == MERGED_BY_ANYBODY)
         hold_max_pods(document);
     AUTO_JSON cJSON *node_config = node_config_split_off(recipe, &launch, document);
-    add_document(ret, NODEADM_TYPE, node_config);
-    add_document(ret, GPUBOOT_TYPE, document);
+    add_document(ret, NODEADM_TYPE, recipe->edits_class ? GENERATED_MARK : "", node_config);
+    add_document(ret, GPUBOOT_TYPE, "", document);
     AUTO_FREE char *message = join_parts(ret);
     check_size(recipe, strlen(message), merger);
 }

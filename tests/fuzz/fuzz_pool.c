@@ -5,7 +5,8 @@
 #include "generate/cloud_formation.h"
 #include "generate/device_plugin.h"
 #include "generate/group.h"
-#include "generate/karpenter.h"
+#include "generate/karpenter/edit.h"
+#include "generate/karpenter/karpenter.h"
 #include "generate/launch_template.h"
 
 static char *make(Recipe *recipe, size_t choice)

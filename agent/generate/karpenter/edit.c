@@ -1,0 +1,282 @@
+#include "generate/karpenter/edit.h"
+
+#include "config/manifest.h"
+#include "config/node_class.h"
+#include "generate/karpenter/class_edit.h"
+#include "generate/karpenter/node_class.h"
+#include "generate/karpenter/node_pool.h"
+#include "generate/karpenter/requirements.h"
+
+#define CLASS_KIND "EC2NodeClass"
+#define CLASS_REFERENCE "spec.template.spec.nodeClassRef"
+
+typedef struct Editor {
+    Manifests *manifests;
+    Manifest *first; /* of its items */
+    Manifest *end;
+    const Recipe *asked; /* what the options and the documents beside the objects say */
+    const char *picked;  /* the name of the one pool or class to change, or NULL */
+    Diagnostics *diagnostics;
+} Editor;
+
+static const char *name_of(const Manifest *manifest)
+{
+    return draft_name(&(Draft){.object = manifest->object});
+}
+
+/* Not so the pools of EKS Auto Mode, or of another cloud. */
+static bool is_ec2_pool(const Manifest *manifest)
+{
+    const char *kind = json_string(manifest->object, CLASS_REFERENCE ".kind");
+    return manifest_has_kind(manifest, "NodePool") && (!kind || text_equal(kind, CLASS_KIND));
+}
+
+static bool uses(const Manifest *pool, const Manifest *node_class)
+{
+    return is_ec2_pool(pool) && manifest_has_kind(node_class, CLASS_KIND) &&
+           text_equal(json_string(pool->object, CLASS_REFERENCE ".name"), name_of(node_class));
+}
+
+static bool is_document(const Manifest *manifest)
+{
+    return !manifest_has_kind(manifest, CLASS_KIND) && !manifest_is_bystander(manifest->node);
+}
+
+static bool has_pool_named(const Editor *editor, const char *name)
+{
+    for (Manifest *each = editor->first; each < editor->end; each++) {
+        if (is_ec2_pool(each) && text_equal(name_of(each), name))
+            return true;
+    }
+    return false;
+}
+
+static void rename_objects(const Editor *editor, Manifest *pool, Manifest *node_class)
+{
+    const char *name = editor->asked->config.pool.name;
+    if (pool && text_equal(name_of(pool), name))
+        return;
+    if (pool && node_class)
+        json_set_string(json_ensure_object(pool->object, CLASS_REFERENCE), "name", name);
+    if (pool)
+        json_set_string(json_ensure_object(pool->object, "metadata"), "name", name);
+    if (node_class)
+        json_set_string(json_ensure_object(node_class->object, "metadata"), "name", name);
+}
+
+/* pool.name picks one of several objects, and renames a single pool and its class. */
+static void take_name(Editor *editor)
+{
+    const char *name = editor->asked->config.pool.name;
+    Manifest *pool = NULL, *node_class = NULL;
+    bool has_several = false, has_name = false;
+    for (Manifest *each = editor->first; each < editor->end; each++) {
+        Manifest **slot = is_ec2_pool(each)                     ? &pool
+                          : manifest_has_kind(each, CLASS_KIND) ? &node_class
+                                                                : NULL;
+        if (!slot)
+            continue;
+        has_several |= *slot != NULL;
+        has_name |= text_equal(name_of(each), name);
+        *slot = each;
+    }
+    if (!has_several && (!pool || !node_class || uses(pool, node_class)))
+        rename_objects(editor, pool, node_class);
+    else if (has_name)
+        editor->picked = name;
+    else
+        recipe_error(editor->asked, "pool.name", "invalid-value",
+                     "name the one to change, or leave the name out to change all",
+                     "the file has several pools or classes, and none is named %s", name);
+}
+
+static void check_objects(const Editor *editor, const char *api_version)
+{
+    for (Manifest *each = editor->first; each < editor->end; each++) {
+        const char *kind = json_string(each->object, "kind");
+        bool is_v1beta1 = draft_is_v1beta1(&(Draft){.object = each->object});
+        if (!is_ec2_pool(each) && !manifest_has_kind(each, CLASS_KIND))
+            continue;
+        if (!*name_of(each) || !cJSON_IsObject(json_member(each->object, "spec")))
+            diagnostics_add(editor->diagnostics, SEVERITY_ERROR, "missing-field", each->origin,
+                            "give the whole object, as kubectl would take it",
+                            "this %s lacks its metadata.name or its spec", kind);
+        if (api_version && text_equal(api_version, "v1beta1") != is_v1beta1)
+            diagnostics_add(editor->diagnostics, SEVERITY_ERROR, "conflict", each->origin,
+                            "leave --api-version out: each object keeps the version that it has",
+                            "the %s %s is not of the version %s", kind, name_of(each), api_version);
+    }
+}
+
+static const char *unbootable_family(const Manifest *node_class)
+{
+    const YamlNode *spec = yaml_member(node_class->node, "spec");
+    const YamlNode *terms = yaml_member(spec, "amiSelectorTerms");
+    const char *family = yaml_text_or_empty(yaml_member(spec, "amiFamily"));
+    const char *alias =
+        yaml_text_or_empty(terms && terms->count ? yaml_member(terms->items, "alias") : NULL);
+    if (text_equal(family, "Bottlerocket") || text_after(alias, "bottlerocket@"))
+        return "it is for Bottlerocket, which gpuboot cannot boot";
+    if (text_after(family, "Windows") || text_after(alias, "windows"))
+        return "it is for Windows, which gpuboot cannot boot";
+    return text_equal(family, "Ubuntu") ? "it is for Ubuntu's EKS AMI, which gpuboot cannot boot"
+                                        : NULL;
+}
+
+/* A class with no pool in the file may well. */
+static bool may_launch_gpus(const Editor *editor, const Manifest *node_class)
+{
+    AUTO_LIST StringList types = {0};
+    bool has_pool = false;
+    for (Manifest *each = editor->first; each < editor->end; each++) {
+        has_pool |= uses(each, node_class);
+        if (uses(each, node_class))
+            requirements_find_types(each->object, &types);
+    }
+    return !has_pool || types.count > 0;
+}
+
+static bool is_picked(const Editor *editor, const Manifest *node_class)
+{
+    if (!has_pool_named(editor, editor->picked))
+        return text_equal(name_of(node_class), editor->picked);
+    for (Manifest *each = editor->first; each < editor->end; each++) {
+        if (uses(each, node_class) && text_equal(name_of(each), editor->picked))
+            return true;
+    }
+    return false;
+}
+
+static bool has_gpu_class(const Editor *editor)
+{
+    for (Manifest *each = editor->first; each < editor->end; each++) {
+        if (manifest_has_kind(each, CLASS_KIND) && !unbootable_family(each) &&
+            may_launch_gpus(editor, each))
+            return true;
+    }
+    return false;
+}
+
+/* Says why a class is not to be changed, unless it is only that another was picked. */
+static bool is_to_change(const Editor *editor, const Manifest *node_class, bool spares_cpu_pools)
+{
+    const char *reason = unbootable_family(node_class);
+    const char *fix = "give GPU nodes a class of their own, with the alias al2023";
+    if (editor->picked && !is_picked(editor, node_class))
+        return false;
+    if (!reason && spares_cpu_pools && !may_launch_gpus(editor, node_class)) {
+        reason = "its NodePools launch no NVIDIA GPU";
+        fix = "to change it too, pick it with --name";
+    }
+    if (reason)
+        diagnostics_add(editor->diagnostics, SEVERITY_WARNING, "unchanged", node_class->origin, fix,
+                        "the EC2NodeClass %s is left as it is: %s", name_of(node_class), reason);
+    return !reason;
+}
+
+/* Returns how many it changed. */
+static size_t edit_classes(const Editor *editor, const ConfigInputs *inputs, LoadOptions options)
+{
+    bool spares_cpu_pools = !editor->picked && has_gpu_class(editor);
+    size_t edited = 0;
+    options.envelope_index = 0;
+    for (Manifest *node_class = editor->first; node_class < editor->end; node_class++) {
+        if (!manifest_has_kind(node_class, CLASS_KIND))
+            continue;
+        ClassEdit edit = {editor->manifests, node_class,
+                          .only_pool =
+                              has_pool_named(editor, editor->picked) ? editor->picked : NULL};
+        for (Manifest *each = editor->first; each < editor->end; each++) {
+            edit.has_documents |= is_document(each);
+            if (uses(each, node_class))
+                *ARRAY_APPEND(edit.pools, edit.pool_count) = each;
+        }
+        if (is_to_change(editor, node_class, spares_cpu_pools)) {
+            class_edit_apply(&edit, inputs, &options, editor->diagnostics);
+            edited++;
+        }
+        free(edit.pools);
+        options.envelope_index++;
+    }
+    return edited;
+}
+
+static bool has_class_of(const Editor *editor, const Manifest *pool)
+{
+    for (Manifest *each = editor->first; each < editor->end; each++) {
+        if (uses(pool, each))
+            return true;
+    }
+    return false;
+}
+
+/* Of a pool whose class is elsewhere, only its own fields can be set. Returns how many there are.
+ */
+static size_t edit_lone_pools(const Editor *editor, bool has_edited_class)
+{
+    size_t edited = 0;
+    for (Manifest *each = editor->first; each < editor->end; each++) {
+        Draft pool = {editor->asked, each->object, .origin = each->origin};
+        if (!manifest_has_kind(each, "NodePool") || has_class_of(editor, each) ||
+            (editor->picked && !text_equal(name_of(each), editor->picked)))
+            continue;
+        if (!is_ec2_pool(each)) {
+            draft_warning(
+                &pool, "unchanged", "gpuboot needs Karpenter's own AWS provider, not EKS Auto Mode",
+                "the NodePool %s is left as it is: it has no EC2NodeClass", name_of(each));
+            continue;
+        }
+        draft_warning(
+            &pool, "unchanged", "add it to the file: kubectl get ec2nodeclasses -o yaml prints it",
+            "the EC2NodeClass of the NodePool %s is not here, so its nodes stay as they are",
+            name_of(each));
+        if (!has_edited_class)
+            node_pool_set_fields(&pool);
+        edited++;
+    }
+    return edited;
+}
+
+static bool has_node_settings(const Recipe *recipe)
+{
+    const cJSON *section = json_member(recipe->document, "spec")->child;
+    return section && (section->next || !text_equal(section->string, "cluster"));
+}
+
+void karpenter_edit(Manifests *manifests, const ConfigInputs *inputs, const LoadOptions *given,
+                    const char *api_version, Diagnostics *diagnostics)
+{
+    size_t class_count = 0;
+    LoadOptions options = *given;
+    options.edits_class = true;
+    options.needs_cluster_name = false;
+    options.ret_envelope_count = &class_count;
+    LoadOptions no_class = options;
+    no_class.envelope_index = SIZE_MAX;
+    no_class.cluster_optional = true;
+    AUTO_RECIPE Recipe asked = {0};
+    Editor editor = {manifests, manifests->items, manifests->items + manifests->count, &asked,
+                     .diagnostics = diagnostics};
+    check_objects(&editor, api_version);
+    recipe_load_unchecked(inputs, &no_class, &asked, diagnostics);
+    if (recipe_gives_any(&asked, "name"))
+        take_name(&editor);
+    if (diagnostics_first_error(diagnostics))
+        return;
+
+    size_t classes = edit_classes(&editor, inputs, options);
+    AUTO_CONFIG Config checked = {0};
+    if (classes == 0 && !config_load(inputs, &no_class, &checked, diagnostics))
+        return;
+    size_t lone_pools = edit_lone_pools(&editor, classes > 0);
+    if (classes == 0 && (has_node_settings(&asked) || recipe_gives_any(&asked, NODE_CLASS_FIELDS) ||
+                         (lone_pools == 0 && recipe_gives_any(&asked, NODE_POOL_FIELDS))))
+        diagnostics_add(diagnostics, SEVERITY_ERROR, "missing-field", manifests->items[0].origin,
+                        "add the pool's class, or give the GpuNode alone to get a new pool",
+                        "the file has no EC2NodeClass that can take the GpuNode or the options");
+    /* The plugin's ConfigMap is an object of the cluster's, which a GpuNode is not. */
+    for (Manifest *each = editor.first; each < editor.end; each++) {
+        if (is_document(each) && !manifest_has_kind(each, "ConfigMap"))
+            manifests_remove(manifests, each);
+    }
+}

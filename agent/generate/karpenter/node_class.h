@@ -1,0 +1,16 @@
+/* What the document and the options say of an EC2NodeClass, but for its userData. */
+#pragma once
+
+#include "generate/karpenter/draft.h"
+
+/* The fields below `pool` that stand in an EC2NodeClass. */
+#define NODE_CLASS_FIELDS                                                                          \
+    "ami role instanceProfile subnets securityGroups volume takeOver capacityReservation efa "     \
+    "placementGroup tags"
+
+/* Sets the fields of the pool that the draft takes, and the node's settings that it lacks. */
+void node_class_set_fields(const Draft *draft);
+/* Gives a class of the family AL2, or with that alias, AL2023 instead. */
+void node_class_leave_al2(const Draft *draft);
+/* What the class makes of the root volume's size and speed. */
+void node_class_read_volume(const Draft *draft, VolumeConfig *volume);
