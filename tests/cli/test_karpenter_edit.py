@@ -257,6 +257,8 @@ def test_a_name_picks_one_of_several_and_renames_a_single_one(edit):
 def test_an_object_by_itself_comes_back(edit):
     assert edit(node_pool()).stdout == node_pool()
     assert edit(node_pool(), "--cpu-limit", "8").objects[0]["spec"]["limits"] == {"cpu": 8}
+    alone = edit(joined(node_pool("gpu", (TYPE, "In", "g5.xlarge")), SHARES))
+    assert overlays(alone) == {"gpu-1-gpu": "3"} and "no GpuNode and no option reaches" in alone.stderr
     assert "put its NodePool in the file" in edit(joined(node_class(), SHARES)).stderr
     result = edit(joined(node_class("mine"), SHARES), "--instance-type", "g5.xlarge")
     assert requirements(result.objects[1])["instance-type"] == ["g5.xlarge"]
@@ -296,8 +298,7 @@ def test_it_warns(edit, words, text, options):
 
 
 @pytest.mark.parametrize("cause, text, options", [
-    ("no EC2NodeClass that can take", joined(node_pool(), SHARES), []),
-    ("no EC2NodeClass that can take", node_class(alias="windows2022@latest"), TAKE_OVER),
+    ("no NodePool or EC2NodeClass that can take", node_class(alias="windows2022@latest"), TAKE_OVER),
     ("none is named other", FLEET, ["--name", "other"]),
     ("keeps the version", G5, ["--api-version", "v1beta1"]),
     ("replcas", joined(G5, SHARES.replace("replicas", "replcas")), []),

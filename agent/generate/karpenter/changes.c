@@ -69,7 +69,7 @@ void changes_describe(const cJSON *before, const cJSON *after, StringList *ret)
     if (!before)
         list_printf(ret, "%s: added", title);
     else if (!after)
-        list_printf(ret, "%s: taken out of the file, since the objects now have its settings",
+        list_printf(ret, "%s: taken out of the file, since it is no object that a cluster takes",
                     title);
     else
         compare_members(title, ": ", before, after, ret);

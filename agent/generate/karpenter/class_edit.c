@@ -12,7 +12,7 @@
 static AmiFamily family_of(const ClassEdit *edit)
 {
     int line = 0;
-    return node_class_family(yaml_member(edit->node_class->node, "spec"), &line);
+    return node_class_family(edit->node_class ? yaml_member(edit->node_class->node, "spec") : NULL, &line);
 }
 
 static Draft pool_draft(const ClassEdit *edit, size_t index, const Recipe *recipe)
@@ -130,6 +130,20 @@ static void edit_lone_class(const ClassEdit *edit, const Draft *node_class, cons
     }
 }
 
+static void edit_class(const ClassEdit *edit, const Recipe *asked, Recipe *recipe)
+{
+    Draft node_class = {asked, edit->node_class->object, .origin = edit->node_class->origin};
+    node_class_leave_al2(&node_class);
+    node_class_set_fields(&node_class);
+    set_user_data(edit, recipe);
+    check_ami(&node_class);
+    node_class_read_volume(&node_class, &recipe->config.pool.volume);
+    shape_check_node(recipe);
+    karpenter_check(recipe);
+    if (edit->pool_count == 0)
+        edit_lone_class(edit, &node_class, recipe);
+}
+
 /* Gives the recipe the types that its pools can launch, in place of the default one. */
 static void find_types(const ClassEdit *edit, Recipe *recipe)
 {
@@ -160,15 +174,8 @@ void class_edit_apply(const ClassEdit *edit, const ConfigInputs *inputs, const L
     Recipe asked = recipe;
     asked.config = recipe.own;
     asked.config.pool = recipe.config.pool;
-    Draft node_class = {&asked, edit->node_class->object, .origin = edit->node_class->origin};
-    node_class_leave_al2(&node_class);
-    node_class_set_fields(&node_class);
-    set_user_data(edit, &recipe);
-    check_ami(&node_class);
-    node_class_read_volume(&node_class, &recipe.config.pool.volume);
-    shape_check_node(&recipe);
-    karpenter_check(&recipe);
-
+    if (edit->node_class)
+        edit_class(edit, &asked, &recipe);
     for (size_t i = 0; i < edit->pool_count; i++) {
         Draft pool = pool_draft(edit, i, &asked);
         node_pool_set_fields(&pool);
@@ -176,6 +183,4 @@ void class_edit_apply(const ClassEdit *edit, const ConfigInputs *inputs, const L
         pool.recipe = &recipe;
         set_overlays(edit->manifests, &pool);
     }
-    if (edit->pool_count == 0)
-        edit_lone_class(edit, &node_class, &recipe);
 }

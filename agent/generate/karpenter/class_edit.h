@@ -6,7 +6,7 @@
 
 typedef struct ClassEdit {
     Manifests *manifests;
-    Manifest *node_class;
+    Manifest *node_class; /* NULL if it is in another file */
     Manifest **pools;
     size_t pool_count;
     const char *only_pool; /* if set, the options for a NodePool are for the one of this name */

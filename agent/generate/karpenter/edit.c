@@ -1,10 +1,8 @@
 #include "generate/karpenter/edit.h"
 
 #include "config/manifest.h"
-#include "config/node_class.h"
 #include "generate/karpenter/class_edit.h"
-#include "generate/karpenter/node_class.h"
-#include "generate/karpenter/node_pool.h"
+#include "generate/karpenter/draft.h"
 #include "generate/karpenter/requirements.h"
 
 #define CLASS_KIND "EC2NodeClass"
@@ -210,31 +208,27 @@ static bool has_class_of(const Editor *editor, const Manifest *pool)
     return false;
 }
 
-/* Of a pool whose class is elsewhere, only its own fields can be set. Returns how many there are.
- */
-static size_t edit_lone_pools(const Editor *editor, bool has_edited_class)
+/* Reports the pools whose class is not in the file, and gives those that are Karpenter's own. */
+static ClassEdit find_lone_pools(const Editor *editor)
 {
-    size_t edited = 0;
+    ClassEdit edit = {.manifests = editor->manifests};
     for (Manifest *each = editor->first; each < editor->end; each++) {
-        Draft pool = {editor->asked, each->object, .origin = each->origin};
         if (!manifest_has_kind(each, "NodePool") || has_class_of(editor, each) ||
             (editor->picked && !text_equal(name_of(each), editor->picked)))
             continue;
-        if (!is_ec2_pool(each)) {
-            draft_warning(
-                &pool, "unchanged", "gpuboot needs Karpenter's own AWS provider, not EKS Auto Mode",
-                "the NodePool %s is left as it is: it has no EC2NodeClass", name_of(each));
-            continue;
+        if (is_ec2_pool(each)) {
+            *ARRAY_APPEND(edit.pools, edit.pool_count) = each;
+            diagnostics_add(editor->diagnostics, SEVERITY_WARNING, "unchanged", each->origin,
+                            "add the class to the file, or run the same command on the class's file",
+                            "the EC2NodeClass of the NodePool %s is not here, so no GpuNode and no option reaches its nodes",
+                            name_of(each));
+        } else {
+            diagnostics_add(editor->diagnostics, SEVERITY_WARNING, "unchanged", each->origin,
+                            "gpuboot needs Karpenter's own AWS provider, not EKS Auto Mode",
+                            "the NodePool %s is left as it is: it has no EC2NodeClass", name_of(each));
         }
-        draft_warning(
-            &pool, "unchanged", "add it to the file: kubectl get ec2nodeclasses -o yaml prints it",
-            "the EC2NodeClass of the NodePool %s is not here, so its nodes stay as they are",
-            name_of(each));
-        if (!has_edited_class)
-            node_pool_set_fields(&pool);
-        edited++;
     }
-    return edited;
+    return edit;
 }
 
 static bool has_node_settings(const Recipe *recipe)
@@ -265,15 +259,14 @@ void karpenter_edit(Manifests *manifests, const ConfigInputs *inputs, const Load
         return;
 
     size_t classes = edit_classes(&editor, inputs, options);
-    AUTO_CONFIG Config checked = {0};
-    if (classes == 0 && !config_load(inputs, &no_class, &checked, diagnostics))
-        return;
-    size_t lone_pools = edit_lone_pools(&editor, classes > 0);
-    if (classes == 0 && (has_node_settings(&asked) || recipe_gives_any(&asked, NODE_CLASS_FIELDS) ||
-                         (lone_pools == 0 && recipe_gives_any(&asked, NODE_POOL_FIELDS))))
+    ClassEdit lone = find_lone_pools(&editor);
+    if (classes == 0)
+        class_edit_apply(&lone, inputs, &no_class, diagnostics);
+    free(lone.pools);
+    if (classes + lone.pool_count == 0 && (has_node_settings(&asked) || json_at(asked.config.document, "spec.pool")))
         diagnostics_add(diagnostics, SEVERITY_ERROR, "missing-field", manifests->items[0].origin,
-                        "add the pool's class, or give the GpuNode alone to get a new pool",
-                        "the file has no EC2NodeClass that can take the GpuNode or the options");
+                        "give the GpuNode alone to get a new pool",
+                        "the file has no NodePool or EC2NodeClass that can take the GpuNode or the options");
     /* The plugin's ConfigMap is an object of the cluster's, which a GpuNode is not. */
     for (Manifest *each = editor.first; each < editor.end; each++) {
         if (is_document(each) && !manifest_has_kind(each, "ConfigMap"))

@@ -3,11 +3,6 @@
 
 #include "generate/karpenter/draft.h"
 
-/* The fields below `pool` that stand in an EC2NodeClass. */
-#define NODE_CLASS_FIELDS                                                                          \
-    "ami role instanceProfile subnets securityGroups volume takeOver capacityReservation efa "     \
-    "placementGroup tags"
-
 /* Sets the fields of the pool that the draft takes, and the node's settings that it lacks. */
 void node_class_set_fields(const Draft *draft);
 /* Gives a class of the family AL2, or with that alias, AL2023 instead. */
