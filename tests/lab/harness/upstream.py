@@ -24,6 +24,12 @@ def path(name):
     return Path(folder, name)
 
 
+def folder(name):
+    if not Path(os.environ.get(VARIABLE, "/nonexistent"), name).is_dir():
+        raise Absent(f"it needs the folder {name} in the directory that {VARIABLE} names")
+    return Path(os.environ[VARIABLE], name)
+
+
 def layer(names):
     """These programs in /usr/bin, for Node.add_layer."""
     sources = [path(name) for name in names]
