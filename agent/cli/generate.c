@@ -99,7 +99,7 @@ static const Kind kinds[] = {
      {"format", "FORMAT", .help = "module (the default) or launch-template"},
      "module launch-template"},
     {"eksctl", FOR_EKSCTL, make_eksctl, "A node group for eksctl",
-     .example = "gpuboot generate eksctl --managed --instance-type g6.xlarge node.yaml >gpu.yaml"},
+     .example = "gpuboot generate eksctl --managed --region us-west-2 node.yaml >gpu.yaml"},
     {"device-plugin", FOR_DEVICE_PLUGIN, make_device_plugin,
      "The ConfigMap and Helm values of NVIDIA's plugin, for devicePlugin: external",
      "gpuboot generate device-plugin --format values node.yaml >values.yaml",
@@ -174,6 +174,9 @@ static int run_kind(const Kind *kind, int argc, char **argv)
         *ARRAY_APPEND(options, count) = kind->form_option;
         options->value = &form;
     }
+    if (kind->user == FOR_EKSCTL)
+        *ARRAY_APPEND(options, count) =
+            (Option){"region", "REGION", "The cluster's region", .value = &facts_given.region};
     pool_options_add(&pool_given, kind->user, &options, &count);
     for (size_t i = 0; i < ARRAY_SIZE(facts_options); i++)
         *ARRAY_APPEND(options, count) = facts_options[i];

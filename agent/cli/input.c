@@ -59,6 +59,8 @@ static int read_facts(const FactsOptions *given, Facts *facts, Error *err)
         return error_code(err);
     if (given->instance_type)
         text_replace(&facts->instance_type, given->instance_type);
+    if (given->region)
+        text_replace(&facts->region, given->region);
     if (given->kubelet_version)
         text_replace(&facts->kubelet_version, given->kubelet_version);
     if (given->containerd_version)

@@ -10,6 +10,7 @@ typedef struct FactsOptions {
     const char *containerd_version;
     const char *file;
     const char *cluster;
+    const char *region;
 } FactsOptions;
 
 /* Rows for a command's table of options. */

@@ -15,6 +15,7 @@
 #include "config/stack_text.h"
 #include "config/unwrap.h"
 #include "config/validate.h"
+#include "config/validate_services.h"
 
 typedef struct Loader {
     Merge merge;
@@ -254,7 +255,8 @@ static void load_scripts(Loader *loader, const Parts *parts)
     add_scripts(&commands, &scripts, &count);
 
     AUTO_FINDINGS ScriptFindings findings = {0};
-    ScriptOptions options = {.lists_left_behind = loader->merge.options->lists_left_behind};
+    ScriptOptions options = {.lists_left_behind = loader->merge.options->lists_left_behind,
+                             .ret_effects = &loader->merge.effects};
     scripts_read(scripts, count, &options, &findings, loader->merge.diagnostics);
     loader->cluster.optional |= findings.cluster_unknown;
     if (findings.snap_use.source)
@@ -288,6 +290,9 @@ static void load_parts(Loader *loader, Parts *parts)
             loader->gpu_sign = part->origin;
         if (part->kind != PART_DOCUMENTS && handed_over)
             stack_text_show(&part->text, &loader->stack_names);
+        /* At boot the scripts are not read, so any of them may have edited the node's files. */
+        if (part->kind != PART_DOCUMENTS && !loader->merge.options->read_scripts)
+            list_add(&loader->merge.effects.editing_scripts, part->text);
         if (part->kind == PART_DOCUMENTS)
             keeps_node_configs &= is_users_node_config(part->text);
         if (part->kind == PART_DOCUMENTS && !keeps_node_configs)
@@ -332,6 +337,9 @@ static void validate(Loader *loader, cJSON *document, Config *ret, Diagnostics *
     fields_sort(merge->spec, "");
     config_open(ret, document, merge->origins);
     validate_config(merge, ret);
+    validate_kubelet(merge, ret, loader->cluster.templated);
+    validate_containerd(merge, ret);
+    validate_scripts(merge, ret);
     images_check_puller(merge, ret);
     if (merge->options->lists_left_behind)
         validate_gpu_is_named(merge, ret, loader->gpu_sign);
@@ -376,6 +384,7 @@ bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config 
     cJSON_ArrayForEach (override, options->overrides)
         spec_merge_json(&loader.merge, override, (Origin){.source = override->string});
 
+    spec_finish(&loader.merge);
     if (!options->keep_imds_labels)
         labels_resolve(&loader.merge);
     loader.cluster.first_source = inputs->count ? inputs->items[0].source : NULL;
@@ -386,6 +395,7 @@ bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config 
     stack_text_show_json(options->ret_node_config, &loader.stack_names);
     list_clear(&loader.stack_names);
     validate(&loader, document, ret, diagnostics);
+    merge_clear(&loader.merge);
     return !diagnostics_first_error(diagnostics);
 }
 

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/spelling.h"
+#include "format/json_index.h"
 #include "format/yaml.h"
 
 /* Past this cJSON would round an integer, or print it with an exponent. */
@@ -74,10 +75,11 @@ cJSON *yaml_to_json(const YamlNode *node)
     if (node->kind == YAML_KIND_SCALAR)
         return scalar_to_json(node);
 
+    AUTO_JSON_INDEX JsonIndex index = {0};
     cJSON *json = node->kind == YAML_KIND_MAP ? cJSON_CreateObject() : cJSON_CreateArray();
     for (size_t i = 0; i < node->count; i++) {
         if (node->kind == YAML_KIND_MAP)
-            json_set(json, node->items[i].key, yaml_to_json(&node->items[i]));
+            (void)json_index_set(&index, json, node->items[i].key, yaml_to_json(&node->items[i]));
         else
             cJSON_AddItemToArray(json, yaml_to_json(&node->items[i]));
     }
