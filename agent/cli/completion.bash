@@ -4,11 +4,12 @@
 _gpuboot_choices() {
     case $1 in
     --api-version) echo v1 v1beta1 ;;
-    --capacity-type) echo on-demand spot any ;;
+    --capacity-type) echo on-demand spot any reserved capacity-block ;;
     --consolidation) echo WhenEmpty WhenEmptyOrUnderutilized ;;
     --format)
         case ${COMP_WORDS[2]} in
         launch-template) echo json group warm-pool cloudformation ;;
+        terraform) echo module launch-template ;;
         device-plugin) echo both config-map values ;;
         esac
         ;;

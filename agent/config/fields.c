@@ -174,8 +174,8 @@ const Field config_fields[] = {
      "The security groups, given as the subnets are.",
      .otherwise = "For Karpenter, karpenter.sh/discovery=CLUSTER", .wants = wants_security_group},
     {"pool.ami", FIELD_TEXT, LIVE_AT_LAUNCH,
-     "The AMI, as an ID, an SSM parameter's path or `al2023@VERSION`. Karpenter also finds one "
-     "by name.", .otherwise = "The name gpuboot-*, or al2023@latest with takeOver",
+     "The AMI, as an ID, an SSM parameter's path or `al2023@VERSION`. Karpenter and Terraform "
+     "also find one by name.", .otherwise = "The name gpuboot-*, or al2023@latest with takeOver",
      .wants = wants_ami},
     {"pool.volume", FIELD_SECTION, LIVE_BY_FIELD,
      .help = "The root volume, which is encrypted gp3."},

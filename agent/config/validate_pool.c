@@ -30,7 +30,7 @@ static void check_image(Merge *merge, const PoolConfig *pool)
     else if (pool->take_over_sha256 && !pool->take_over_url)
         field_error(merge, "pool.takeOver.sha256", "missing-field", "add url or --url",
                     "pool.takeOver has a checksum but no url");
-    else if (pool->ami_kind == AMI_ALIAS && !pool->take_over_url)
+    else if (pool->ami_kind == AMI_ALIAS && !pool->take_over_url && !merge->options->edits_class)
         field_error(merge, "pool.ami", "missing-field",
                     "say where to fetch it, with pool.takeOver or --url and --sha256",
                     "%s is a stock AMI, which has no gpuboot", pool->ami);

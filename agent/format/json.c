@@ -239,7 +239,17 @@ void json_to_error(const cJSON *json, Error *ret)
     (void)error_fix(ret, "%s", fix ? fix : "");
 }
 
+/* cJSON_Compare walks an object in both directions, which doubles its time with each level. */
 bool json_equal(const cJSON *a, const cJSON *b)
 {
-    return a == b || cJSON_Compare(a, b, true);
+    bool are_objects = cJSON_IsObject(a) && cJSON_IsObject(b);
+    if (!are_objects && !(cJSON_IsArray(a) && cJSON_IsArray(b)))
+        return a == b || cJSON_Compare(a, b, true);
+    AUTO_JSON_INDEX JsonIndex index = {0};
+    const cJSON *left = a->child, *right = b->child;
+    for (; left && right; left = left->next, right = right->next) {
+        if (!json_equal(left, are_objects ? json_index_find(&index, b, left->string) : right))
+            return false;
+    }
+    return !left && !right;
 }

@@ -38,7 +38,7 @@ static bool means_the_same(const char *path, const char *content)
     AUTO_JSON cJSON *present = NULL;
     AUTO_JSON cJSON *wanted = cJSON_Parse(content);
     Error ignored = {0};
-    return json_read_file(path, &present, &ignored) == 0 && cJSON_Compare(present, wanted, true);
+    return json_read_file(path, &present, &ignored) == 0 && json_equal(present, wanted);
 }
 
 static int write_one(const NodeFile *file, const char *path, Error *err)

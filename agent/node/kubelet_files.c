@@ -208,7 +208,7 @@ static void render_as_bootstrap_script(const Config *config, const Facts *facts,
     const cJSON *member = NULL;
     /* What gpuboot has set before, a script may have edited since. */
     cJSON_ArrayForEach (member, script.last_set) {
-        if (script.present && cJSON_Compare(member, json_member(wanted, member->string), true))
+        if (script.present && json_equal(member, json_member(wanted, member->string)))
             cJSON_DeleteItemFromObjectCaseSensitive(wanted, member->string);
     }
     json_merge(settings, wanted);

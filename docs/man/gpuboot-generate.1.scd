@@ -2,7 +2,7 @@ gpuboot-generate(1)
 
 # NAME
 
-gpuboot-generate - write userData, a Karpenter pool, a launch template or cluster objects
+gpuboot-generate - write userData, a Karpenter pool, a node group or cluster objects
 
 # SYNOPSIS
 
@@ -25,11 +25,21 @@ standard output, and exits with 2.
 	group.
 
 *karpenter* [*--api-version* v1 | v1beta1]
-	A NodePool, an EC2NodeClass and, for shared GPUs, NodeOverlays.
+	A NodePool, an EC2NodeClass and, for shared GPUs, NodeOverlays. If _FILE_ has
+	such objects, they come back with only what gpuboot needs and what the options
+	say changed, and standard error lists each change.
 
 *launch-template* [*--format* json | group | warm-pool | cloudformation]
 	The input of create-launch-template; of create-auto-scaling-group or
 	create-nodegroup; of put-warm-pool; or all of them as one stack.
+
+*terraform* [*--format* module | launch-template]
+	A managed node group for the module terraform-aws-modules/eks, or an
+	aws_launch_template.
+
+*eksctl* [*--region* _REGION_]
+	A ClusterConfig with one node group. Create it with eksctl's
+	option --install-nvidia-plugin=false.
 
 *device-plugin* [*--format* both | config-map | values]
 	The ConfigMap and the Helm values of NVIDIA's device plugin.
@@ -37,7 +47,7 @@ standard output, and exits with 2.
 *cluster*
 	What an administrator applies once to the cluster: the RuntimeClass nvidia,
 	for pods that set runtimeClassName. _FILE_ needs a gpu section, but no
-	cluster name. Of the options it takes only the versions and *--facts*.
+	cluster name. Of the options it takes only those of *gpuboot check*.
 
 # OPTIONS
 
@@ -49,20 +59,30 @@ standard output, and exits with 2.
 	Take a stock AMI over, with gpuboot's tarball from the web or from S3.
 
 *--name* _NAME_
-	The pool's name. The default is gpu.
+	The pool's name. The default is gpu. Of several pools or classes in _FILE_ it
+	picks one.
 
-*--kubelet-version* _VERSION_, *--containerd-version* _VERSION_, *--facts* _FILE_
+*--cluster* _NAME_, *--kubelet-version* _VERSION_, *--containerd-version* _VERSION_, *--facts* _FILE_
 	As for *gpuboot check*. The kubelet's version also picks a launch template's
 	stock AMI.
 
-## For karpenter and launch-template
+## For karpenter, launch-template, terraform and eksctl
 
 *--ami* _AMI_
-	An id, an SSM parameter's path, al2023@VERSION, or for Karpenter a name.
-	Ubuntu's EKS AMI is refused, since its kubelet is a snap.
+	An id, an SSM parameter's path, al2023@VERSION, or for Karpenter and Terraform
+	a name. Ubuntu's EKS AMI is refused, since its kubelet is a snap.
 
-*--capacity-type* on-demand | spot | any
+*--capacity-type* on-demand | spot | any | reserved | capacity-block
 	Only Karpenter takes any.
+
+*--capacity-reservation* _ID_
+	For reserved and capacity-block. Karpenter also takes a tag as KEY=VALUE.
+
+*--efa*, *--placement-group* _NAME_
+	Attach every EFA interface that the type can have, and launch into this group.
+
+*--tag* _KEY=VALUE_
+	Of the instances and their volumes. It may be repeated.
 
 *--role* _ROLE_, *--instance-profile* _PROFILE_
 	By name or ARN.
@@ -88,13 +108,14 @@ standard output, and exits with 2.
 	WhenEmpty or WhenEmptyOrUnderutilized, and how long such a node is kept. The
 	defaults are WhenEmpty and 5m.
 
-## For launch-template
+## For launch-template, terraform and eksctl
 
 *--min-size* _N_, *--max-size* _N_
 	The group's fewest and most nodes: 0 and 10 by default.
 
 *--warm-pool* _N_
-	Keep _N_ instances prepared and stopped. This adds a lifecycle hook.
+	Keep _N_ instances prepared and stopped. This adds a lifecycle hook. Only
+	launch-template takes it.
 
 *--managed*
 	Write for an EKS managed node group.

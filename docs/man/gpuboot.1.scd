@@ -24,9 +24,10 @@ standard error.
 
 These need no root and open no socket. _FILE_ may be *-*.
 
-*check* [*--json*] [_FACTS_] _FILE_
-	Validate userData, or the EC2NodeClass or launch template that holds one, and
-	print each value in force with its origin.
+*check* [*--json*] [*--strict*] [_FACTS_] _FILE_...
+	Validate userData, or the EC2NodeClasses or launch templates that hold it, and
+	print each value in force with its origin. Each finding starts with
+	_FILE_:_LINE_:. With *--strict* a warning too gives the exit status 2.
 
 *render* *--root* _DIR_ [_FACTS_] _FILE_
 	Write under _DIR_ the files that *init* would write.
@@ -43,7 +44,8 @@ These need no root and open no socket. _FILE_ may be *-*.
 _FACTS_ are *--instance-type* _TYPE_, *--kubelet-version* _VERSION_,
 *--containerd-version* _VERSION_ and *--facts* _FILE_, a YAML mapping with keys
 such as region, zone and nodeName. One that is left out takes the newest version
-known, or an example value.
+known, or an example value. *--cluster* _NAME_ names the cluster for userData to
+which a managed node group adds the name.
 
 # ON A NODE
 

@@ -256,6 +256,12 @@ def test_check_follows_the_take_over_script(generate, check):
     assert check(generate("userdata", gpu_node(), *TAKE_OVER).stdout)["diagnostics"] == []
 
 
+def test_check_follows_the_calls_after_the_take_over_script(generate, check):
+    script = "#!/bin/sh\n/etc/eks/bootstrap.sh demo --kubelet-extra-args --max-pods=23\n"
+    report = check(generate("userdata", script, *TAKE_OVER).stdout)
+    assert (spec_of(report)["kubelet"]["maxPods"], report["diagnostics"]) == (23, [])
+
+
 def test_a_plain_pool_and_images_on_local_disks_give_no_warning(generate):
     document = gpu_node(gpu={}, images=IMAGES, pool={"instanceTypes": "g5.xlarge"})
     assert generate("karpenter", document).stderr == ""

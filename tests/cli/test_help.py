@@ -62,7 +62,7 @@ def test_completion_offers_commands_kinds_and_options(complete, helps):
 
 @pytest.mark.parametrize("line", [
     "karpenter --api-version", "karpenter --capacity-type", "karpenter --consolidation",
-    "launch-template --format", "device-plugin --format"])
+    "launch-template --format", "terraform --format", "device-plugin --format"])
 def test_completion_offers_exactly_the_choices_that_an_option_takes(complete, gpuboot, line):
     refusal = gpuboot("generate", *shlex.split(line), "?", "-", status=2).stderr
     choices = re.search(r"(?:fix: write|--\S+ is) (.* or [\w-]+)", refusal)[1]

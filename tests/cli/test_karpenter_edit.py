@@ -118,6 +118,21 @@ def test_what_kubectl_prints_comes_back_as_a_list(edit, dump):
     assert not result.stdout.startswith("{") and "GpuNode" not in [each["kind"] for each in result.objects]
 
 
+def test_json_that_is_no_yaml_is_read_too(edit):
+    text = json.dumps(yaml.safe_load(node_class(tags={"a": "\U0001f680"})), indent="\t")
+    assert edit(text, "--tag", "b=c").objects[0]["spec"]["tags"] == {"a": "\U0001f680", "b": "c"}
+
+
+def test_deep_values_come_back(edit):
+    text = node_class() + "status: " + "{a: " * 30 + "1" + "}" * 30 + "\n"
+    assert edit(text).stdout == text
+
+
+def test_a_stock_ami_needs_no_url_if_the_class_has_one(edit):
+    result = edit(edit(node_class(), *TAKE_OVER).stdout, "--ami", "al2023@v20260101")
+    assert result.stderr.startswith("EC2NodeClass gpu: spec.amiSelectorTerms")
+
+
 def test_a_value_that_an_alias_shares_changes_for_one_only(edit):
     text = joined(node_class(tags={"a": "b"}).replace("tags:", "tags: &tags") + "status: {seen: *tags}\n")
     result = edit(text, "--tag", "c=d")

@@ -22,6 +22,16 @@ static char *make(Recipe *recipe, size_t choice)
     return yaml_format(tree);
 }
 
+static char *edit(Manifests *manifests, const ConfigInputs *inputs, const LoadOptions *options,
+                  Diagnostics *diagnostics)
+{
+    AUTO_LIST StringList changes = {0};
+    karpenter_edit(manifests, inputs, options, NULL, diagnostics);
+    if (diagnostics_first_error(diagnostics))
+        return NULL;
+    return manifests_write(manifests, &changes, diagnostics);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_INPUTS ConfigInputs inputs = {0};
@@ -34,10 +44,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                  .needs_cluster_name = true,
                                  .generating = true};
     config_inputs_add(&inputs, "user-data", data, size);
-    if (!recipe_load(&inputs, &options, &recipe, &diagnostics))
-        return 0;
+    AUTO_MANIFESTS Manifests manifests = {0};
+    AUTO_FREE char *text = NULL;
+    if (manifests_read(inputs.items, &manifests))
+        text = edit(&manifests, &inputs, &options, &diagnostics);
+    else if (recipe_load(&inputs, &options, &recipe, &diagnostics))
+        text = make(&recipe, size % 5);
 
-    AUTO_FREE char *text = make(&recipe, size % 5);
     AUTO_YAML YamlNode documents = {0};
     Error err = {0};
     int line = 0;

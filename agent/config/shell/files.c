@@ -7,6 +7,8 @@
 #include "types/paths.h"
 
 #define FILE_WORK 256
+/* What templates/take-over.sh writes in place of a program, only to run that program later. */
+#define STAND_IN_START "#!/bin/bash\n# Written by gpuboot.\n"
 
 ScriptFile *files_find(Shell *shell, const char *path)
 {
@@ -14,7 +16,7 @@ ScriptFile *files_find(Shell *shell, const char *path)
     if (!shell_spend(shell, 1 + strlen(path)))
         return NULL;
     const cJSON *number = json_index_find(&machine->file_index, machine->file_numbers, path);
-    return number ? &machine->files[number->valueint] : NULL;
+    return cJSON_IsNumber(number) ? &machine->files[number->valueint] : NULL;
 }
 
 bool files_is_watched(const char *path)
@@ -32,9 +34,10 @@ void files_lose_edit(Shell *shell, const char *path, const char *editor)
     ScriptEffects *effects = machine->options->ret_effects;
     if (effects && machine->part_text && shell_spend(shell, strlen(machine->part_text)))
         list_add(&effects->editing_scripts, TAKE(machine->part_text));
-    AUTO_FREE char *what = editor ? xasprintf("what %s does with %s", editor, path)
-                                  : xasprintf("an edit of %s", path);
-    if (!text_after(path, "/etc/eks/containerd/") && !text_equal(path, BOOTSTRAP_KUBELET_CONFIG_PATH))
+    AUTO_FREE char *what =
+        editor ? xasprintf("what %s does with %s", editor, path) : xasprintf("an edit of %s", path);
+    if (!text_after(path, "/etc/eks/containerd/") &&
+        !text_equal(path, BOOTSTRAP_KUBELET_CONFIG_PATH))
         shell_lost(shell, "%s", what);
     else if (shell_spend(shell, FILE_WORK + strlen(what)))
         *ARRAY_APPEND(machine->lost_edits, machine->lost_edit_count) =
@@ -54,7 +57,7 @@ static void edit_kubelet_config(Shell *shell, const char *text)
     cJSON *changes = json_ensure_object(spec, "kubelet.config");
     const cJSON *member = NULL;
     cJSON_ArrayForEach (member, edited) {
-        if (!cJSON_Compare(member, json_member(machine->kubelet_config, member->string), true))
+        if (!json_equal(member, json_member(machine->kubelet_config, member->string)))
             json_set(changes, member->string, cJSON_Duplicate(member, true));
     }
     shell_note_use(shell, "the edit of kubelet-config.json");
@@ -77,6 +80,15 @@ static ScriptFile *add_file(Machine *machine, const char *path)
     return file;
 }
 
+static void forget_file(Machine *machine, ScriptFile *file)
+{
+    if (!file)
+        return;
+    file->used = true;
+    (void)json_index_set(&machine->file_index, machine->file_numbers, file->path,
+                         cJSON_CreateNull());
+}
+
 void files_truncate(Shell *shell, const char *path)
 {
     ScriptFile *file = files_find(shell, path);
@@ -93,11 +105,16 @@ void files_append(Shell *shell, const char *path, const char *text)
     else if (files_is_watched(path))
         files_lose_edit(shell, path, NULL);
     ScriptFile *file = files_find(shell, path);
+    if (text_after(text, STAND_IN_START)) {
+        forget_file(shell->machine, file);
+        return;
+    }
     if (!is_kept(path) || !shell_spend(shell, FILE_WORK + strlen(text)))
         return;
 
     if (!file) {
-        AUTO_FREE char *on_image = text_equal(path, BOOTSTRAP_SCRIPT_PATH) ? files_read(shell, path) : NULL;
+        AUTO_FREE char *on_image =
+            text_equal(path, BOOTSTRAP_SCRIPT_PATH) ? files_read(shell, path) : NULL;
         file = add_file(shell->machine, path);
         buffer_add(&file->text, on_image ? on_image : "");
     }

@@ -12,7 +12,8 @@
 static AmiFamily family_of(const ClassEdit *edit)
 {
     int line = 0;
-    return node_class_family(edit->node_class ? yaml_member(edit->node_class->node, "spec") : NULL, &line);
+    return node_class_family(edit->node_class ? yaml_member(edit->node_class->node, "spec") : NULL,
+                             &line);
 }
 
 static Draft pool_draft(const ClassEdit *edit, size_t index, const Recipe *recipe)
@@ -116,7 +117,7 @@ static void edit_lone_class(const ClassEdit *edit, const Draft *node_class, cons
 {
     const Config *own = &node_class->recipe->config;
     if (recipe_gives_any(recipe, NODE_POOL_FIELDS)) {
-        const char *name = draft_name(node_class);
+        const char *name = *draft_name(node_class) ? draft_name(node_class) : own->pool.name;
         Draft pool = node_pool_add(node_class->recipe, name, name, draft_is_v1beta1(node_class),
                                    edit->manifests->added);
         pool.recipe = recipe;
@@ -133,7 +134,7 @@ static void edit_lone_class(const ClassEdit *edit, const Draft *node_class, cons
 static void edit_class(const ClassEdit *edit, const Recipe *asked, Recipe *recipe)
 {
     Draft node_class = {asked, edit->node_class->object, .origin = edit->node_class->origin};
-    node_class_leave_al2(&node_class);
+    node_class_move_to_al2023(&node_class);
     node_class_set_fields(&node_class);
     set_user_data(edit, recipe);
     check_ami(&node_class);

@@ -95,10 +95,11 @@ static void check_objects(const Editor *editor, const char *api_version)
         bool is_v1beta1 = draft_is_v1beta1(&(Draft){.object = each->object});
         if (!is_ec2_pool(each) && !manifest_has_kind(each, CLASS_KIND))
             continue;
-        if (!*name_of(each) || !cJSON_IsObject(json_member(each->object, "spec")))
+        bool lacks_name = is_ec2_pool(each) && !*name_of(each);
+        if (lacks_name || !cJSON_IsObject(json_member(each->object, "spec")))
             diagnostics_add(editor->diagnostics, SEVERITY_ERROR, "missing-field", each->origin,
                             "give the whole object, as kubectl would take it",
-                            "this %s lacks its metadata.name or its spec", kind);
+                            "this %s lacks its %s", kind, lacks_name ? "metadata.name" : "spec");
         if (api_version && text_equal(api_version, "v1beta1") != is_v1beta1)
             diagnostics_add(editor->diagnostics, SEVERITY_ERROR, "conflict", each->origin,
                             "leave --api-version out: each object keeps the version that it has",
@@ -117,8 +118,7 @@ static const char *unbootable_family(const Manifest *node_class)
         return "it is for Bottlerocket, which gpuboot cannot boot";
     if (text_after(family, "Windows") || text_after(alias, "windows"))
         return "it is for Windows, which gpuboot cannot boot";
-    return text_equal(family, "Ubuntu") ? "it is for Ubuntu's EKS AMI, which gpuboot cannot boot"
-                                        : NULL;
+    return NULL;
 }
 
 /* A class with no pool in the file may well. */
@@ -218,14 +218,17 @@ static ClassEdit find_lone_pools(const Editor *editor)
             continue;
         if (is_ec2_pool(each)) {
             *ARRAY_APPEND(edit.pools, edit.pool_count) = each;
-            diagnostics_add(editor->diagnostics, SEVERITY_WARNING, "unchanged", each->origin,
-                            "add the class to the file, or run the same command on the class's file",
-                            "the EC2NodeClass of the NodePool %s is not here, so no GpuNode and no option reaches its nodes",
-                            name_of(each));
+            diagnostics_add(
+                editor->diagnostics, SEVERITY_WARNING, "unchanged", each->origin,
+                "add the class to the file, or run the same command on the class's file",
+                "the EC2NodeClass of the NodePool %s is not here, so no GpuNode and no option "
+                "reaches its nodes",
+                name_of(each));
         } else {
             diagnostics_add(editor->diagnostics, SEVERITY_WARNING, "unchanged", each->origin,
                             "gpuboot needs Karpenter's own AWS provider, not EKS Auto Mode",
-                            "the NodePool %s is left as it is: it has no EC2NodeClass", name_of(each));
+                            "the NodePool %s is left as it is: it has no EC2NodeClass",
+                            name_of(each));
         }
     }
     return edit;
@@ -263,10 +266,12 @@ void karpenter_edit(Manifests *manifests, const ConfigInputs *inputs, const Load
     if (classes == 0)
         class_edit_apply(&lone, inputs, &no_class, diagnostics);
     free(lone.pools);
-    if (classes + lone.pool_count == 0 && (has_node_settings(&asked) || json_at(asked.config.document, "spec.pool")))
-        diagnostics_add(diagnostics, SEVERITY_ERROR, "missing-field", manifests->items[0].origin,
-                        "give the GpuNode alone to get a new pool",
-                        "the file has no NodePool or EC2NodeClass that can take the GpuNode or the options");
+    if (classes + lone.pool_count == 0 &&
+        (has_node_settings(&asked) || json_at(asked.config.document, "spec.pool")))
+        diagnostics_add(
+            diagnostics, SEVERITY_ERROR, "missing-field", manifests->items[0].origin,
+            "give the GpuNode alone to get a new pool",
+            "the file has no NodePool or EC2NodeClass that can take the GpuNode or the options");
     /* The plugin's ConfigMap is an object of the cluster's, which a GpuNode is not. */
     for (Manifest *each = editor.first; each < editor.end; each++) {
         if (is_document(each) && !manifest_has_kind(each, "ConfigMap"))

@@ -2,6 +2,7 @@
 
 #include "config/manifest.h"
 #include "config/unwrap.h"
+#include "format/json_text.h"
 #include "format/yaml_rewrite.h"
 #include "generate/karpenter/changes.h"
 #include "generate/karpenter/karpenter.h"
@@ -32,6 +33,11 @@ bool manifests_read(const ConfigInput *input, Manifests *ret)
     ret->had_crlf = strstr(buffer_text(&ret->text), "\r\n");
     unwrap_line_ends(&ret->text);
     (void)unwrap_margin(&ret->text);
+    AUTO_FREE char *from_json = json_text_as_yaml(buffer_text(&ret->text));
+    if (from_json) {
+        ret->json = buffer_take(&ret->text);
+        buffer_add(&ret->text, from_json);
+    }
     YamlUsage usage = {.value_limit = MANIFEST_VALUE_LIMIT};
     if (yaml_read(buffer_text(&ret->text), 1, &usage, &ret->documents, &line, &ignored) < 0)
         return false;
@@ -103,6 +109,8 @@ char *manifests_write(const Manifests *manifests, StringList *ret_changes, Diagn
     /* kubectl takes a file that starts with a brace for JSON, and would stop at the first "---". */
     if (ret_changes->count > 0 && old_text[strspn(old_text, " \n")] == '{') {
         add_documents(manifests->wanted, &text);
+    } else if (ret_changes->count == 0 && manifests->json) {
+        buffer_add(&text, manifests->json);
     } else {
         AUTO_FREE char *edited =
             yaml_rewrite(old_text, &manifests->documents, manifests->wanted, rewritten);
@@ -123,6 +131,7 @@ char *manifests_write(const Manifests *manifests, StringList *ret_changes, Diagn
 void manifests_clear(Manifests *manifests)
 {
     free(manifests->items);
+    free(manifests->json);
     cJSON_Delete(manifests->added);
     cJSON_Delete(manifests->wanted);
     buffer_clear(&manifests->text);

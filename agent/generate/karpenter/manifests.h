@@ -16,6 +16,7 @@ typedef struct Manifests {
     size_t count;
     cJSON *added; /* an array of objects that go at the end */
     Buffer text;
+    char *json; /* the text as it was, if it is JSON */
     bool had_crlf;
     YamlNode documents;
     cJSON *wanted;

@@ -60,19 +60,21 @@ static void set_ami(const Draft *draft, cJSON *spec)
                     pool->ami);
 }
 
-void node_class_leave_al2(const Draft *draft)
+void node_class_move_to_al2023(const Draft *draft)
 {
     cJSON *spec = json_member(draft->object, "spec");
     cJSON *term = cJSON_GetArrayItem(json_member(spec, "amiSelectorTerms"), 0);
     const char *alias = json_string(term, "alias");
     const char *release = alias ? text_after(alias, AL2_ALIAS_PREFIX) : NULL;
-    bool has_family = text_equal(json_string(spec, "amiFamily"), "AL2");
+    bool is_ubuntu = text_equal(json_string(spec, "amiFamily"), "Ubuntu");
+    bool has_family = is_ubuntu || text_equal(json_string(spec, "amiFamily"), "AL2");
+    const char *old = is_ubuntu ? "Ubuntu's EKS AMI" : "AL2";
     if (!release && !has_family)
         return;
     draft_warning(draft, "al2",
                   "check that its scripts work there: packages come from dnf, and cgroups are v2",
-                  "the EC2NodeClass %s is moved from AL2, which gpuboot does not run on, to AL2023",
-                  draft_name(draft));
+                  "the EC2NodeClass %s is moved from %s, which gpuboot does not run on, to AL2023",
+                  draft_name(draft), old);
     if (has_family)
         json_set_string(spec, "amiFamily", "AL2023");
     if (release)
@@ -82,7 +84,7 @@ void node_class_leave_al2(const Draft *draft)
                             : "latest");
     else if (term && !draft_takes(draft, "ami"))
         draft_warning(draft, "al2", "give --ami before you apply this",
-                      "the EC2NodeClass %s still selects the AMIs that it had for AL2, and those "
+                      "the EC2NodeClass %s still selects the AMIs that it had before, and those "
                       "do not boot as AL2023",
                       draft_name(draft));
 }
