@@ -72,7 +72,8 @@ static void read_flag(const BootstrapCall *call, const ScriptOption *option, con
     if (earlier && !strstr(value, earlier))
         diagnostics_add(diagnostics, SEVERITY_WARNING, "overridden", call->origin,
                         "give the whole value in one place",
-                        "%s replaces what %s or an earlier flag gave", option->flag, option->variable);
+                        "%s replaces what %s or an earlier flag gave", option->flag,
+                        option->variable);
     set_value(values, option->variable, value);
 }
 

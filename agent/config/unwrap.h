@@ -12,8 +12,8 @@ bool unwrap_base64(Buffer *data);
 void unwrap_quoted_printable(Buffer *data);
 
 /*
- * Takes off the layers that data is seen to have (base64 only around text or another layer), in place, and adds what gzip gave to
- * *unpacked_size. Fails with -EINVAL, or -E2BIG past the limit.
+ * Takes off the layers that data is seen to have (base64 only around text or another layer), in
+ * place, and adds what gzip gave to *unpacked_size. Fails with -EINVAL, or -E2BIG past the limit.
  */
 int unwrap_encodings(Buffer *data, size_t *unpacked_size, Error *err);
 

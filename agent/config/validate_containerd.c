@@ -77,9 +77,9 @@ void validate_containerd(Merge *merge, const Config *config)
     bool has_other_files = config->bootstrap_script.containerd_config_file ||
                            cJSON_GetArraySize(json_member(settings, "imports")) > 0;
     const char *config_path = json_string(cri.images, "registry.config_path");
-    cri.has_config_path = (config_path ? *config_path != '\0'
-                                       : !config->bootstrap_script.containerd_config_file) &&
-                          !script_effects_may_set(&merge->effects, "config_path");
+    cri.has_config_path =
+        (config_path ? *config_path != '\0' : !config->bootstrap_script.containerd_config_file) &&
+        !script_effects_may_set(&merge->effects, "config_path");
     check_mirrors(merge, &cri);
     check_obsolete(merge, plugins, &cri);
     if (!has_other_files && !config->bootstrap_script.enabled)

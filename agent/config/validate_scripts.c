@@ -30,7 +30,8 @@ static void check_swap(Merge *merge, const Config *config)
             break;
         if (effect->kind == EFFECT_SWAP_OFF)
             (void)json_index_set(&index, turned_off, effect->path, cJSON_CreateTrue());
-        else if (effect->kind == EFFECT_SWAP_ON && !json_index_find(&index, turned_off, effect->path))
+        else if (effect->kind == EFFECT_SWAP_ON &&
+                 !json_index_find(&index, turned_off, effect->path))
             left_on = effect;
     }
     if (left_on && !kubelet_allows_swap(merge, config))

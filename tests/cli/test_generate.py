@@ -284,7 +284,7 @@ def test_a_plain_pool_and_images_on_local_disks_give_no_warning(generate):
     ("karpenter", "pool.role", gpu_node(), ["--role", "caf\udce9"]),
     ("userdata", "no option --cpu-limit", gpu_node(), ["--cpu-limit", "1"]),
     ("karpenter", "cluster.name", "#!/bin/sh\ndate\n", []),
-    ("karpenter", "lacks its metadata.name", "kind: EC2NodeClass\nspec: {}\n", []),
+    ("karpenter", "lacks its metadata.name", "apiVersion: karpenter.sh/v1\nkind: NodePool\nspec: {}\n", []),
     ("karpenter", "has no MIG", gpu_node(gpu={"mig": {"profile": "1g.5gb"}}),
      ["--instance-type", "p4d.24xlarge,g5.xlarge"]),
     ("karpenter", "different CPU", gpu_node(), ["--instance-type", "g5.xlarge,g5g.xlarge"]),

@@ -20,7 +20,8 @@ def node_pool(name="gpu", *requirements, class_name=None, **spec):
     return yaml.safe_dump({
         "apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": name},
         "spec": {**spec, "template": {"spec": {
-            "nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass", "name": class_name or name},
+            "nodeClassRef": {"group": "karpenter.k8s.aws", "kind": "EC2NodeClass",
+                             "name": class_name or name},
             "requirements": [{"key": key, "operator": operator, "values": list(values)}
                              for key, operator, *values in requirements]}}}}, sort_keys=False)
 
@@ -79,7 +80,8 @@ def test_a_class_gets_the_take_over_and_keeps_the_rest(edit, name):
     assert lost_objects(text, result.stdout) == [] and len(result.objects) == 1
     assert result.stderr == "EC2NodeClass render: spec.userData is changed\n"
     assert edit(result.stdout, *TAKE_OVER).stdout == result.stdout
-    assert edit(result.stdout, *TAKE_OVER[:3], "cd" * 32).stdout == result.stdout.replace("ab" * 32, "cd" * 32)
+    newer = edit(result.stdout, *TAKE_OVER[:3], "cd" * 32)
+    assert newer.stdout == result.stdout.replace("ab" * 32, "cd" * 32)
 
 
 @pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 1000), marks=pytest.mark.slow)])
@@ -178,7 +180,8 @@ def test_an_option_changes_its_value_and_no_other(edit):
     pool, changed, *_ = result.objects
     assert pool["spec"]["limits"] == {"cpu": 8, "nvidia.com/gpu": 24}
     assert requirements(pool) == {"zone": ["us-west-2b"], "instance-type": ["g5.xlarge"]}
-    assert pool["spec"]["disruption"] == {**objects_of(IN_USE)[0]["spec"]["disruption"], "consolidateAfter": "1h"}
+    assert pool["spec"]["disruption"] == {**objects_of(IN_USE)[0]["spec"]["disruption"],
+                                          "consolidateAfter": "1h"}
     spec = changed["spec"]
     assert spec["blockDeviceMappings"][0]["ebs"] == {
         "volumeSize": "240Gi", "volumeType": "gp3", "encrypted": True, "kmsKeyID": "alias/courses",
@@ -186,7 +189,8 @@ def test_an_option_changes_its_value_and_no_other(edit):
     assert (spec["amiSelectorTerms"], spec["amiFamily"], spec["instanceProfile"], spec.get("role")) == (
         [{"id": "ami-0abc"}], "AL2023", "p", None)
     assert overlays(result) == {"courses-1-gpu": "3"} and result.stdout.startswith("# Course GPUs.")
-    for words in ("NodePool courses: spec.limits.cpu is 8, and was 96", "spec.role is removed, and was course-nodes",
+    for words in ("NodePool courses: spec.limits.cpu is 8, and was 96",
+                  "spec.role is removed, and was course-nodes",
                   "requirements loses {key: karpenter.k8s.aws/instance-family"):
         assert words in result.stderr
 
@@ -291,7 +295,8 @@ def test_v1beta1_stays_v1beta1(edit):
 def test_a_pool_for_training(edit, text):
     options = ["--instance-type", "p4d.24xlarge", "--efa", "--tag", "run=007", "--capacity-reservation"]
     block = edit(text, *options, "cr-0abc", "--capacity-type", "capacity-block")
-    assert requirements(block.objects[0]) == {"instance-type": ["p4d.24xlarge"], "capacity-type": ["reserved"],
+    assert requirements(block.objects[0]) == {"instance-type": ["p4d.24xlarge"],
+                                              "capacity-type": ["reserved"],
                                               "capacity-reservation-type": ["capacity-block"]}
     assert block.objects[1]["spec"]["capacityReservationSelectorTerms"] == [{"id": "cr-0abc"}]
     pool, changed = edit(block.stdout, *options, "team=ml", "--capacity-type", "reserved",

@@ -93,8 +93,9 @@ def refused(lab, text):
 
 @pytest.mark.parametrize("seeds", [range(10), pytest.param(range(10, 200), marks=pytest.mark.slow)])
 def test_it_takes_random_pools_once_they_are_edited(lab, apply, seeds):
-    choices = [[], TAKE_OVER, ["--ami", "ami-0abc", "--instance-type", "g5.xlarge", "--consolidation", "WhenEmpty",
-                               "--volume-throughput", "900", "--instance-profile", "p", "--subnet", "a=b"]]
+    choices = [[], TAKE_OVER,
+               ["--ami", "ami-0abc", "--instance-type", "g5.xlarge", "--consolidation", "WhenEmpty",
+                "--volume-throughput", "900", "--instance-profile", "p", "--subnet", "a=b"]]
     for seed in seeds:
         edited = generate(lab, "karpenter", *choices[seed % 3], "-", input=random_file(seed))
         assert refused(lab, edited) == {}, seed

@@ -200,7 +200,7 @@ bool builtin_follow(Shell *shell, const Call *call, Outcome *ret)
         Outcome (*follow)(Shell *shell, const Call *call);
     } builtins[] = {
         {":", follow_true},        {"true", follow_true},    {"false", follow_true},
-        {"cd", follow_cd},       {"wait", follow_true},    {"umask", follow_true},
+        {"cd", follow_cd},         {"wait", follow_true},    {"umask", follow_true},
         {"trap", follow_true},     {"shopt", follow_true},   {"break", follow_true},
         {"continue", follow_true}, {"[", follow_test},       {"[[", follow_test},
         {"test", follow_test},     {"exit", follow_exit},    {"return", follow_exit},

@@ -4,9 +4,9 @@
 #include "types/diagnostics.h"
 
 typedef enum EffectKind {
-    EFFECT_WRITE,          /* a command may make or change this path */
-    EFFECT_SWAP_ON,        /* path is the device, the file, or what lists them */
-    EFFECT_SWAP_OFF,       /* path is empty for all */
+    EFFECT_WRITE,    /* a command may make or change this path */
+    EFFECT_SWAP_ON,  /* path is the device, the file, or what lists them */
+    EFFECT_SWAP_OFF, /* path is empty for all */
 } EffectKind;
 
 typedef struct Effect {

@@ -71,11 +71,12 @@ static void read_part(Machine *machine, const ScriptPart *part)
 
 static void warn_of_unread_edit(Shell *shell, const char *path)
 {
-    shell_warn(shell, "script-no-effect",
-               strstr(path, "containerd") ? "put the setting under spec.containerd.config"
-                                          : "put the setting under spec.kubelet.config",
-               "the edit of %s has no effect: only a node that bootstrap.sh sets up reads that file",
-               path);
+    shell_warn(
+        shell, "script-no-effect",
+        strstr(path, "containerd") ? "put the setting under spec.containerd.config"
+                                   : "put the setting under spec.kubelet.config",
+        "the edit of %s has no effect: only a node that bootstrap.sh sets up reads that file",
+        path);
 }
 
 static void take_kubelet_edits(Shell *shell)

@@ -5,7 +5,7 @@
 #include "config/shell/fragment.h"
 
 typedef struct ScriptOptions {
-    bool lists_left_behind; /* warns of each command whose effect a GpuNode cannot have */
+    bool lists_left_behind;     /* warns of each command whose effect a GpuNode cannot have */
     ScriptEffects *ret_effects; /* is added to, if set */
 } ScriptOptions;
 

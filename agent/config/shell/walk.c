@@ -178,7 +178,8 @@ static bool is_further_round(Shell *shell, const Frame *frame)
 static Outcome follow(Shell *shell, Call *call)
 {
     Machine *machine = shell->machine;
-    Frame frame = {{call->words, call->count}, shell->input, machine->undecided_count, shell->frame};
+    Frame frame = {
+        {call->words, call->count}, shell->input, machine->undecided_count, shell->frame};
     if (is_further_round(shell, &frame))
         return OUTCOME_UNKNOWN;
     shell->frame = &frame;

@@ -5,7 +5,8 @@ import random
 
 import yaml
 
-SHARES = "{apiVersion: gpuboot/v1, kind: GpuNode, spec: {gpu: {sharing: {mode: time-slicing, replicas: 3}}}}\n"
+SHARES = ("{apiVersion: gpuboot/v1, kind: GpuNode, "
+          "spec: {gpu: {sharing: {mode: time-slicing, replicas: 3}}}}\n")
 AWKWARD = ["on", "1.10", "007", "é: #x", "a, [b]", "'", "- a", "null", "two\nlines\n", " "]
 SCRIPTS = ["#!/bin/bash\nmkdir -p /srv/a  \n\tls # é\n\n  echo '--- {a: b}'\n", "sync\n", "#!/bin/sh\ndate"]
 NODE_CONFIG = ("# Why this is so.\napiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\n"
@@ -61,8 +62,9 @@ def shuffled(chance, members):
 def random_user_data(chance):
     script = chance.choice(SCRIPTS)
     parts = [("text/x-shellscript; charset=us-ascii", script), ("application/node.eks.aws", NODE_CONFIG)]
-    return chance.choice([script, NODE_CONFIG, 'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="B"\n\n'
-                          + "".join(f"--B\nContent-Type: {kind}\n\n{text}\n" for kind, text in parts) + "--B--\n"])
+    body = "".join(f"--B\nContent-Type: {kind}\n\n{text}\n" for kind, text in parts)
+    message = f'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="B"\n\n{body}--B--\n'
+    return chance.choice([script, NODE_CONFIG, message])
 
 
 def random_objects(chance, name):
@@ -94,7 +96,8 @@ def written(chance, value, margin, step):
     """What follows a key's colon or an item's dash, in a random style and with comments."""
     comment = f"  # note {chance.getrandbits(32)}" if chance.random() < 0.2 else ""
     if isinstance(value, str) and value.endswith("\n") and chance.random() < 0.8:
-        return f" |{comment}\n" + "".join(f"{margin}{line}\n" if line else "\n" for line in value.splitlines())
+        return f" |{comment}\n" + "".join(f"{margin}{line}\n" if line else "\n"
+                                          for line in value.splitlines())
     if not isinstance(value, (dict, list)) or not value or (margin and chance.random() < 0.2):
         style = chance.choice([None, '"']) if "\\n" not in json.dumps(value) else '"'
         text = yaml.safe_dump([value], default_flow_style=True, default_style=style, width=10**6,
@@ -118,7 +121,8 @@ def written(chance, value, margin, step):
 def random_file(seed):
     """One to three pools with their classes, and a GpuNode somewhere among them."""
     chance = random.Random(seed)
-    objects = [each for number in range(chance.randint(1, 3)) for each in random_objects(chance, f"p{number}")]
+    objects = [each for number in range(chance.randint(1, 3))
+               for each in random_objects(chance, f"p{number}")]
     objects += chance.choice([[], [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "ml"}}]])
     chance.shuffle(objects)
     if chance.random() < 0.25:
