@@ -175,7 +175,7 @@ def test_a_pool_in_use_boots_with_its_taints_its_script_and_three_shares(lab, ne
     text = (repository / "tests/field-cases/pool-in-use.yaml").read_text()
     manifests = for_a_stock_ami(lab, text, kind="karpenter")
     assert len(apply(manifests)) == 5
-    node = new_node(launched(lab, manifests, 29), gpuboot="never", nodeadm_units=True, gpus=READY_DRIVER)
+    node = new_node(launched(lab, manifests, 29), gpuboot="absent", nodeadm_units=True, gpus=READY_DRIVER)
     assert node.boot().wait_cloud_init() == []
     node.wait_status()
     found = node.wait_ready()
@@ -191,7 +191,7 @@ def test_an_al2_class_boots_as_al2023_with_its_settings(lab, new_node, repositor
     text = text.replace("#!/bin/bash\n", "#!/bin/bash -e\n") + "    touch /srv/reached\n"
     pool = "---\n{apiVersion: gpuboot/v1, kind: GpuNode, spec: {pool: {instanceTypes: g4dn.xlarge}}}\n"
     node_class, pool = yaml.safe_load_all(for_a_stock_ami(lab, text + pool, kind="karpenter"))
-    node = new_node(as_karpenter(lab, pool, node_class, 29), gpuboot="never", nodeadm_units=True)
+    node = new_node(as_karpenter(lab, pool, node_class, 29), gpuboot="absent", nodeadm_units=True)
     assert node.boot().wait_cloud_init() == []
     node.wait_status()
     assert node.pod().wait_running().pids_limit() == "3000"
