@@ -39,11 +39,22 @@ static const char *next_line(const char *place)
     return line_end(place) + (*line_end(place) != '\0');
 }
 
-/* libyaml counts the empty lines after a "|" block to it. */
+static bool ends_in_empty_line(const YamlNode *node)
+{
+    const YamlNode *last = node->items + node->count;
+    while (last > node->items && !last[-1].place.is_known)
+        last--;
+    return last > node->items ? ends_in_empty_line(last - 1)
+                              : node->text && text_ends_with(node->text, "\n\n");
+}
+
+/* libyaml counts the empty lines after any block of text to it, but only "|+" keeps them. */
 static const char *end_of(const Rewriter *rewriter, const YamlNode *node)
 {
     const char *end = at(rewriter, node->place.end);
-    while (end > rewriter->text && isspace((unsigned char)end[-1]))
+    if (ends_in_empty_line(node))
+        return end - (end[-1] == '\n');
+    while (end > rewriter->text && end[-1] == '\n')
         end--;
     return end;
 }
@@ -314,6 +325,14 @@ static bool change_document(Rewriter *rewriter, const YamlNode *document, const 
     return false;
 }
 
+/* Left behind, an indented comment would join a block of text in the document before. */
+static const char *past_remains(const char *line)
+{
+    while (*line && (isspace((unsigned char)*line) || text_after(line, "...")))
+        line = next_line(line);
+    return line;
+}
+
 char *yaml_rewrite(const char *text, const YamlNode *documents, const cJSON *wanted,
                    cJSON *ret_rewritten)
 {
@@ -328,7 +347,7 @@ char *yaml_rewrite(const char *text, const YamlNode *documents, const cJSON *wan
         const char *end = next_line(end_of(&rewriter, document));
         copy_until(&rewriter, document_start(&rewriter, document, rewriter.cursor));
         if (cJSON_IsNull(value))
-            cut_out(&rewriter, rewriter.cursor, end);
+            cut_out(&rewriter, rewriter.cursor, past_remains(end));
         else if (!change_document(&rewriter, document, value,
                                   i + 1 < documents->count
                                       ? document_start(&rewriter, document + 1, end)

@@ -30,7 +30,9 @@ bool manifests_read(const ConfigInput *input, Manifests *ret)
     if (unwrap_encodings(&ret->text, &unpacked_size, &ignored) < 0 ||
         strlen(buffer_text(&ret->text)) != ret->text.size)
         return false;
-    ret->had_crlf = strstr(buffer_text(&ret->text), "\r\n");
+    /* Files that are joined may differ, and the first is the one in Git. */
+    const char *text = buffer_text(&ret->text);
+    ret->had_crlf = text_after(text + strcspn(text, "\r\n"), "\r\n");
     unwrap_line_ends(&ret->text);
     (void)unwrap_margin(&ret->text);
     AUTO_FREE char *from_json = json_text_as_yaml(buffer_text(&ret->text));
@@ -38,6 +40,9 @@ bool manifests_read(const ConfigInput *input, Manifests *ret)
         ret->json = buffer_take(&ret->text);
         buffer_add(&ret->text, from_json);
     }
+    /* kubectl ends the last line too, which matters if it is in a block of text. */
+    if (!text_ends_with(buffer_text(&ret->text), "\n"))
+        buffer_add_char(&ret->text, '\n');
     YamlUsage usage = {.value_limit = MANIFEST_VALUE_LIMIT};
     if (yaml_read(buffer_text(&ret->text), 1, &usage, &ret->documents, &line, &ignored) < 0)
         return false;
@@ -73,8 +78,6 @@ static void add_documents(const cJSON *documents, Buffer *text)
         if (!cJSON_IsNull(document))
             cJSON_AddItemToArray(objects, cJSON_Duplicate(document, true));
     }
-    if (objects->child && text->size > 0 && !text_ends_with(text->data, "\n"))
-        buffer_add_char(text, '\n');
     karpenter_format(objects, text);
 }
 
