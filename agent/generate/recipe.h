@@ -4,14 +4,15 @@
 #include "config/load.h"
 
 typedef struct Recipe {
-    Config config;          /* all that a node will have, its scripts' settings included */
-    Config own;             /* what the documents that gpuboot writes anew amount to */
-    cJSON *document;        /* that as a GpuNode, without the pool */
-    cJSON *node_config;     /* the part of its spec that NodeConfigs gave, as it was written */
-    Parts cloud_init_parts; /* they are passed on as they are */
-    bool names_types;       /* else config.pool has a default one */
-    bool edits_class;       /* so the user's NodeConfigs are passed on too */
-    const Facts *facts;     /* those that were given */
+    Config config;             /* all that a node will have, its scripts' settings included */
+    Config own;                /* what the documents that gpuboot writes anew amount to */
+    cJSON *document;           /* that as a GpuNode, without the pool */
+    const char *document_text; /* an earlier one, whose layout is to stay; or NULL */
+    cJSON *node_config;        /* the part of its spec that NodeConfigs gave, as it was written */
+    Parts cloud_init_parts;    /* they are passed on as they are */
+    bool names_types;          /* else config.pool has a default one */
+    bool edits_class;          /* so the user's NodeConfigs are passed on too */
+    const Facts *facts;        /* those that were given */
     Diagnostics *diagnostics;
 } Recipe;
 

@@ -4,7 +4,7 @@
 #include "base/words.h"
 #include "catalog/gpu_types.h"
 #include "format/template.h"
-#include "format/yaml.h"
+#include "format/yaml_rewrite.h"
 #include "generate/node_config.h"
 #include "net/url.h"
 
@@ -177,11 +177,24 @@ static void check_size(const Recipe *recipe, size_t size, UserDataMerger merger)
                         size, added);
 }
 
-static void add_document(Parts *parts, const char *type, const char *mark, const cJSON *document)
+static char *format_document(const cJSON *document, const char *old_text)
+{
+    AUTO_YAML YamlNode old = {0};
+    if (!old_text || yaml_read(old_text, 1, &(YamlUsage){0}, &old, &(int){0}, &(Error){0}) < 0 ||
+        old.count != 1)
+        return yaml_format(document);
+    AUTO_JSON cJSON *wanted = cJSON_CreateArray();
+    AUTO_JSON cJSON *rewritten = cJSON_CreateArray();
+    cJSON_AddItemToArray(wanted, cJSON_Duplicate(document, true));
+    return yaml_rewrite(old_text, &old, wanted, rewritten);
+}
+
+static void add_document(Parts *parts, const char *type, const char *mark, const cJSON *document,
+                         const char *old_text)
 {
     if (!document || !json_member(document, "spec")->child)
         return;
-    AUTO_FREE char *yaml = yaml_format(document);
+    AUTO_FREE char *yaml = format_document(document, old_text);
     AUTO_FREE char *text = xasprintf("%s%s", mark, yaml);
     add_part(parts, PART_DOCUMENTS, type, text, (Origin){0});
 }
@@ -212,8 +225,8 @@ void user_data_parts(const Recipe *recipe, UserDataMerger merger, Parts *ret)
     if (merger == MERGED_BY_NODE_GROUP || merger == MERGED_BY_ANYBODY)
         hold_max_pods(document);
     AUTO_JSON cJSON *node_config = node_config_split_off(recipe, &launch, document);
-    add_document(ret, NODEADM_TYPE, recipe->edits_class ? GENERATED_MARK : "", node_config);
-    add_document(ret, GPUBOOT_TYPE, "", document);
+    add_document(ret, NODEADM_TYPE, recipe->edits_class ? GENERATED_MARK : "", node_config, NULL);
+    add_document(ret, GPUBOOT_TYPE, "", document, recipe->document_text);
     AUTO_FREE char *message = join_parts(ret);
     check_size(recipe, strlen(message), merger);
 }

@@ -16,19 +16,27 @@ static AmiFamily family_of(const ClassEdit *edit)
                              &line);
 }
 
-static Draft pool_draft(const ClassEdit *edit, size_t index, const Recipe *recipe)
-{
-    Draft draft = {recipe, edit->pools[index]->object, .origin = edit->pools[index]->origin};
-    draft.keeps_pool = edit->only_pool && !text_equal(draft_name(&draft), edit->only_pool);
-    return draft;
-}
-
 /* Left in the userData, a GpuNode's `pool` would undo the options on the next run. */
 static bool has_written_pool(const Recipe *recipe, const char *user_data)
 {
     return user_data && json_at(recipe->own.document, "spec.pool") &&
            strstr(user_data, "GpuNode") &&
            (strstr(user_data, "pool:") || strstr(user_data, "\"pool\""));
+}
+
+/* The text of the GpuNode in a userData, or NULL. The caller frees it. */
+static char *find_gpu_node(const char *user_data)
+{
+    AUTO_DIAGNOSTICS Diagnostics already_reported = {0};
+    AUTO_PARTS Parts parts = {0};
+    AUTO_BUFFER Buffer data = {0};
+    buffer_add(&data, user_data ? user_data : "");
+    (void)parts_split(&data, (Origin){.line = 1}, &(size_t){0}, &parts, &already_reported);
+    for (Part *part = parts.items; part < parts.items + parts.count; part++) {
+        if (part->kind == PART_DOCUMENTS && strstr(part->text, GPU_NODE_VERSION))
+            return TAKE(part->text);
+    }
+    return NULL;
 }
 
 /* Karpenter replaces every node of a class whose userData changes, so it does only for a reason. */
@@ -42,8 +50,17 @@ static void set_user_data(const ClassEdit *edit, const Recipe *recipe)
     if (!recipe->config.pool.take_over_url && !(has_news && has_settings) &&
         !has_written_pool(recipe, json_string(spec, "userData")))
         return;
+    const char *old = json_string(spec, "userData");
+    /* Under AL2023 Karpenter has dropped it all along. */
+    if (old && family != AMI_FAMILY_AL2023 && strcasestr(old, "Merge-Type:"))
+        diagnostics_add(recipe->diagnostics, SEVERITY_WARNING, "left-out", edit->node_class->origin,
+                        "write it as merge_how in that #cloud-config",
+                        "the userData loses its Merge-Type header: a part keeps only its type");
+    AUTO_FREE char *gpu_node = find_gpu_node(old);
+    Recipe with_text = *recipe;
+    with_text.document_text = gpu_node;
     AUTO_FREE char *text = user_data_make(
-        recipe, family == AMI_FAMILY_CUSTOM ? MERGED_BY_NOBODY : MERGED_BY_KARPENTER);
+        &with_text, family == AMI_FAMILY_CUSTOM ? MERGED_BY_NOBODY : MERGED_BY_KARPENTER);
     json_set_string(spec, "userData", text);
 }
 
@@ -86,7 +103,7 @@ static void check_types(const Draft *pool, const StringList *types)
                         "such as %s: %s",
                         draft_name(pool), unfit.count, unfit.count == 1 ? "" : "s", unfit.items[0],
                         first.message);
-    else if (types->count == 0 && pool->recipe->config.gpu.enabled)
+    else if (types->count == 0)
         draft_warning(
             pool, "no-gpu", "check its requirements, or give --instance-type",
             "the NodePool %s allows no instance type with an NVIDIA GPU that gpuboot knows",
@@ -97,16 +114,16 @@ static void set_overlays(Manifests *manifests, const Draft *pool)
 {
     AUTO_LIST StringList types = {0};
     AUTO_JSON cJSON *overlays = cJSON_CreateArray();
-    if (!pool->recipe->config.gpu.enabled)
-        return;
-    requirements_find_types(pool->object, &types);
-    check_types(pool, &types);
-    overlays_add(pool, &types, overlays);
+    if (pool->recipe->config.gpu.enabled) {
+        requirements_find_types(pool->object, &types);
+        check_types(pool, &types);
+        overlays_add(pool, &types, overlays);
+    }
     for (const Manifest *each = manifests->items; each < manifests->items + manifests->count;
          each++) {
         if (manifest_has_kind(each, "NodeOverlay"))
             overlays_update(&(Draft){pool->recipe, each->object, .origin = each->origin},
-                            draft_name(pool), overlays);
+                            draft_name(pool), &types, overlays);
     }
     while (overlays->child)
         cJSON_AddItemToArray(manifests->added, cJSON_DetachItemFromArray(overlays, 0));
@@ -160,6 +177,24 @@ static void find_types(const ClassEdit *edit, Recipe *recipe)
     recipe->names_types = true;
 }
 
+static void edit_pool(const ClassEdit *edit, Draft pool, const Recipe *recipe, bool has_gpu_pool)
+{
+    bool is_named = text_equal(draft_name(&pool), edit->only_pool);
+    bool is_for_cpus = has_gpu_pool && !is_named && !requirements_allow_gpus(pool.object);
+    pool.keeps_pool = is_for_cpus || (edit->only_pool && !is_named);
+    node_pool_set_fields(&pool);
+    node_pool_set_marks(&pool);
+    pool.recipe = recipe;
+    if (is_for_cpus)
+        draft_warning(&pool, "shared-class", "give the GPU pools a class of their own",
+                      "the NodePool %s launches no NVIDIA GPU but shares their class, so its nodes "
+                      "get the same userData, with the GpuNode's labels and taints",
+                      draft_name(&pool));
+    /* Without the class or a GpuNode, nothing tells whether an overlay is right. */
+    else if (edit->node_class || recipe->config.gpu.enabled)
+        set_overlays(edit->manifests, &pool);
+}
+
 void class_edit_apply(const ClassEdit *edit, const ConfigInputs *inputs, const LoadOptions *options,
                       Diagnostics *diagnostics)
 {
@@ -177,11 +212,10 @@ void class_edit_apply(const ClassEdit *edit, const ConfigInputs *inputs, const L
     asked.config.pool = recipe.config.pool;
     if (edit->node_class)
         edit_class(edit, &asked, &recipe);
-    for (size_t i = 0; i < edit->pool_count; i++) {
-        Draft pool = pool_draft(edit, i, &asked);
-        node_pool_set_fields(&pool);
-        node_pool_set_marks(&pool);
-        pool.recipe = &recipe;
-        set_overlays(edit->manifests, &pool);
-    }
+    bool has_gpu_pool = false;
+    for (size_t i = 0; i < edit->pool_count && !has_gpu_pool; i++)
+        has_gpu_pool = requirements_allow_gpus(edit->pools[i]->object);
+    for (size_t i = 0; i < edit->pool_count; i++)
+        edit_pool(edit, (Draft){&asked, edit->pools[i]->object, .origin = edit->pools[i]->origin},
+                  &recipe, has_gpu_pool);
 }

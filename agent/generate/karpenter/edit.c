@@ -14,6 +14,7 @@ typedef struct Editor {
     Manifest *end;
     const Recipe *asked; /* what the options and the documents beside the objects say */
     const char *picked;  /* the name of the one pool or class to change, or NULL */
+    bool spares_cpu_pools;
     Diagnostics *diagnostics;
 } Editor;
 
@@ -124,14 +125,13 @@ static const char *unbootable_family(const Manifest *node_class)
 /* A class with no pool in the file may well. */
 static bool may_launch_gpus(const Editor *editor, const Manifest *node_class)
 {
-    AUTO_LIST StringList types = {0};
     bool has_pool = false;
     for (Manifest *each = editor->first; each < editor->end; each++) {
         has_pool |= uses(each, node_class);
-        if (uses(each, node_class))
-            requirements_find_types(each->object, &types);
+        if (uses(each, node_class) && requirements_allow_gpus(each->object))
+            return true;
     }
-    return !has_pool || types.count > 0;
+    return !has_pool;
 }
 
 static bool is_picked(const Editor *editor, const Manifest *node_class)
@@ -145,9 +145,12 @@ static bool is_picked(const Editor *editor, const Manifest *node_class)
     return false;
 }
 
-static bool has_gpu_class(const Editor *editor)
+/* Else the user must mean the others, as with an --instance-type that is yet to be set. */
+static bool has_gpu_object(const Editor *editor)
 {
     for (Manifest *each = editor->first; each < editor->end; each++) {
+        if (is_ec2_pool(each) && requirements_allow_gpus(each->object))
+            return true;
         if (manifest_has_kind(each, CLASS_KIND) && !unbootable_family(each) &&
             may_launch_gpus(editor, each))
             return true;
@@ -156,14 +159,14 @@ static bool has_gpu_class(const Editor *editor)
 }
 
 /* Says why a class is not to be changed, unless it is only that another was picked. */
-static bool is_to_change(const Editor *editor, const Manifest *node_class, bool spares_cpu_pools)
+static bool is_to_change(const Editor *editor, const Manifest *node_class)
 {
     const char *reason = unbootable_family(node_class);
     const char *fix = "give GPU nodes a class of their own, with the alias al2023";
     if (editor->picked && !is_picked(editor, node_class))
         return false;
-    if (!reason && spares_cpu_pools && !may_launch_gpus(editor, node_class)) {
-        reason = "its NodePools launch no NVIDIA GPU";
+    if (!reason && editor->spares_cpu_pools && !may_launch_gpus(editor, node_class)) {
+        reason = "its NodePools launch no NVIDIA GPU that gpuboot knows";
         fix = "to change it too, pick it with --name";
     }
     if (reason)
@@ -175,7 +178,6 @@ static bool is_to_change(const Editor *editor, const Manifest *node_class, bool 
 /* Returns how many it changed. */
 static size_t edit_classes(const Editor *editor, const ConfigInputs *inputs, LoadOptions options)
 {
-    bool spares_cpu_pools = !editor->picked && has_gpu_class(editor);
     size_t edited = 0;
     options.envelope_index = 0;
     for (Manifest *node_class = editor->first; node_class < editor->end; node_class++) {
@@ -189,7 +191,7 @@ static size_t edit_classes(const Editor *editor, const ConfigInputs *inputs, Loa
             if (uses(each, node_class))
                 *ARRAY_APPEND(edit.pools, edit.pool_count) = each;
         }
-        if (is_to_change(editor, node_class, spares_cpu_pools)) {
+        if (is_to_change(editor, node_class)) {
             class_edit_apply(&edit, inputs, &options, editor->diagnostics);
             edited++;
         }
@@ -208,28 +210,40 @@ static bool has_class_of(const Editor *editor, const Manifest *pool)
     return false;
 }
 
-/* Reports the pools whose class is not in the file, and gives those that are Karpenter's own. */
-static ClassEdit find_lone_pools(const Editor *editor)
+/* The same for a pool whose class is not in the file. */
+static bool is_pool_to_change(const Editor *editor, const Manifest *pool, bool has_edited_class)
+{
+    const char *reason = NULL, *fix = "to change it too, pick it with --name";
+    if (!is_ec2_pool(pool)) {
+        reason = "it has no EC2NodeClass";
+        fix = "gpuboot needs Karpenter's own AWS provider, not EKS Auto Mode";
+    } else if (editor->spares_cpu_pools && !requirements_allow_gpus(pool->object)) {
+        reason = "it launches no NVIDIA GPU that gpuboot knows";
+    } else if (has_edited_class) {
+        reason = "its EC2NodeClass is not here";
+        fix = "to change it too, add its class to the file";
+    }
+    if (reason)
+        diagnostics_add(editor->diagnostics, SEVERITY_WARNING, "unchanged", pool->origin, fix,
+                        "the NodePool %s is left as it is: %s", name_of(pool), reason);
+    return !reason;
+}
+
+static ClassEdit find_lone_pools(const Editor *editor, bool has_edited_class)
 {
     ClassEdit edit = {.manifests = editor->manifests};
     for (Manifest *each = editor->first; each < editor->end; each++) {
         if (!manifest_has_kind(each, "NodePool") || has_class_of(editor, each) ||
             (editor->picked && !text_equal(name_of(each), editor->picked)))
             continue;
-        if (is_ec2_pool(each)) {
-            *ARRAY_APPEND(edit.pools, edit.pool_count) = each;
-            diagnostics_add(
-                editor->diagnostics, SEVERITY_WARNING, "unchanged", each->origin,
-                "add the class to the file, or run the same command on the class's file",
-                "the EC2NodeClass of the NodePool %s is not here, so no GpuNode and no option "
-                "reaches its nodes",
-                name_of(each));
-        } else {
-            diagnostics_add(editor->diagnostics, SEVERITY_WARNING, "unchanged", each->origin,
-                            "gpuboot needs Karpenter's own AWS provider, not EKS Auto Mode",
-                            "the NodePool %s is left as it is: it has no EC2NodeClass",
-                            name_of(each));
-        }
+        if (!is_pool_to_change(editor, each, has_edited_class))
+            continue;
+        *ARRAY_APPEND(edit.pools, edit.pool_count) = each;
+        diagnostics_add(editor->diagnostics, SEVERITY_WARNING, "unchanged", each->origin,
+                        "add the class to the file, or run the same command on the class's file",
+                        "the EC2NodeClass of the NodePool %s is not here, so no GpuNode and no "
+                        "option reaches its nodes' userData",
+                        name_of(each));
     }
     return edit;
 }
@@ -261,8 +275,9 @@ void karpenter_edit(Manifests *manifests, const ConfigInputs *inputs, const Load
     if (diagnostics_first_error(diagnostics))
         return;
 
+    editor.spares_cpu_pools = !editor.picked && has_gpu_object(&editor);
     size_t classes = edit_classes(&editor, inputs, options);
-    ClassEdit lone = find_lone_pools(&editor);
+    ClassEdit lone = find_lone_pools(&editor, classes > 0);
     if (classes == 0)
         class_edit_apply(&lone, inputs, &no_class, diagnostics);
     free(lone.pools);
@@ -276,5 +291,11 @@ void karpenter_edit(Manifests *manifests, const ConfigInputs *inputs, const Load
     for (Manifest *each = editor.first; each < editor.end; each++) {
         if (is_document(each) && !manifest_has_kind(each, "ConfigMap"))
             manifests_remove(manifests, each);
+        else if (is_document(each) && classes > 0)
+            diagnostics_add(diagnostics, SEVERITY_WARNING, "plugin-config", each->origin,
+                            "take it out of the file before you edit the GpuNode in the userData",
+                            "the settings of the ConfigMap %s go into the userData, and replace "
+                            "those that are there",
+                            name_of(each));
     }
 }

@@ -77,18 +77,39 @@ static bool is_gpu_resource(const cJSON *resource)
     return resource->string && text_after(resource->string, "nvidia.com/");
 }
 
-void overlays_update(const Draft *present, const char *pool_name, cJSON *overlays)
+static bool names_pool(const cJSON *spec, const char *pool_name)
+{
+    return requirements_allow(spec, POOL_LABEL, pool_name) &&
+           !requirements_allow(spec, POOL_LABEL, NULL);
+}
+
+static bool holds_for_pool(const cJSON *spec, const char *pool_name, const StringList *types)
+{
+    for (size_t i = 0; i < types->count && requirements_allow(spec, POOL_LABEL, pool_name); i++) {
+        if (requirements_allow_type(spec, types->items[i]))
+            return true;
+    }
+    return names_pool(spec, pool_name);
+}
+
+void overlays_update(const Draft *present, const char *pool_name, const StringList *types,
+                     cJSON *overlays)
 {
     cJSON *wanted = find_overlay(overlays, draft_name(present));
     const cJSON *counts = json_at(wanted, "spec.capacity");
-    cJSON *capacity = json_at(present->object, "spec.capacity");
-    bool is_for_pool =
-        requirements_allow(json_member(present->object, "spec"), POOL_LABEL, pool_name);
+    const cJSON *spec = json_member(present->object, "spec");
+    cJSON *capacity = json_member(spec, "capacity");
+    if (wanted && !names_pool(spec, pool_name))
+        diagnostics_add(present->recipe->diagnostics, SEVERITY_ERROR, "conflict", present->origin,
+                        "rename it, or give it a requirement on " POOL_LABEL,
+                        "the NodeOverlay %s has the name of one that the NodePool %s needs, but "
+                        "does not select that pool",
+                        draft_name(present), pool_name);
     for (cJSON *each = capacity ? capacity->child : NULL, *next; each; each = next) {
         next = each->next;
         if (is_gpu_resource(each) && wanted && !json_member(counts, each->string))
             cJSON_Delete(cJSON_DetachItemViaPointer(capacity, each));
-        else if (is_gpu_resource(each) && !wanted && is_for_pool)
+        else if (is_gpu_resource(each) && !wanted && holds_for_pool(spec, pool_name, types))
             draft_warning(present, "node-overlay",
                           "unless it is right, delete it here and in the cluster",
                           "the NodeOverlay %s counts GPUs for the NodePool %s, and is none that "

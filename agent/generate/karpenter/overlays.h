@@ -9,6 +9,8 @@
 void overlays_add(const Draft *pool, const StringList *types, cJSON *overlays);
 /*
  * For an overlay that the user has. If one of the pool's has its name, it gets that one's capacity,
- * which is then taken out of overlays. Any other that counts the pool's GPUs gets a warning.
+ * which is then taken out of overlays. Any other that counts the pool's GPUs gets a warning: one
+ * that names the pool, or that holds for one of types.
  */
-void overlays_update(const Draft *present, const char *pool_name, cJSON *overlays);
+void overlays_update(const Draft *present, const char *pool_name, const StringList *types,
+                     cJSON *overlays);

@@ -130,6 +130,12 @@ bool requirements_allow(const cJSON *spec, const char *key, const char *value)
     return allow_labels(spec, labels);
 }
 
+bool requirements_allow_type(const cJSON *spec, const char *instance_type)
+{
+    AUTO_JSON cJSON *labels = instance_labels(instance_type);
+    return allow_labels(spec, labels);
+}
+
 /* A label of the pool is a requirement too. */
 static bool may_launch(const cJSON *template, const char *instance_type)
 {
@@ -158,4 +164,11 @@ void requirements_find_types(const cJSON *node_pool, StringList *ret)
         if (gpu_type_looks_nvidia(type) && !list_contains(ret, type) && may_launch(template, type))
             list_add(ret, type);
     }
+}
+
+bool requirements_allow_gpus(const cJSON *node_pool)
+{
+    AUTO_LIST StringList types = {0};
+    requirements_find_types(node_pool, &types);
+    return types.count > 0;
 }

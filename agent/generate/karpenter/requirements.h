@@ -13,5 +13,8 @@ void requirements_remove(cJSON *spec, const char *key);
 void requirements_set_types(cJSON *spec, const StringList *types);
 /* Whether a node with the label, or with NULL one without it, could meet them. */
 bool requirements_allow(const cJSON *spec, const char *key, const char *value);
+bool requirements_allow_type(const cJSON *spec, const char *instance_type);
+/* Whether the NodePool may launch any type with an NVIDIA GPU. */
+bool requirements_allow_gpus(const cJSON *node_pool);
 /* Appends the types with NVIDIA GPUs that the NodePool may launch, unless they are in ret. */
 void requirements_find_types(const cJSON *node_pool, StringList *ret);
