@@ -31,6 +31,13 @@ def joined(*documents):
 
 
 G5 = joined(node_pool("gpu", (f"{AWS}family", "In", "g5")), node_class())
+HAND_WRITTEN = """apiVersion: karpenter.k8s.aws/v1
+kind: EC2NodeClass
+metadata: {name: gpu}
+spec:
+  role: nodes
+  amiSelectorTerms: [{alias: al2023@latest}]
+"""
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +113,31 @@ def test_a_file_as_people_save_it_gives_the_same(edit, saved):
 
 def test_crlf_stays(edit):
     assert edit(IN_USE.replace("\n", "\r\n")).stdout == edit(IN_USE).stdout.replace("\n", "\r\n")
+    assert edit(joined(G5, SHARES.replace("\n", "\r\n"))).stdout == edit(joined(G5, SHARES)).stdout
+
+
+@pytest.mark.parametrize("block, value", [
+    ("|+\n    date\n\n\n", "date\n\n\n"), ("|\n    date\n      \n\n", "date\n  \n"),
+    ("|\n    date", "date\n")])
+def test_a_script_at_the_end_of_a_class_keeps_its_end(edit, block, value):
+    text = f"# Ours.\n{HAND_WRITTEN}  userData: {block}"
+    result = edit(text, "--tag", "a=b")
+    assert result.stdout.startswith(text.rstrip()) and "written anew" not in result.stderr
+    assert (result.objects[0]["spec"]["userData"], result.objects[0]["spec"]["tags"]) == (value, {"a": "b"})
+    assert "written anew" not in edit(text, *TAKE_OVER).stderr
+
+
+def test_nothing_of_a_gpu_node_that_is_taken_out_joins_its_neighbours(edit):
+    text = f"{HAND_WRITTEN}  userData: |\n    date\n"
+    node = "apiVersion: gpuboot/v1\nkind: GpuNode\nspec:\n  pool:\n    role: nodes\n    # efa: true\n\n...\n"
+    assert edit(joined(text, node + "# The end.\n")).stdout == text + "# The end.\n"
+    assert edit(joined(node, text)).stdout == "---\n" + text
+
+
+def test_the_gpu_node_in_the_user_data_keeps_its_comments(edit):
+    text = edit(joined(G5, SHARES), *TAKE_OVER).stdout.replace("replicas: 3", "replicas: 3  # Measured.")
+    assert edit(text, *TAKE_OVER[:3], "cd" * 32).stdout == text.replace("ab" * 32, "cd" * 32)
+    assert "replicas: 5  # Measured." in edit(joined(text, SHARES.replace("3", "5"))).stdout
 
 
 @pytest.mark.parametrize("dump", [yaml.safe_dump, json.dumps])
@@ -165,6 +197,21 @@ def test_new_replicas_correct_the_overlays_and_no_sharing_points_at_them(edit):
         assert overlays(edit(text)) == {"gpu-1-gpu": "5", "gpu-4-gpu": "20", "gpu-8-gpu": "40"}
     narrowed = edit(first, "--instance-type", "g5.xlarge")
     assert re.findall(r"the NodeOverlay (\S+) counts", narrowed.stderr) == ["gpu-4-gpu", "gpu-8-gpu"]
+    unshared = edit(re.sub(r" +gpu:\n.*\n.*\n +replicas: 3\n", "      kubelet: {}\n", first))
+    assert re.findall(r"the NodeOverlay (\S+) counts", unshared.stderr) == list(overlays(unshared))
+
+
+def overlay(name, family):
+    return yaml.safe_dump({
+        "apiVersion": "karpenter.sh/v1alpha1", "kind": "NodeOverlay", "metadata": {"name": name},
+        "spec": {"requirements": [{"key": f"{AWS}family", "operator": "In", "values": [family]}],
+                 "capacity": {"nvidia.com/gpu": "16"}}})
+
+
+def test_the_users_overlay_is_pointed_at_only_if_it_holds_for_the_pool(edit):
+    result = edit(joined(G5, SHARES, overlay("near", "g5"), overlay("far", "p4d")))
+    assert re.findall(r"the NodeOverlay (\S+) counts", result.stderr) == ["near"]
+    assert (overlays(result)["near"], overlays(result)["far"]) == ("16", "16")
 
 
 def test_a_type_that_the_document_does_not_fit_is_named(edit):
@@ -264,6 +311,24 @@ def test_of_a_whole_cluster_only_the_gpu_classes_change(edit):
     assert "launch no NVIDIA GPU" in result.stderr and "Bottlerocket" in result.stderr
 
 
+def test_a_cpu_pool_that_shares_the_class_takes_no_option_and_is_named(edit):
+    cpu = node_pool("cpu", (TYPE, "In", "m5.large"), class_name="gpu")
+    result = edit(joined(cpu, G5, SHARES), "--instance-type", "g6.xlarge", "--cpu-limit", "8")
+    assert result.objects[0] == yaml.safe_load(cpu) and overlays(result) == {"gpu-1-gpu": "3"}
+    assert "the NodePool cpu launches no NVIDIA GPU but shares their class" in result.stderr
+    picked = edit(joined(cpu, G5), "--name", "cpu", "--cpu-limit", "8")
+    assert changed_objects(picked) == ["NodePool cpu"]
+
+
+def test_cpu_pools_stay_as_they_are_beside_any_gpu_pool(edit):
+    cpu = node_pool("cpu", (TYPE, "In", "m5.large"))
+    tainted = gpu_node(kubelet={"taints": ["nvidia.com/gpu:NoSchedule"]})
+    assert changed_objects(edit(joined(cpu, node_pool(), tainted))) == ["NodePool gpu"]
+    assert changed_objects(edit(joined(cpu, node_class("cpu"), node_pool(), tainted))) == ["NodePool gpu"]
+    rocket = joined(node_pool(), node_class(alias="bottlerocket@latest"))
+    assert "that can take" in edit(joined(cpu, node_class("cpu"), rocket, SHARES), status=2).stderr
+
+
 def test_a_name_picks_one_of_several_and_renames_a_single_one(edit):
     assert changed_objects(edit(FLEET, "--name", "b", "--cpu-limit", "8")) == ["NodePool b"]
     assert changed_objects(edit(FLEET, "--name", "cpu", *TAKE_OVER)) == ["EC2NodeClass cpu"]
@@ -312,6 +377,13 @@ def test_a_pool_for_training(edit, text):
 @pytest.mark.parametrize("words, text, options", [
     ("of a g5g.xlarge, which the pool may launch too", joined(node_pool(), node_class()), TAKE_OVER),
     ("a volume of 20Gi", joined(G5, gpu_node(images=["example.com/a:1"])), []),
+    ("the NodePool far is left as it is: its EC2NodeClass is not here", joined(node_pool("far"), G5), []),
+    ("the ConfigMap slices go into the userData", joined(G5, yaml.safe_dump({
+        "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "slices"},
+        "data": {"any": "{version: v1, flags: {migStrategy: none}}"}})), []),
+    ("loses its Merge-Type", node_class(alias="al2@latest", userData=(
+        'MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary="B"\n\n--B\n'
+        "Content-Type: text/cloud-config\nMerge-Type: list(append)\n\nruncmd: [date]\n--B--\n")), TAKE_OVER),
     ("EKS Auto Mode", node_pool().replace("EC2NodeClass", "NodeClass"), [])])
 def test_it_warns(edit, words, text, options):
     assert words in edit(text, *options).stderr
@@ -320,6 +392,7 @@ def test_it_warns(edit, words, text, options):
 @pytest.mark.parametrize("cause, text, options", [
     ("no NodePool or EC2NodeClass that can take", node_class(alias="windows2022@latest"), TAKE_OVER),
     ("none is named other", FLEET, ["--name", "other"]),
+    ("does not select that pool", joined(G5, SHARES, overlay("gpu-1-gpu", "p5")), []),
     ("keeps the version", G5, ["--api-version", "v1beta1"]),
     ("replcas", joined(G5, SHARES.replace("replicas", "replcas")), []),
     ("replcas", joined(node_pool(), SHARES.replace("replicas", "replcas")), []),
