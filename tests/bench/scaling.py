@@ -1,4 +1,5 @@
-"""usage: python3 tests/bench/scaling.py GPUBOOT [INPUT]...
+#!/usr/bin/python3
+"""usage: tests/bench/scaling.py GPUBOOT [INPUT]...
 
 Counts the instructions of `check` on each kind of large input and on a tenth of it, less those of an
 empty document. Linear work gives a ratio of about 10. It needs valgrind, but no root and no lab.
