@@ -55,16 +55,32 @@ static void restate_commands(const YamlNode *list, Origin origin, Parts *ret)
     add_script(ret, &script, origin, list->items[0].line);
 }
 
+static void restate_swapon(const char *path, Origin origin, int line, Parts *ret)
+{
+    AUTO_BUFFER Buffer script = {0};
+    buffer_add(&script, "swapon ");
+    add_quoted(&script, path);
+    add_script(ret, &script, origin, line);
+}
+
 static void restate_swap(const YamlNode *swap, Origin origin, Parts *ret)
 {
     const char *size = yaml_text(yaml_member(swap, "size"));
     const char *path = yaml_text(yaml_member(swap, "filename"));
-    if (!size || text_equal(size, "0"))
-        return;
-    AUTO_BUFFER Buffer script = {0};
-    buffer_add(&script, "swapon ");
-    add_quoted(&script, path ? path : "/swap.img");
-    add_script(ret, &script, origin, swap->line);
+    if (size && !text_equal(size, "0"))
+        restate_swapon(path ? path : "/swap.img", origin, swap->line, ret);
+}
+
+/* Each entry has the fields of a line of fstab. */
+static void restate_mounts(const YamlNode *mounts, Origin origin, Parts *ret)
+{
+    for (size_t i = 0; mounts && i < mounts->count; i++) {
+        const YamlNode *entry = &mounts->items[i];
+        if (entry->count < 3 || !text_equal(yaml_text(&entry->items[2]), "swap") ||
+            (entry->count > 3 && strstr(yaml_text_or_empty(&entry->items[3]), "noauto")))
+            continue;
+        restate_swapon(yaml_text_or_empty(entry->items), origin, entry->line, ret);
+    }
 }
 
 void cloud_config_to_scripts(const Part *part, YamlUsage *usage, Parts *files, Parts *commands)
@@ -83,5 +99,6 @@ void cloud_config_to_scripts(const Part *part, YamlUsage *usage, Parts *files, P
     for (size_t i = 0; written && i < written->count; i++)
         restate_file(&written->items[i], part->origin, &unpacked_size, files);
     restate_swap(yaml_member(documents.items, "swap"), part->origin, files);
+    restate_mounts(yaml_member(documents.items, "mounts"), part->origin, files);
     restate_commands(yaml_member(documents.items, "runcmd"), part->origin, commands);
 }

@@ -74,6 +74,13 @@ const char *merge_kubelet_version(const Merge *merge)
     return facts && facts->kubelet_version ? facts->kubelet_version : NEWEST_KNOWN_KUBELET;
 }
 
+bool merge_may_import_conf_d(const Merge *merge)
+{
+    const Facts *facts = merge->options->facts;
+    return !facts || !facts->containerd_version ||
+           version_at_least(facts->containerd_version, "2.2");
+}
+
 bool merge_knows_kubelet(const Merge *merge)
 {
     return version_part(merge_kubelet_version(merge), 1) <= version_part(NEWEST_KNOWN_KUBELET, 1);
@@ -81,7 +88,9 @@ bool merge_knows_kubelet(const Merge *merge)
 
 void merge_refuse(Merge *merge, const YamlNode *node, const char *name, const char *wanted)
 {
-    AUTO_FREE char *fix = xasprintf("write %s", wanted);
+    AUTO_FREE char *fix = yaml_has_false_blank(yaml_text_or_empty(node))
+                              ? xstrdup(YAML_FALSE_BLANK_FIX)
+                              : xasprintf("write %s", wanted);
     /* Before the cut, which could part a password from the '@' that marks it. */
     AUTO_FREE char *text = redact_urls(yaml_text_or_empty(node));
     if (field_find(name) || text_equal(name, "spec"))
@@ -127,7 +136,8 @@ void merge_unknown_key(Merge *merge, const YamlNode *member, const char *section
 {
     AUTO_FREE char *nearest = spelling_nearest(known, member->key);
     AUTO_FREE char *all = strlen(known) < 200 ? spelling_alternatives(known) : NULL;
-    AUTO_FREE char *fix = nearest                    ? xasprintf("did you mean '%s'?", nearest)
+    AUTO_FREE char *fix = yaml_has_false_blank(member->key) ? xstrdup(YAML_FALSE_BLANK_FIX)
+                          : nearest                  ? xasprintf("did you mean '%s'?", nearest)
                           : elsewhere                ? xasprintf("move it to %s", elsewhere)
                           : all && strlen(all) < 200 ? xasprintf("use %s", all)
                                                      : xstrdup("remove it, or correct its name");

@@ -46,6 +46,8 @@ cJSON *merge_parent(Merge *merge, const char *path);
 void merge_set(Merge *merge, const char *path, const YamlNode *node, cJSON *value);
 const char *merge_kubelet_version(const Merge *merge);
 bool merge_knows_kubelet(const Merge *merge);
+/* From 2.2 on, containerd reads /etc/containerd/conf.d without being told to. */
+bool merge_may_import_conf_d(const Merge *merge);
 
 #define merge_error(merge, node, code, fix, ...)                                                   \
     diagnostics_add((merge)->diagnostics, SEVERITY_ERROR, code, merge_origin(merge, node), fix,    \

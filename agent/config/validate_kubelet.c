@@ -105,11 +105,12 @@ static bool parse_quantity(const char *text, double *ret)
                      (tolower((unsigned char)*unit) == 'e' && text_to_int(unit + 1, &exponent)));
 }
 
+/* The kubelet takes "5%%" too, as people write it for systemd or a template. */
 static bool parse_percentage(const char *text, double *ret)
 {
     char *end = NULL;
     *ret = strtod(text, &end);
-    return end > text && text_equal(end, "%");
+    return end > text && *end == '%' && !end[strspn(end, "%")];
 }
 
 static const char *wants_quantity(const char *text)

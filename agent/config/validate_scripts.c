@@ -1,6 +1,5 @@
 #include <fnmatch.h>
 
-#include "base/version.h"
 #include "config/validate_services.h"
 #include "types/containerd_schema.h"
 
@@ -78,13 +77,11 @@ static void check_local_disks(Merge *merge, const Config *config)
 
 static void list_imports(const Merge *merge, const Config *config, StringList *ret)
 {
-    const Facts *facts = merge->options->facts;
     AUTO_JSON cJSON *settings = containerd_parse(config->containerd_toml);
     json_strings(settings, "imports", ret);
     if (config->bootstrap_script.enabled && !json_member(settings, "imports"))
         list_add(ret, "config.d/*.toml");
-    /* containerd's own default. */
-    if (!facts || !facts->containerd_version || version_at_least(facts->containerd_version, "2.2"))
+    if (merge_may_import_conf_d(merge))
         list_add(ret, "conf.d/*.toml");
 }
 
@@ -111,7 +108,7 @@ static void check_containerd_drop_ins(Merge *merge, const Config *config)
         const Effect *effect = &merge->effects.items[i];
         const char *name = text_after(effect->path, CONTAINERD_DIRECTORY);
         if (effect->kind == EFFECT_WRITE && name && strstr(name, ".d/") &&
-            !text_after(name, "certs.d/") &&
+            !text_after(name, "certs.d/") && !text_ends_with(name, "/hosts.toml") &&
             (text_ends_with(name, ".toml") || text_ends_with(name, ".conf")) &&
             !is_imported(&imports, name))
             warn_of(merge, effect, "script-no-effect",

@@ -3,6 +3,7 @@
 #include <yaml.h>
 
 #define KEY_LENGTH_LIMIT 1024
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 typedef struct Anchor {
     char *name;
@@ -32,6 +33,12 @@ static const char *line_start(const Reader *reader, int line)
     return text;
 }
 
+bool yaml_has_false_blank(const char *text)
+{
+    const char *found = strstr(text, NO_BREAK_SPACE);
+    return found && (found == text || found[-1] == ':' || (found == text + 1 && *text == '-'));
+}
+
 static int fail_on_encoding(Reader *reader)
 {
     reader->line = reader->first_line;
@@ -40,6 +47,23 @@ static int fail_on_encoding(Reader *reader)
     (void)error_set(reader->err, -EINVAL, "this line is not UTF-8 text: %s",
                     reader->parser.problem);
     return error_fix(reader->err, "remove the character, or save the file as UTF-8");
+}
+
+/* The parser takes the rest for a plain value, and stumbles only over a later line. */
+static int line_with_no_break_space(const Reader *reader)
+{
+    const char *text = reader->text;
+    int found = 0;
+    for (int line = reader->first_line; text && line <= reader->line; line++) {
+        AUTO_FREE char *copy = xstrndup(text, strcspn(text, "\n"));
+        const char *content = copy + strspn(copy, " ");
+        if (*content != '#' && yaml_has_false_blank(content))
+            found = line;
+        else if (*content && *content != '#' && line < reader->line)
+            found = 0;
+        text = strchr(text, '\n') ? strchr(text, '\n') + 1 : NULL;
+    }
+    return found;
 }
 
 static int fail_on_syntax(Reader *reader)
@@ -54,6 +78,13 @@ static int fail_on_syntax(Reader *reader)
         (void)error_set(reader->err, -EINVAL,
                         "this line is indented with a tab, so its level is unclear");
         return error_fix(reader->err, "indent YAML with spaces only");
+    }
+    int pasted_line = line_with_no_break_space(reader);
+    if (pasted_line) {
+        reader->line = pasted_line;
+        (void)error_set(reader->err, -EINVAL,
+                        "this line has a no-break space (U+00A0), which YAML takes for text");
+        return error_fix(reader->err, YAML_FALSE_BLANK_FIX);
     }
     if (parser->context)
         (void)error_set(reader->err, -EINVAL, "invalid YAML: %s %s that starts on line %d",

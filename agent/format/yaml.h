@@ -57,6 +57,9 @@ typedef struct YamlUsage {
  */
 int yaml_read(const char *text, int first_line, YamlUsage *usage, YamlNode *ret, int *ret_line,
               Error *err);
+/* Whether a no-break space, as web pages have, stands where YAML's syntax needs a blank. */
+bool yaml_has_false_blank(const char *text);
+#define YAML_FALSE_BLANK_FIX "replace each no-break space (U+00A0) with an ordinary one"
 void yaml_clear(YamlNode *node);
 #define AUTO_YAML AUTO(yaml_clear)
 

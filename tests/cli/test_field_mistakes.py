@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from documents import gpu_node, mime, node_config, said, spec_of
+from documents import gpu_node, line_of, mime, node_config, said, spec_of
 
 BOOTSTRAP = "/etc/eks/bootstrap.sh"
 CRI = 'plugins."io.containerd.grpc.v1.cri"'
@@ -48,6 +48,7 @@ def assert_says(report, severity, words):
     ({"config": {"kubeReserved": {"cpu": 0.5, "memory": "1e9", "pid": 1000, "ephemeral-storage": None},
                  "evictionHard": {"memory.available": "1.5Gi", "nodefs.available": "0%"}}}, None),
     ({"flags": ['--eviction-hard="memory.available<5%, pid.available<1k"', "--kube-reserved="]}, None),
+    ({"config": {"evictionHard": {"memory.available": "5%%"}}}, None),
     ({"config": {"kubeReserved": {"memory": "2GB"}}, "flags": ["--kube-reserved=memory=2G"]}, None)])
 def test_a_value_that_the_kubelet_exits_over_is_refused(check, kubelet, words):
     assert_says(check(node_config(kubelet=kubelet)), "error", words)
@@ -88,6 +89,8 @@ def test_a_gate_that_this_kubelet_lacks_or_has_locked(check, gate, is_on, versio
     (f"[{CRI}]\nsystemd_cgroup = true\n", "1.7.27", "error", "systemd_cgroup"),
     ("[plugins.cri]\nsandbox_image = 'a'\n", "1.7.27", "error", "plugins.cri"),
     (f"[{CRI}.containerd]\ndefault_runtime_name = 'crun'\n", "2.1.4", "error", "crun"),
+    (f"[{CRI}.containerd]\ndefault_runtime_name = 'crun'\n", "2.2.4", "warning", "conf.d"),
+    (f"imports = ['/a.toml']\n[{CRI}{MIRROR}", "1.7.27", "warning", "config_path"),
     (f"[{CRI}.containerd]\ndefault_runtime_name = 'crun'\nruntimes.crun = {{}}\n", "2.1.4", "error", None)])
 def test_settings_with_which_containerd_serves_no_pods(check, tmp_path, toml, version, severity, words):
     (tmp_path / "facts").write_text(json.dumps({"containerdVersion": version}))
@@ -103,6 +106,8 @@ def test_settings_with_which_containerd_serves_no_pods(check, tmp_path, toml, ve
     ("#cloud-config\nswap: {filename: /s, size: 2G}\n", {}, "failSwapOn"),
     ("swapoff -a; swapon /a; swapon /b; swapoff /a", {}, "(/b)"),
     ("swapon /s", {"kubelet": {**NO_SWAP_CHECK["kubelet"], "flags": ["--fail-swap-on"]}}, "failSwapOn"),
+    ("#cloud-config\nmounts: [[/dev/a, /a], [/dev/b, none, swap, sw]]\n", {}, "(/dev/b)"),
+    ("printf '# no swap here\\n/a swapdir xfs\\n/s none swap noauto\\n' >>/etc/fstab", {}, None),
     ("swapon /s", NO_SWAP_CHECK, None),
     ("swapon /s", {"kubelet": {"flags": ["--fail-swap-on=false"]}}, None),
     ("swapon --show; swapon -s; mkswap /s; echo swapon /s", {}, None),
@@ -120,6 +125,7 @@ def test_settings_with_which_containerd_serves_no_pods(check, tmp_path, toml, ve
     ("setup-local-disks raid0; mkdir /mnt/k8s-disks/0/a", RAID, None),
     ("(until mountpoint /mnt/k8s-disks/0; do sleep 1; done; mkdir /mnt/k8s-disks/0/a) &", RAID, None),
     ("ln -s /mnt/k8s-disks/0 /scratch; df /mnt/k8s-disks/0; mkdir /mnt/k8s-disks/a", RAID, None),
+    ("sysctl -w kernel.core_pattern=/mnt/k8s-disks/0/a; pip config set a /mnt/k8s-disks/0", RAID, None),
     ("mkdir /mnt/k8s-disks/0/a", {}, None),
 
     ("curl -o /etc/containerd/config.d/a.toml https://a.example", {}, "config.d/a.toml"),
@@ -130,6 +136,9 @@ def test_settings_with_which_containerd_serves_no_pods(check, tmp_path, toml, ve
     ("echo >/etc/containerd/config.d/a.toml; sed -i '1a imports = [\"config.d/a.toml\"]' "
      "/etc/containerd/config.toml", {}, "could not follow"),
     ("echo >/etc/containerd/certs.d/a.example/hosts.toml", {}, None),
+    ("echo >/etc/containerd/registries.d/a.example/hosts.toml", {}, None),
+    ("echo >/etc/containerd/conf.d/a.toml",
+     {"containerd": {"config": f"[{CRI}.containerd]\ndefault_runtime_name = 'crun'"}}, None),
     ("echo a >>/etc/eks/containerd/containerd-config.toml", {}, "only a node that bootstrap.sh"),
     ("sed -i s/a/b/ /etc/kubernetes/kubelet/kubelet-config.json", {}, "only a node that bootstrap.sh"),
 
@@ -147,12 +156,14 @@ def test_settings_with_which_containerd_serves_no_pods(check, tmp_path, toml, ve
     (f"sed -i '/errexit/a . /opt/a' {BOOTSTRAP}; {BOOTSTRAP} demo", {}, "takes from /opt/a"),
     (f"USE_MAX_PODS=false; {BOOTSTRAP} demo --use-max-pods $USE_MAX_PODS", {}, None),
     ("export IP_FAMILY=ipv4; echo '${IP_FAMILY}' | envsubst >/a", {}, None),
-    ("export CLUSTER_ID=a KUBELET_EXTRA_ARGS= MY_USE_MAX_PODS=1", {}, None),
+    ("export CLUSTER_ID=a KUBELET_EXTRA_ARGS= MY_USE_MAX_PODS=1 API_RETRY_ATTEMPTS=3", {}, None),
+    ("LOCAL_DISKS=(a b); echo ${#LOCAL_DISKS[@]}", {}, None),
 
     (f"{BOOTSTRAP} demo \\ \n  --use-max-pods false", {}, "--use-max-pods"),
     (f"{BOOTSTRAP} demo \\\n  # more pods\n  --use-max-pods false", {}, "--use-max-pods"),
     (f"{BOOTSTRAP} demo \\\n\n  --ip-family ipv4 --use-max-pods false", {}, "--ip-family --use-max-pods"),
     ("curl https://a.example\n  -u me:secret", {}, "never gets -u;"),
+    ('f() { while getopts n: o; do :; done; shift $((OPTIND - 1)); "$@"; }; f -n 3 ls', {}, None),
     (f"{BOOTSTRAP} demo \\\n  --use-max-pods false", {}, None),
 
     ("f() { yum install -y a || { sleep 1; f; }; }; f", {}, None),
@@ -217,6 +228,21 @@ def test_any_json_is_read(check, write):
     for user_data in (document, mime(document),
                       f"#!/bin/sh\ncat >/etc/eks/nodeadm.d/a.json <<'END'\n{document}\nEND\n"):
         assert spec_of(check(user_data))["containerd"]["baseRuntimeSpec"] == {"hostname": text}
+
+
+@pytest.mark.parametrize("line", ["kind: GpuNode", "apiVersion: gpuboot/v1", "name: demo", "maxPods: 9",
+                                  "  kubelet:", "    maxPods", "- --v=2"])
+def test_a_no_break_space_is_named(check, line):
+    text = gpu_node(kubelet={"maxPods": 9, "flags": ["--v=2"]})
+    first = check(text.replace(line, line.replace(" ", "\xa0")))["diagnostics"][0]
+    assert first["severity"] == "error" and "no-break space" in first["fix"]
+    assert line_of(text, line) - first["line"] in (0, 1)  # a value is put on its key's line
+
+
+def test_a_no_break_space_in_text_is_not_blamed(check):
+    text = gpu_node() + "  pool:\n    # note:\xa0a\n    tags: {a: b\xa0c}\n"
+    assert spec_of(check(text))["pool"]["tags"] == {"a": "b\xa0c"}
+    assert "line the key up" in said(check(text + "   b: c\n"), "error")
 
 
 def test_half_a_surrogate_pair_is_replaced_as_go_does(check):

@@ -6,10 +6,10 @@
 /* These only look at the paths that they are given, or use them at another time. */
 #define ONLY_LOOK                                                                                  \
     "cat ls stat df du grep head tail diff cmp find findmnt mountpoint lsblk logger sed jq rm "    \
-    "readlink realpath dirname basename systemd-run crontab at swapoff umount"
+    "readlink realpath dirname basename systemd-run crontab at swapoff umount sysctl"
 #define WRITE_THE_LAST "ln cp mv rsync mount"
 
-void effects_add(Shell *shell, EffectKind kind, const char *path)
+static void effects_add(Shell *shell, EffectKind kind, const char *path)
 {
     Machine *machine = shell->machine;
     ScriptEffects *effects = machine->options->ret_effects;
@@ -20,6 +20,27 @@ void effects_add(Shell *shell, EffectKind kind, const char *path)
         *mark = *mark == UNKNOWN_OPEN[0] ? '<' : '>';
     *ARRAY_APPEND(effects->items, effects->count) =
         (Effect){kind, shown, shell->origin, !machine->has_local_disks && !shell->background};
+}
+
+static bool lists_swap(const char *fstab)
+{
+    AUTO_LIST StringList lines = {0};
+    list_split(&lines, fstab, "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        AUTO_LIST StringList fields = {0};
+        list_split(&fields, lines.items[i], " \t");
+        if (fields.count > 2 && *fields.items[0] != '#' && text_equal(fields.items[2], "swap") &&
+            (fields.count == 3 || !strstr(fields.items[3], "noauto")))
+            return true;
+    }
+    return false;
+}
+
+void effects_note_write(Shell *shell, const char *path, const char *text)
+{
+    effects_add(shell, EFFECT_WRITE, path);
+    if (text_equal(path, "/etc/fstab") && lists_swap(text))
+        effects_add(shell, EFFECT_SWAP_ON, path);
 }
 
 static void note_swap_command(Shell *shell, const Call *call, EffectKind kind)
@@ -69,7 +90,9 @@ void effects_note_call(Shell *shell, const Call *call)
         note_swap_command(shell, call, EFFECT_SWAP_OFF);
     else if (text_equal(name, "systemctl"))
         note_swap_units(shell, call);
-    else if (call->count > 1 && !spelling_is_listed(ONLY_LOOK " tee bootstrap.sh", name))
+    /* `git config` and its like only record a path. */
+    else if (call->count > 1 && !text_equal(call->words[1], "config") &&
+             !spelling_is_listed(ONLY_LOOK " tee bootstrap.sh", name))
         note_paths(shell, call, spelling_is_listed(WRITE_THE_LAST, name) ? call->count - 1 : 1);
 }
 

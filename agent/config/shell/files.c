@@ -124,9 +124,7 @@ void files_append(Shell *shell, const char *path, const char *text)
     }
     buffer_add(&file->text, text);
     file->used = false;
-    effects_add(shell, EFFECT_WRITE, path);
-    if (text_equal(path, "/etc/fstab") && (strstr(text, " swap") || strstr(text, "\tswap")))
-        effects_add(shell, EFFECT_SWAP_ON, path);
+    effects_note_write(shell, path, text);
     settings_note_file(shell, path, text);
 }
 

@@ -3,7 +3,7 @@
 #include "config/shell/shell.h"
 #include "config/shell/words.h"
 
-/* The name as bootstrap.sh's table has it, or NULL. Other programs have a CLUSTER_ID too. */
+/* The name as bootstrap.sh's table has it, or NULL. Other programs have two of them too. */
 static const char *known_name(const char *text, size_t length)
 {
     const char *name = NULL;
@@ -11,7 +11,7 @@ static const char *known_name(const char *text, size_t length)
         if (strlen(name) == length && strncmp(name, text, length) == 0)
             break;
     }
-    return text_equal(name, "CLUSTER_ID") ? NULL : name;
+    return text_equal(name, "CLUSTER_ID") || text_equal(name, "API_RETRY_ATTEMPTS") ? NULL : name;
 }
 
 /* A variable ends with its part, but a file stays. */
@@ -69,7 +69,9 @@ static bool is_used_by(const char *text, const char *name)
 {
     size_t length = strlen(name);
     for (const char *at = text; (at = strstr(at, name));) {
-        bool is_read = (at > text && at[-1] == '$') || (at > text + 1 && text_after(at - 2, "${"));
+        bool is_read = (at > text && at[-1] == '$') ||
+                       (at > text + 1 && text_after(at - 2, "${")) ||
+                       (at > text + 2 && text_after(at - 3, "${#"));
         if (is_read && script_name_length(at) == length)
             return true;
         /* A line that adds to the variable is no use of it. */

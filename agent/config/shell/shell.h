@@ -106,6 +106,7 @@ typedef struct Call {
     size_t count;
     StringList environment; /* NAME=value entries written before it */
     bool drops_exports;     /* as sudo does */
+    bool starts_with_dash;  /* as it is written, and not only once variables are filled in */
 } Call;
 
 /* shell.c: variables, limits and warnings. */
@@ -174,7 +175,7 @@ bool node_warn_of_stray_flags(Shell *shell, const Call *call);
 void node_add_spec(Fragments *fragments, Origin origin, cJSON *spec);
 
 /* effects.c */
-void effects_add(Shell *shell, EffectKind kind, const char *path);
+void effects_note_write(Shell *shell, const char *path, const char *text);
 /* Notes what a program does to swap and to paths. */
 void effects_note_call(Shell *shell, const Call *call);
 

@@ -238,6 +238,7 @@ static bool expand_call(Shell *shell, const StringList *source, StringList *word
     }
     call->words = words->items;
     call->count = words->count;
+    call->starts_with_dash = first < source->count && *source->items[first] == '-';
     return words->count > 0;
 }
 
