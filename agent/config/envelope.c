@@ -1,5 +1,6 @@
 #include "config/envelope.h"
 
+#include "base/spelling.h"
 #include "config/manifest.h"
 #include "config/stack_text.h"
 
@@ -87,13 +88,26 @@ static void find_templates(const YamlNode *node, const char *name, Envelopes *fo
         find_templates(&node->items[i], name, found);
 }
 
-static void find_resources(const YamlNode *resources, bool instances, Envelopes *found)
+static void find_resources(const YamlNode *resources, bool side_ones, Envelopes *found)
 {
     for (size_t i = 0; i < resources->count; i++) {
         const YamlNode *resource = &resources->items[i];
-        if (text_equal(yaml_text(yaml_member(resource, "Type")), "AWS::EC2::Instance") == instances)
+        const char *type = yaml_text_or_empty(yaml_member(resource, "Type"));
+        if (spelling_is_listed("AWS::EC2::Instance AWS::CloudFormation::Stack", type) == side_ones)
             find_templates(resource, resource->key, found);
     }
+}
+
+/* Beside a template that has userData, one with none is for other machines. */
+static void drop_empty_templates(Envelopes *found)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < found->count; i++) {
+        if (yaml_member(found->items[i].node, "UserData"))
+            found->items[kept++] = found->items[i];
+    }
+    if (kept > 0)
+        found->count = kept;
 }
 
 Envelopes envelopes_find(const YamlNode *document)
@@ -106,12 +120,13 @@ Envelopes envelopes_find(const YamlNode *document)
         *ARRAY_APPEND(found.items, found.count) = (Envelope){document, name, .is_node_class = true};
     } else if (!kind && resources) {
         find_resources(resources, false, &found);
-        /* Beside a launch template, a single instance is a bastion rather than a node. */
+        /* Beside a launch template, an instance is a bastion, and a nested stack is not read. */
         if (found.count == 0)
             find_resources(resources, true, &found);
     } else if (!kind) {
         find_templates(document, NULL, &found);
     }
+    drop_empty_templates(&found);
     return found;
 }
 

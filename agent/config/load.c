@@ -23,6 +23,7 @@ typedef struct Loader {
     size_t unpacked_size;
     bool in_envelope;
     size_t envelope_count;
+    int envelope_line;      /* of the one that was asked for */
     bool for_karpenter;     /* the file has objects of Karpenter's */
     Origin bootstrap_call;  /* with a source, while Karpenter's call is to follow the scripts */
     StringList stack_names; /* of the values that only CloudFormation knows */
@@ -58,6 +59,7 @@ static void load_envelope(Loader *loader, const Envelope *envelope)
 {
     Merge *merge = &loader->merge;
     Origin origin = merge->document;
+    loader->envelope_line = envelope->node->line;
     snap_kubelet_check_envelope(merge, envelope->node);
     note_gpu_sign(loader, envelope->node);
     if (merge->options->ret_envelope_name)
@@ -330,6 +332,21 @@ static void hand_over_findings(Loader *loader, Diagnostics *to)
     diagnostics_clear(found);
 }
 
+/* In a template, a setting with a placeholder cannot be judged yet. */
+static void validate_services(Loader *loader, const Config *config)
+{
+    AUTO_DIAGNOSTICS Diagnostics found = {0};
+    Diagnostics *all = loader->merge.diagnostics;
+    loader->merge.diagnostics = &found;
+    validate_kubelet(&loader->merge, config);
+    validate_containerd(&loader->merge, config);
+    loader->merge.diagnostics = all;
+    for (size_t i = 0; i < found.count; i++) {
+        if (!loader->cluster.templated || !strstr(found.items[i].message, "${"))
+            diagnostics_add_copy(all, &found.items[i]);
+    }
+}
+
 static void validate(Loader *loader, cJSON *document, Config *ret, Diagnostics *diagnostics)
 {
     Merge *merge = &loader->merge;
@@ -337,8 +354,7 @@ static void validate(Loader *loader, cJSON *document, Config *ret, Diagnostics *
     fields_sort(merge->spec, "");
     config_open(ret, document, merge->origins);
     validate_config(merge, ret);
-    validate_kubelet(merge, ret, loader->cluster.templated);
-    validate_containerd(merge, ret);
+    validate_services(loader, ret);
     validate_scripts(merge, ret);
     images_check_puller(merge, ret);
     if (merge->options->lists_left_behind)
@@ -387,7 +403,8 @@ bool config_load(const ConfigInputs *inputs, const LoadOptions *options, Config 
     spec_finish(&loader.merge);
     if (!options->keep_imds_labels)
         labels_resolve(&loader.merge);
-    loader.cluster.first_source = inputs->count ? inputs->items[0].source : NULL;
+    loader.cluster.start = (Origin){inputs->count ? inputs->items[0].source : NULL,
+                                    .line = loader.envelope_count > 1 ? loader.envelope_line : 1};
     loader.cluster.templated = loader.stack_names.count > 0;
     hand_over_findings(&loader, diagnostics);
     stack_text_show_json(loader.merge.spec, &loader.stack_names);

@@ -8,7 +8,7 @@ typedef struct ClusterRules {
     bool unread;            /* something could not be read, and may have what seems to be missing */
     const char *given_name; /* by --cluster, or NULL */
     bool templated;         /* placeholders will be filled in before launch */
-    const char *first_source;
+    Origin start;           /* where a missing name is reported */
 } ClusterRules;
 
 /* Also brings the cluster's fields into normal form. */

@@ -136,8 +136,7 @@ void validate_cluster(Merge *merge, const ClusterRules *rules)
         return;
     Origin origin = merge_origin_of(merge, "cluster.name");
     diagnostics_add(
-        merge->diagnostics, SEVERITY_ERROR, "missing-field",
-        origin.source ? origin : (Origin){rules->first_source, .line = 1},
+        merge->diagnostics, SEVERITY_ERROR, "missing-field", origin.source ? origin : rules->start,
         merge->options->read_scripts
             ? "set spec.cluster.name in a GpuNode or a NodeConfig; or, if a managed "
               "node group or another launcher adds the name, give --cluster NAME"

@@ -196,6 +196,19 @@ static void check_maps(Merge *merge, const Config *config)
     }
 }
 
+static void check_reserved_memory(Merge *merge, const Config *config)
+{
+    AUTO(in_force_clear) InForce setting = from_field(merge, config, "reservedMemory");
+    const cJSON *node = NULL, *limit = NULL;
+    cJSON_ArrayForEach (node, setting.value) {
+        const cJSON *limits = json_member(node, "limits");
+        cJSON_ArrayForEach (limit, limits) {
+            if (limit->string && cJSON_IsString(limit))
+                check_value(&setting, limit, wants_quantity(limit->valuestring));
+        }
+    }
+}
+
 static void check_texts(Merge *merge, const Config *config)
 {
     static const struct {
@@ -274,12 +287,10 @@ static void check_gates(Merge *merge, const Config *config)
     }
 }
 
-void validate_kubelet(Merge *merge, const Config *config, bool templated)
+void validate_kubelet(Merge *merge, const Config *config)
 {
-    AUTO_FREE char *written = templated ? json_compact(json_member(merge->spec, "kubelet")) : NULL;
-    if (written && strstr(written, "${"))
-        return;
     check_maps(merge, config);
+    check_reserved_memory(merge, config);
     check_texts(merge, config);
     check_gates(merge, config);
 }

@@ -3,7 +3,6 @@
 
 #include "config/merge.h"
 
-/* In a template, settings with a placeholder cannot be judged yet. */
-void validate_kubelet(Merge *merge, const Config *config, bool templated);
+void validate_kubelet(Merge *merge, const Config *config);
 void validate_containerd(Merge *merge, const Config *config);
 void validate_scripts(Merge *merge, const Config *config);

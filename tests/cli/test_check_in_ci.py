@@ -111,3 +111,9 @@ def test_a_class_needs_no_name_unless_karpenter_adds_nothing(gpuboot, reader):
     assert not gpuboot(*reader, "-", input=node_class(userData=BARE_PART)).stderr
     custom = node_class(amiFamily="Custom", userData=BARE_PART)
     assert "cluster.name" in gpuboot(*reader, "-", input=custom, status=2).stderr
+
+
+def test_a_missing_name_is_put_on_each_class_that_lacks_it(gpuboot):
+    first, second = (node_class(name, amiFamily="Custom") for name in "ab")
+    assert places(gpuboot("check", "-", input=f"{first}---\n{second}", status=2).stderr) == [
+        ("-", "1", "error"), ("-", str(first.count("\n") + 2), "error")]

@@ -37,6 +37,8 @@ def assert_says(report, severity, words):
     ({"config": {"evictionHard": {"memory": "1Gi"}}}, "memory.available"),
     ({"config": {"evictionSoftGracePeriod": {"memory.available": 60}}}, "30s"),
     ({"config": {"evictionMinimumReclaim": {"nodefs.available": "1GB"}}}, "1GB"),
+    ({"config": {"reservedMemory": [{"numaNode": 0, "limits": {"memory": "1GB"}}]}}, "1GB"),
+    ({"config": {"reservedMemory": [{"numaNode": 0, "limits": {"memory": "1Gi", "a": 5}}]}}, None),
     ({"config": {"containerLogMaxSize": "50MB"}}, "50MB"),
     ({"config": {"cpuManagerPolicy": "Static"}}, "none or static"),
     ({"flags": ["--kube-reserved cpu=1,memory=2GiB"]}, "2GiB"),
@@ -163,6 +165,7 @@ def test_settings_with_which_containerd_serves_no_pods(check, tmp_path, toml, ve
     (f"{BOOTSTRAP} demo \\\n  # more pods\n  --use-max-pods false", {}, "--use-max-pods"),
     (f"{BOOTSTRAP} demo \\\n\n  --ip-family ipv4 --use-max-pods false", {}, "--ip-family --use-max-pods"),
     ("curl https://a.example\n  -u me:secret", {}, "never gets -u;"),
+    (f"MORE='--use-max-pods false'\n{BOOTSTRAP} demo\n  $MORE", {}, "--use-max-pods"),
     ('f() { while getopts n: o; do :; done; shift $((OPTIND - 1)); "$@"; }; f -n 3 ls', {}, None),
     (f"{BOOTSTRAP} demo \\\n  --use-max-pods false", {}, None),
 

@@ -85,6 +85,15 @@ def test_a_value_that_only_the_stack_knows_is_left_out_aloud(gpuboot, check):
     gpuboot("generate", "userdata", "-", input=text, status=2)
 
 
+def test_only_the_settings_with_a_placeholder_go_unjudged(check):
+    error, = check(substituted(gpu_node(
+        kubelet={"config": {"kubeReserved": {"cpu": "${Cpu}m", "memory": "2GB"}},
+                 "flags": ["--eviction-hard=${Thresholds}", "--feature-gates=${Gates}"]},
+        containerd={"config": '[plugins."io.containerd.grpc.v1.cri".containerd]\n'
+                              'default_runtime_name = "${Runtime}"'})))["diagnostics"]
+    assert error["severity"] == "error" and "2GB" in error["message"]
+
+
 def test_a_script_is_passed_on_with_the_stacks_names(gpuboot):
     text = substituted("#!/bin/bash\necho ${AWS::Region} ${!HOME}\n")
     assert "\necho ${AWS::Region} ${HOME}\n" in gpuboot(
@@ -93,7 +102,9 @@ def test_a_script_is_passed_on_with_the_stacks_names(gpuboot):
 
 def test_each_template_of_a_stack_is_checked(gpuboot):
     bastion = {"Type": "AWS::EC2::Instance", "Properties": {"UserData": "#!/bin/sh"}}
-    text = json.dumps(stack(Bastion=bastion, **{
+    nested = {"Type": "AWS::CloudFormation::Stack", "Properties": {"Parameters": {"UserData": {"Ref": "A"}}}}
+    plain = {"Type": "AWS::EC2::LaunchTemplate", "Properties": {"LaunchTemplateData": {"ImageId": "ami-1"}}}
+    text = json.dumps(stack(Bastion=bastion, Nested=nested, Plain=plain, **{
         name: template({"Fn::Base64": gpu_node(kubelet={"maxPods": pods})})
         for name, pods in (("Small", 5), ("Large", 50))}))
     assert [(each["name"], spec_of(each)["kubelet"]["maxPods"]) for each in reports(

@@ -358,7 +358,7 @@ Outcome program_follow(Shell *shell, Call *call)
     if (call->count == 0)
         return OUTCOME_SUCCESS;
 
-    if (call->starts_with_dash && node_warn_of_stray_flags(shell, call))
+    if (!call->is_passed_on && node_warn_of_stray_flags(shell, call))
         return OUTCOME_UNKNOWN;
     ScriptFile *script = files_find(shell, call->words[0]);
     if (script)

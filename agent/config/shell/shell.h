@@ -106,7 +106,7 @@ typedef struct Call {
     size_t count;
     StringList environment; /* NAME=value entries written before it */
     bool drops_exports;     /* as sudo does */
-    bool starts_with_dash;  /* as it is written, and not only once variables are filled in */
+    bool is_passed_on;      /* it is "$@", of which getopts may have taken the options */
 } Call;
 
 /* shell.c: variables, limits and warnings. */

@@ -1,4 +1,5 @@
 /* Follows a script's control flow. A branch that cannot be decided is read under doubt. */
+#include "base/spelling.h"
 #include "config/shell/shell.h"
 #include "config/shell/words.h"
 
@@ -238,7 +239,8 @@ static bool expand_call(Shell *shell, const StringList *source, StringList *word
     }
     call->words = words->items;
     call->count = words->count;
-    call->starts_with_dash = first < source->count && *source->items[first] == '-';
+    call->is_passed_on =
+        first < source->count && spelling_is_listed("\"$@\" \"${@}\" $@ $*", source->items[first]);
     return words->count > 0;
 }
 
