@@ -17,7 +17,8 @@ static int read_input(const char *path, Buffer *ret, Error *err)
     if (r == -EFBIG) {
         (void)error_set(err, r, "the input is larger than the limit of %zu bytes",
                         CONFIG_INPUT_LIMIT);
-        return error_fix(err, "name the file that holds the userData, which is at most 16 KB");
+        return error_fix(err,
+                         "name the file that holds the userData, or split a file of manifests");
     }
     return r < 0 ? error_fix(err, "name a readable file, or - for standard input") : 0;
 }

@@ -157,9 +157,8 @@ def run_example(lab, tmp_path, packages):
     for name in ("node.yaml", "user-data.yaml", "gpunode.yaml"):
         (folder / name).write_text(example)
     (folder / "user-data.mime").write_text(mime("#!/bin/sh\necho hello\n", example))
-    pool, _, document = (ROOT / "tests/field-cases/pool-in-use.yaml").read_text().rpartition("---\n")
-    (folder / "pool.yaml").write_text(pool)
-    (folder / "gpu.yaml").write_text(document)
+    in_use = (ROOT / "tests/field-cases/pool-in-use.yaml").read_text()
+    (folder / "pool.yaml").write_text(in_use.rpartition("---\n")[0])
     calls.mkdir()
     programs.mkdir()
     for name in REAL_PROGRAMS:
