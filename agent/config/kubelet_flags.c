@@ -138,7 +138,7 @@ static void keep_flag(Merge *merge, const YamlNode *node, const char *argument)
     (void)merge_note_origin(merge, node, "kubelet.flags[%d]", count);
 }
 
-static void read_flag(Merge *merge, const char *name, const YamlNode *value)
+static void read_flag(Merge *merge, const char *name, const YamlNode *value, bool was_one_word)
 {
     AUTO_FREE char *flag = xasprintf("--%s", name);
     const char *wanted = wanted_value(name, value);
@@ -152,8 +152,8 @@ static void read_flag(Merge *merge, const char *name, const YamlNode *value)
         kubelet_config_set_number(merge, field_find("kubelet.maxPods"), value, flag);
     } else if (text_equal(name, "pod-max-pids")) {
         kubelet_config_set_number(merge, field_find("kubelet.podPidsLimit"), value, flag);
-    } else if (strstr(value->text, "$(") && strchr(value->text, ' ')) {
-        merge_refuse(merge, value, flag, "the value itself, since no shell runs a $(...) here");
+    } else if (!was_one_word) {
+        merge_refuse(merge, value, flag, "the value itself, since no shell runs a command here");
     } else {
         AUTO_FREE char *argument = xasprintf("%s=%s", flag, value->text);
         keep_flag(merge, value, argument);
@@ -189,7 +189,8 @@ static size_t read_argument(Merge *merge, const YamlNode *words, size_t count)
                                    : taken == 2 ? words[1].text
                                                 : "true");
     read_flag(merge, name,
-              &(YamlNode){YAML_KIND_SCALAR, .line = words->line, .text = text, .quoted = true});
+              &(YamlNode){YAML_KIND_SCALAR, .line = words->line, .text = text, .quoted = true},
+              words[taken - 1].quoted);
     return taken;
 }
 
@@ -205,16 +206,28 @@ static bool has_open_substitution(const char *text)
     return depth > 0 || in_backquotes;
 }
 
-/* No shell runs a $(...) here, which is one mistake and not one for each of its words. */
-static char *take_word(const StringList *split, size_t *next)
+static bool is_whole_flag(const char *word)
 {
-    Buffer word = {0};
-    size_t first = *next;
-    buffer_add(&word, split->items[(*next)++]);
-    while (*next < split->count && *next - first < SUBSTITUTION_WORD_LIMIT &&
-           has_open_substitution(word.data))
-        buffer_printf(&word, " %s", split->items[(*next)++]);
-    return buffer_take(&word);
+    return text_after(word, "--") && strchr(word, '=');
+}
+
+/*
+ * A $(...) that its blanks have split is one mistake, and not one for each of its words. It comes
+ * back joined, as the only kind of word that is not marked as quoted.
+ */
+static YamlNode take_word(const StringList *split, size_t *next, int line)
+{
+    YamlNode word = {YAML_KIND_SCALAR, .line = line, .quoted = true};
+    AUTO_BUFFER Buffer joined = {0};
+    size_t end = *next + 1;
+    buffer_add(&joined, split->items[*next]);
+    while (end < split->count && end - *next < SUBSTITUTION_WORD_LIMIT &&
+           has_open_substitution(joined.data) && !is_whole_flag(split->items[end]))
+        buffer_printf(&joined, " %s", split->items[end++]);
+    word.quoted = end == *next + 1 || has_open_substitution(joined.data);
+    word.text = word.quoted ? xstrdup(split->items[*next]) : buffer_take(&joined);
+    *next = word.quoted ? *next + 1 : end;
+    return word;
 }
 
 /* systemd splits the flags at blanks and takes their quotes off, so one item can hold several. */
@@ -233,8 +246,7 @@ void kubelet_flags_read(Merge *merge, const Field *field, const YamlNode *node)
             return;
         }
         for (size_t i = 0; i < split.count;)
-            *ARRAY_APPEND(words.items, words.count) =
-                (YamlNode){YAML_KIND_SCALAR, .line = item->line, .text = take_word(&split, &i)};
+            *ARRAY_APPEND(words.items, words.count) = take_word(&split, &i, item->line);
     }
     for (size_t i = 0; i < words.count;)
         i += read_argument(merge, words.items + i, words.count - i);

@@ -149,7 +149,7 @@ static void check_value(const InForce *setting, const cJSON *value, const char *
     bool is_entry = value != setting->value;
     report(setting, SEVERITY_ERROR, "invalid-value", fix,
            "the kubelet exits, since %.100s%s%s cannot be '%.200s'", is_entry ? value->string : "",
-           is_entry ? " in " : "", setting->name, value->valuestring);
+           is_entry ? " in " : "", setting->name, cJSON_GetStringValue(value));
 }
 
 static void check_entry(const InForce *setting, const cJSON *entry, const char *keys,
