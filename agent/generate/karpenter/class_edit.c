@@ -165,11 +165,13 @@ static void edit_class(const ClassEdit *edit, const Recipe *asked, Recipe *recip
 /* Gives the recipe the types that its pools can launch, in place of the default one. */
 static void find_types(const ClassEdit *edit, Recipe *recipe)
 {
+    if (recipe->names_types)
+        return;
     StringList *types = &recipe->config.pool.instance_types;
     AUTO_LIST StringList found = {0};
     for (size_t i = 0; i < edit->pool_count; i++)
         requirements_find_types(edit->pools[i]->object, &found);
-    if (recipe->names_types || found.count == 0)
+    if (found.count == 0)
         return;
     list_clear(types);
     *types = found;

@@ -108,6 +108,7 @@ static void check_objects(const Editor *editor, const char *api_version)
     }
 }
 
+/* Unlike node_class_family, it goes by the alias also when the family is Custom. */
 static const char *unbootable_family(const Manifest *node_class)
 {
     const YamlNode *spec = yaml_member(node_class->node, "spec");
@@ -158,6 +159,15 @@ static bool has_gpu_object(const Editor *editor)
     return false;
 }
 
+static void warn_if_left(const Editor *editor, const Manifest *manifest, const char *reason,
+                         const char *fix)
+{
+    if (reason)
+        diagnostics_add(editor->diagnostics, SEVERITY_WARNING, "unchanged", manifest->origin, fix,
+                        "the %s %s is left as it is: %s", json_string(manifest->object, "kind"),
+                        name_of(manifest), reason);
+}
+
 /* Says why a class is not to be changed, unless it is only that another was picked. */
 static bool is_to_change(const Editor *editor, const Manifest *node_class)
 {
@@ -169,9 +179,7 @@ static bool is_to_change(const Editor *editor, const Manifest *node_class)
         reason = "its NodePools launch no NVIDIA GPU that gpuboot knows";
         fix = "to change it too, pick it with --name";
     }
-    if (reason)
-        diagnostics_add(editor->diagnostics, SEVERITY_WARNING, "unchanged", node_class->origin, fix,
-                        "the EC2NodeClass %s is left as it is: %s", name_of(node_class), reason);
+    warn_if_left(editor, node_class, reason, fix);
     return !reason;
 }
 
@@ -179,15 +187,17 @@ static bool is_to_change(const Editor *editor, const Manifest *node_class)
 static size_t edit_classes(const Editor *editor, const ConfigInputs *inputs, LoadOptions options)
 {
     size_t edited = 0;
+    const char *only_pool = has_pool_named(editor, editor->picked) ? editor->picked : NULL;
+    bool has_documents = false;
+    for (Manifest *each = editor->first; each < editor->end; each++)
+        has_documents |= is_document(each);
     options.envelope_index = 0;
     for (Manifest *node_class = editor->first; node_class < editor->end; node_class++) {
         if (!manifest_has_kind(node_class, CLASS_KIND))
             continue;
-        ClassEdit edit = {editor->manifests, node_class,
-                          .only_pool =
-                              has_pool_named(editor, editor->picked) ? editor->picked : NULL};
+        ClassEdit edit = {editor->manifests, node_class, .only_pool = only_pool,
+                          .has_documents = has_documents};
         for (Manifest *each = editor->first; each < editor->end; each++) {
-            edit.has_documents |= is_document(each);
             if (uses(each, node_class))
                 *ARRAY_APPEND(edit.pools, edit.pool_count) = each;
         }
@@ -223,9 +233,7 @@ static bool is_pool_to_change(const Editor *editor, const Manifest *pool, bool h
         reason = "its EC2NodeClass is not here";
         fix = "to change it too, add its class to the file";
     }
-    if (reason)
-        diagnostics_add(editor->diagnostics, SEVERITY_WARNING, "unchanged", pool->origin, fix,
-                        "the NodePool %s is left as it is: %s", name_of(pool), reason);
+    warn_if_left(editor, pool, reason, fix);
     return !reason;
 }
 
