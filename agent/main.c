@@ -35,6 +35,7 @@ static const CommandRow commands[] = {
     {"gpu-watch", command_gpu_watch, NULL},
     {"gpu-partition", command_gpu_partition, NULL},
     {"pull-background", command_pull_background, NULL},
+    {"image-service", command_image_service, NULL},
     {"yield", command_yield, NULL},
 };
 

@@ -8,11 +8,24 @@
 #include "base/log.h"
 #include "base/retry.h"
 #include "base/spelling.h"
+#include "base/thread.h"
+#include "net/download_file.h"
 #include "state/aws_answers.h"
 
 #define ATTEMPT_TIMEOUT_MS (15 * SECOND_MS)
-/* A download has the deadline of a whole install. */
-#define DOWNLOAD_PATIENCE_MS (2 * MINUTE_MS)
+
+typedef struct Signature {
+    Credentials credentials;
+    time_t time;
+    StringList headers;
+} Signature;
+
+/* What the many requests of one download share. */
+typedef struct AwsDownload {
+    const AwsCall *call;
+    pthread_mutex_t lock;
+    AwsReply *refusal; /* the last */
+} AwsDownload;
 
 /* Throttling often comes with status 400, so the code decides. By their beginnings. */
 static const char *const passing_errors[] = {
@@ -79,8 +92,7 @@ static bool is_about_keys(const char *name)
                               name);
 }
 
-static int refusal(const AwsCall *call, AwsReply *reply, const Credentials *credentials,
-                   time_t signed_at, Error *err)
+static int refusal(const AwsCall *call, AwsReply *reply, const Signature *signature, Error *err)
 {
     const char *name = reply->error_name = error_name(reply);
     const char *message =
@@ -96,7 +108,7 @@ static int refusal(const AwsCall *call, AwsReply *reply, const Credentials *cred
         bool expired = text_after(name, "ExpiredToken") || text_equal(name, "RequestExpired");
         aws_clock_correct(http_header(&reply->http, "Date"));
         /* Another step may have made the correction meanwhile. */
-        if (aws_clock_has_jumped(signed_at) || (expired && credentials->expires))
+        if (aws_clock_has_jumped(signature->time) || (expired && signature->credentials.expires))
             err->code = -EAGAIN;
         return error_fix(err, "check the node's clock and its AWS credentials");
     }
@@ -108,43 +120,112 @@ static int refusal(const AwsCall *call, AwsReply *reply, const Credentials *cred
     return error_fix(err, "check the name, and that it is in the region %s", call->region);
 }
 
+static int sign(const AwsCall *call, const char *url, Signature *ret, Error *err)
+{
+    if (credentials_get(call->deadline_ms, &ret->credentials, err) < 0)
+        return error_code(err);
+    ret->time = aws_clock_now();
+    sigv4_sign(&(SignedRequest){call->body ? "POST" : "GET", url, call->headers, call->body,
+                                call->service, call->region, ret->time},
+               &ret->credentials, &ret->headers);
+    return 0;
+}
+
+static void signature_clear(Signature *signature)
+{
+    credentials_clear(&signature->credentials);
+    list_clear(&signature->headers);
+}
+
+static const char *ca_file(void)
+{
+    return text_is_empty(getenv("AWS_CA_BUNDLE")) ? NULL : getenv("AWS_CA_BUNDLE");
+}
+
+static int max_attempts(void)
+{
+    int64_t count;
+    bool is_given = text_to_int(getenv("AWS_MAX_ATTEMPTS"), &count);
+    return is_given && count > 0 && count < INT32_MAX ? (int)count : 0;
+}
+
+static int explain_silence(const AwsCall *call, Error *err)
+{
+    if (err->code != -ETIMEDOUT && err->code != -ECONNREFUSED)
+        return error_code(err);
+    return error_fix(err, "give the subnet a NAT gateway, or a VPC endpoint for %s", call->service);
+}
+
+static int read_answer(const AwsCall *call, const Signature *signature, AwsReply *reply, Error *err)
+{
+    const char *body = buffer_text(&reply->http.body);
+    bool is_xml = body[strspn(body, " \t\r\n")] == '<';
+    int r = (is_xml ? xml_parse : json_parse)(body, reply->http.body.size, &reply->document, err);
+    if (reply->http.status != 200)
+        return refusal(call, reply, signature, err);
+    return r < 0 ? error_fix(err, "check that no proxy answers in place of AWS") : 0;
+}
+
 static int attempt(const AwsCall *call, const char *url, AwsReply *ret, Error *err)
 {
-    AUTO_CREDENTIALS Credentials credentials = {0};
-    AUTO_LIST StringList headers = {0};
-    const char *method = call->body ? "POST" : "GET";
-
+    AUTO(signature_clear) Signature signature = {0};
     aws_reply_clear(ret);
-    if (credentials_get(call->deadline_ms, &credentials, err) < 0)
+    if (sign(call, url, &signature, err) < 0)
         return error_code(err);
-    time_t signed_at = aws_clock_now();
-    sigv4_sign(&(SignedRequest){method, url, call->headers, call->body, call->service, call->region,
-                                signed_at},
-               &credentials, &headers);
-
     HttpRequest request = {
-        .method = method,
+        .method = call->body ? "POST" : "GET",
         .url = url,
-        .headers = (const char *const *)headers.items,
+        .headers = (const char *const *)signature.headers.items,
         .body = call->body,
-        .ca_file = text_is_empty(getenv("AWS_CA_BUNDLE")) ? NULL : getenv("AWS_CA_BUNDLE"),
-        .output = call->output,
-        .deadline_ms =
-            clock_within(call->output ? NO_DEADLINE : ATTEMPT_TIMEOUT_MS, call->deadline_ms),
+        .ca_file = ca_file(),
+        .deadline_ms = clock_within(ATTEMPT_TIMEOUT_MS, call->deadline_ms),
     };
-    int r = http_send(&request, &ret->http, err);
-    if (r == -ETIMEDOUT || r == -ECONNREFUSED)
-        return error_fix(err, "give the subnet a NAT gateway, or a VPC endpoint for %s",
-                         call->service);
-    if (r < 0 || (call->output && ret->http.status == 200))
-        return r;
+    if (http_send(&request, &ret->http, err) < 0)
+        return explain_silence(call, err);
+    return read_answer(call, &signature, ret, err);
+}
 
-    const Buffer *body = &ret->http.body;
-    bool is_xml = body->data[strspn(body->data, " \t\r\n")] == '<';
-    r = (is_xml ? xml_parse : json_parse)(body->data, body->size, &ret->document, err);
-    if (ret->http.status != 200)
-        return refusal(call, ret, &credentials, signed_at, err);
-    return r < 0 ? error_fix(err, "check that no proxy answers in place of AWS") : 0;
+static const char *download_host(void *context, size_t place)
+{
+    return place == 0 ? ((AwsDownload *)context)->call->service : NULL;
+}
+
+static int download_send(void *context, const RangeRequest *request, Reply *reply, Error *err)
+{
+    AwsDownload *download = context;
+    const AwsCall *call = download->call;
+    Route route = {call->deadline_ms, .ca_file = ca_file()};
+    AUTO(signature_clear) Signature signature = {0};
+    if (sign(call, request->object, &signature, err) < 0)
+        return error_code(err);
+    if (transport_send(&route, &request->exchange, request->object, &signature.headers, reply,
+                       err) < 0)
+        return explain_silence(call, err);
+    if (reply->http.status == 200 || reply->http.status == 206)
+        return 0;
+
+    HOLD(&download->lock);
+    AwsReply *kept = download->refusal;
+    aws_reply_clear(kept);
+    kept->http = reply->http;
+    reply->http = (HttpResponse){.status = kept->http.status};
+    if (read_answer(call, &signature, kept, err) == -EAGAIN)
+        err->code = -ECONNRESET;
+    if (kept->http.status == 416)
+        err->code = -ERANGE;
+    err->asked_pause_ms = (int)http_retry_after_ms(http_header(&kept->http, "Retry-After"));
+    return error_code(err);
+}
+
+static int download_answer(const AwsCall *call, const char *url, AwsReply *ret, Error *err)
+{
+    AwsDownload download = {call, .refusal = ret};
+    Source source = {download_host, download_send, &download, call->deadline_ms,
+                     .max_attempts = max_attempts()};
+    aws_reply_clear(ret);
+    if (download_file(source, url, call->output, err) < 0)
+        return error_wrap(err, "%s:%s", call->service, call->action);
+    return 0;
 }
 
 static char *url_of(const AwsCall *call)
@@ -157,13 +238,9 @@ static char *url_of(const AwsCall *call)
 int aws_call(const AwsCall *call, AwsReply *ret, Error *err)
 {
     AUTO_FREE char *url = url_of(call);
-    Retry retry = {.deadline_ms = call->deadline_ms,
-                   .patience_ms = call->output ? DOWNLOAD_PATIENCE_MS : 0,
-                   .first_pause_ms = 250};
-    int64_t max_attempts;
-
-    if (text_to_int(getenv("AWS_MAX_ATTEMPTS"), &max_attempts) && max_attempts > 0)
-        retry.max_attempts = max_attempts < INT32_MAX ? (int)max_attempts : 0;
+    Retry retry = {call->deadline_ms, .first_pause_ms = 250, .max_attempts = max_attempts()};
+    if (call->output)
+        return download_answer(call, url, ret, err);
 
     for (;;) {
         int r = attempt(call, url, ret, err);

@@ -26,6 +26,7 @@ CommandFunction command_gpu_watch;
 CommandFunction command_gpu_partition;
 CommandFunction command_pull_background;
 CommandFunction command_yield;
+CommandFunction command_image_service;
 
 /* gpuboot called by another program's name. */
 CommandFunction command_nodeadm;

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "gpu/mps.h"
 #include "net/systemd.h"
+#include "node/image_service.h"
 #include "node/units.h"
 #include "nvidia/toolkit_config.h"
 #include "serve/withdraw.h"
@@ -29,10 +30,12 @@ static int uninstall(const char *root, Error *err)
 {
     int64_t deadline_ms = clock_now_ms() + 3 * MINUTE_MS;
     if (root || !file_is_directory("/run/systemd/system"))
-        return toolkit_config_restore(root, err) < 0 ? error_code(err) : units_uninstall(root, err);
+        return image_service_uninstall(root, 0, err) < 0 || toolkit_config_restore(root, err) < 0
+                   ? error_code(err)
+                   : units_uninstall(root, err);
 
     UnitState nodeadm;
-    if (stop_units(deadline_ms, err) < 0)
+    if (stop_units(deadline_ms, err) < 0 || image_service_uninstall(NULL, deadline_ms, err) < 0)
         return error_code(err);
     withdraw_from_node();
     if (mps_stop(deadline_ms, err) < 0 || toolkit_config_restore(NULL, err) < 0 ||

@@ -121,6 +121,9 @@ const Field config_fields[] = {
     {"images", FIELD_IMAGES, LIVE_APPLIED,
      .help = "The images to pull at boot, each a name or `{name, policy, timeout}`. One that "
      "leaves the list stays until the kubelet collects it."},
+    {"podPulls", FIELD_CHOICE, LIVE_KUBELET,
+     "With `gpuboot`, every pull that the kubelet makes goes through gpuboot's puller.",
+     .preset = "containerd", .choices = "containerd gpuboot"},
     {"report", FIELD_SECTION, LIVE_BY_FIELD, .help = "Whom to tell how the boot went."},
     {"report.repair", FIELD_BOOL, LIVE_APPLIED,
      "A lasting failure sets `AcceleratedHardwareReady=False`, which gets the node replaced.",

@@ -2,6 +2,8 @@
 
 #include "base/duration.h"
 #include "config/validate.h"
+#include "format/toml.h"
+#include "types/containerd_schema.h"
 #include "types/image_ref.h"
 
 static cJSON *find_or_add(Merge *merge, const YamlNode *node, const char *name)
@@ -76,9 +78,39 @@ void images_read(Merge *merge, const Field *field, const YamlNode *node)
         read_image(merge, &node->items[i]);
 }
 
+/* Gives the setting that sends the kubelet's pulls elsewhere, or keeps gpuboot from making them. */
+static const char *find_rival(const Config *config)
+{
+    AUTO_JSON cJSON *table = NULL;
+    Error ignored = {0};
+    if (config->fast_image_pull)
+        return "featureGates.FastImagePull, which gives the pulls to SOCI";
+    if (config_kubelet_flag(config, "image-service-endpoint"))
+        return "the kubelet's flag --image-service-endpoint";
+    if (json_member(config->kubelet.config, "imageServiceEndpoint"))
+        return "kubelet.config.imageServiceEndpoint";
+    if (!config->containerd_toml || toml_parse(config->containerd_toml, &table, NULL, &ignored) < 0)
+        return NULL;
+    const cJSON *plugins = json_member(table, "plugins");
+    const cJSON *places[] = {json_member(plugins, CRI_IMAGES_PLUGIN),
+                             json_member(json_member(plugins, CRI_OLD_PLUGIN), "containerd")};
+    for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+        const char *snapshotter = json_string(places[i], "snapshotter");
+        if (!text_is_empty(snapshotter) && !text_equal(snapshotter, "overlayfs"))
+            return "a snapshotter in containerd.config, such as SOCI, that is not overlayfs";
+        if (!json_bool(places[i], "discard_unpacked_layers", true))
+            return "'discard_unpacked_layers = false', since gpuboot keeps no compressed layer";
+    }
+    return NULL;
+}
+
 void images_check_puller(Merge *merge, const Config *config)
 {
-    if (config->fast_image_pull && merge->options->before_launch)
+    const char *rival = config->serves_pod_pulls ? find_rival(config) : NULL;
+    if (rival)
+        field_error(merge, "podPulls", "conflict", "remove one of the two",
+                    "'podPulls: gpuboot' cannot stand beside %s", rival);
+    else if (config->fast_image_pull && merge->options->before_launch)
         field_warning(merge, "featureGates.FastImagePull", "puller-off",
                       "remove the gate, unless SOCI is to make the pulls",
                       "FastImagePull turns gpuboot's puller off: on a node with 4 vCPUs and 7 GiB, "

@@ -7,5 +7,6 @@
 #define IMAGE_COUNT_LIMIT 128
 
 void images_read(Merge *merge, const Field *field, const YamlNode *node);
-/* Warns of a setting that takes the pulls away from gpuboot's puller. */
+/* Warns of a setting that takes the pulls away from gpuboot's puller, and refuses it with podPulls.
+ */
 void images_check_puller(Merge *merge, const Config *config);

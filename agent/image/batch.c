@@ -6,6 +6,7 @@
 #include "base/retry.h"
 #include "base/thread.h"
 #include "image/progress_bar.h"
+#include "image/turns.h"
 
 #define CNI_CONFIG_DIRECTORY "/etc/cni/net.d"
 #define TICK_MS 200
@@ -22,6 +23,7 @@ typedef struct Job {
     struct Batch *batch;
     BatchItem *item;
     Pull pull;
+    Turn turn;
     pthread_t thread;
     ImageProgress progress; /* this and what follows are under the batch's lock */
     int64_t start_ms;
@@ -33,6 +35,7 @@ typedef struct Job {
 typedef struct Batch {
     const BatchOptions *options;
     Unpacker unpacker;
+    Turns turns;
     Job *jobs;
     size_t count;
     pthread_mutex_t lock;
@@ -54,10 +57,10 @@ static void publish(Job *job)
 
 static bool is_worth_retrying(const Job *job, int code, int attempts)
 {
-    if (code == -ENOSPC || code == -ENOSYS || job->pull.meter.cancelled)
+    if (code == -ENOSPC || code == -ENOSYS || *job->pull.cancelled)
         return false;
     if (code == -ENOENT || code == -EACCES)
-        return job->item->outwaits_denial;
+        return job->item->is_required;
     return code != -EBADMSG || attempts < DAMAGED_ATTEMPTS;
 }
 
@@ -84,6 +87,58 @@ static int explain_timeout(const Job *job, const Error *last, Error *err)
                      last->code < 0 ? error_remedy(last) : "check the route to the registry");
 }
 
+static void *run_job(void *context);
+
+static bool may_give_way(Job *job)
+{
+    HOLD(&job->batch->lock);
+    return !job->item->is_required && job->progress.state == IMAGE_PRESENT &&
+           job->progress.total_bytes > 0;
+}
+
+/* Deletes the lesser images that this batch has pulled. Each is tried again afterwards, alone. */
+static bool make_room(const Job *required)
+{
+    Batch *batch = required->batch;
+    bool has_made_room = false;
+    for (Job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
+        Error ignored = {0};
+        if (!may_give_way(job) ||
+            pull_undo(batch->options->pull.socket_path, job->item->name, &ignored) <= 0)
+            continue;
+        log_info("%s gives way to %s, which is required", job->item->name, required->item->name);
+        pthread_join(job->thread, NULL);
+        HOLD(&batch->lock);
+        free(TAKE(job->item->id));
+        job->progress = (ImageProgress){job->progress.name, .state = IMAGE_PULLING};
+        job->turn.is_alone = has_made_room = true;
+        job->start_ms = clock_now_ms();
+        publish(job);
+        batch->running++;
+        job->thread = thread_start("pull", run_job, job);
+    }
+    return has_made_room;
+}
+
+/* Images that fit can crowd each other out. So only a pull that ran alone is known not to fit. */
+static int pull_in_turn(Job *job, int64_t deadline_ms, Error *err)
+{
+    Batch *batch = job->batch;
+    Pull *pull = &job->pull;
+    int r;
+    do {
+        turn_begin(&batch->turns, &job->turn, deadline_ms, pull->cancelled);
+        pull->has_more_room = job->turn.is_alone;
+        r = pull_once(&batch->unpacker, &batch->options->pull, pull, deadline_ms, err);
+        bool is_misfit = r == -ENOSPC && !pull->is_known_misfit;
+        if (is_misfit && job->item->is_required && job->turn.is_alone && make_room(job))
+            r = pull_once(&batch->unpacker, &batch->options->pull, pull, deadline_ms, err);
+        job->turn.rank = job->item->is_required ? -1 : pull->meter.total_bytes;
+        turn_end(&batch->turns, &job->turn, is_misfit);
+    } while (job->turn.is_alone);
+    return r;
+}
+
 static int pull_with_retries(Job *job, Error *err)
 {
     const BatchItem *item = job->item;
@@ -92,18 +147,15 @@ static int pull_with_retries(Job *job, Error *err)
                    .longest_pause_ms = item->timeout_ms ? 0 : ENDLESS_PAUSE_MS,
                    .max_attempts = item->max_attempts};
     Error last = {0};
-    while (pull_once(&job->batch->unpacker, &job->batch->options->pull, &job->pull,
-                     retry.deadline_ms, err) < 0) {
+    while (pull_in_turn(job, retry.deadline_ms, err) < 0) {
         /* The clocks of libcurl and of containerd may be a little ahead. */
         if (clock_left_ms(retry.deadline_ms) < TICK_MS && err->code != -ENOSPC)
             return explain_timeout(job, &last, err);
-        if (err->code == -EINTR)
-            continue;
         retry.asked_pause_ms = err->asked_pause_ms;
         int64_t pause_ms = retry_next_pause_ms(&retry);
         if (!is_worth_retrying(job, err->code, retry.attempts))
             return error_code(err);
-        if (pause_ms < 0 && !item->outwaits_denial)
+        if (pause_ms < 0 && !item->is_required)
             return error_code(err);
         last = *err;
         note_retry(job, err);
@@ -114,24 +166,12 @@ static int pull_with_retries(Job *job, Error *err)
     return 0;
 }
 
-static void log_success(const Job *job)
-{
-    double seconds = (double)(clock_now_ms() - job->start_ms + 1) / SECOND_MS;
-    int64_t bytes = job->pull.meter.total_bytes;
-    AUTO_FREE char *size = image_size_text(bytes);
-    AUTO_FREE char *rate = image_size_text((int64_t)((double)bytes / seconds));
-    if (bytes > 0)
-        log_info("%s is present after %.1f s: %s at %s/s", job->item->name, seconds, size, rate);
-    else
-        log_info("%s is present after %.1f s", job->item->name, seconds);
-}
-
 static void *run_job(void *context)
 {
     Job *job = context;
     BatchItem *item = job->item;
     int r = pull_with_retries(job, &item->error);
-    if (r < 0 && job->pull.meter.cancelled) {
+    if (r < 0 && *job->pull.cancelled) {
         (void)error_set(&item->error, -ECANCELED, "it was interrupted");
         (void)error_fix(&item->error, "run the command again");
     }
@@ -142,7 +182,7 @@ static void *run_job(void *context)
         item->id = TAKE(job->pull.image.id);
         job->progress.cuda_needed = job->pull.image.cuda_needed;
         job->progress.done_bytes = job->progress.total_bytes = job->pull.meter.total_bytes;
-        log_success(job);
+        pull_log_success(&job->pull, job->start_ms);
     }
     job->progress.state = r == 0 ? IMAGE_PRESENT : IMAGE_FAILED;
     job->progress.error = item->error;
@@ -171,11 +211,9 @@ static void measure(Job *job, int64_t now_ms)
 
 static void report(Batch *batch)
 {
-    const atomic_bool *interrupted = batch->options->interrupted;
     int64_t now_ms = clock_now_ms();
     ImageProgress sum = {0};
     for (Job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
-        job->pull.meter.cancelled = interrupted && *interrupted;
         if (job->progress.state == IMAGE_PULLING)
             measure(job, now_ms);
         sum.done_bytes += job->progress.done_bytes;
@@ -241,18 +279,23 @@ static bool wait_and_report(Batch *batch)
 void batch_run(const BatchOptions *options, BatchItem *items, size_t count)
 {
     AUTO_FREE Job *jobs = xcalloc(count + 1, sizeof(*jobs));
-    Batch batch = {options, {.downloader = downloader_new()}, jobs, count, .running = count};
+    Batch batch = {
+        options, {.downloader = downloader_new()}, .jobs = jobs, .count = count, .running = count};
+    static const atomic_bool never;
     int64_t now_ms = clock_now_ms();
+    pthread_mutex_lock(&batch.lock);
     for (size_t i = 0; i < count; i++) {
         jobs[i] = (Job){&batch,
                         &items[i],
-                        {items[i].name, .pin_until_used = items[i].pin_until_used},
+                        {items[i].name, options->interrupted ? options->interrupted : &never,
+                         .pin_until_used = items[i].pin_until_used},
                         .progress = {(char *)items[i].name, .state = IMAGE_PULLING},
                         .start_ms = now_ms,
                         .measured_ms = now_ms,
                         .logged_ms = now_ms};
         jobs[i].thread = thread_start("pull", run_job, &jobs[i]);
     }
+    pthread_mutex_unlock(&batch.lock);
 
     Store store = {0};
     while (wait_and_report(&batch)) {

@@ -7,11 +7,11 @@
 typedef struct BatchItem {
     const char *name; /* a full reference */
     bool pin_until_used;
-    int64_t timeout_ms;   /* 0 for none */
-    int max_attempts;     /* 0 for as many as there is time for */
-    bool outwaits_denial; /* the image may yet be pushed, or the role be given access to it */
-    bool has_failed;      /* it has been published as failed, and stays so until it is present */
-    char *id;             /* the result, which the caller frees; NULL after a failure */
+    int64_t timeout_ms; /* 0 for none */
+    int max_attempts;   /* 0 for as many as there is time for */
+    bool is_required;   /* it has first claim to room, and a denial or its absence is waited out */
+    bool has_failed;    /* it has been published as failed, and stays so until it is present */
+    char *id;           /* the result, which the caller frees; NULL after a failure */
     Error error;
 } BatchItem;
 

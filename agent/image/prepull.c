@@ -52,7 +52,7 @@ static BatchItem item_for(const ImageConfig *image, PrepullPurpose purpose,
         image->name,
         .pin_until_used = image->policy == IMAGE_WAIT,
         .timeout_ms = is_past_timeout ? 0 : image->timeout_ms,
-        .outwaits_denial = is_required,
+        .is_required = is_required,
         .has_failed = is_required && earlier && earlier->state == IMAGE_FAILED,
     };
 }
@@ -85,7 +85,7 @@ int prepull_images(const Config *config, PrepullPurpose purpose, Error *err)
             continue;
         log_warning("%s is unavailable: %s; %s", item->name, item->error.message,
                     error_remedy(&item->error));
-        if (r == 0 && (purpose == PREPULL_FOR_PREPARE || item->outwaits_denial)) {
+        if (r == 0 && (purpose == PREPULL_FOR_PREPARE || item->is_required)) {
             *err = item->error;
             r = error_wrap(err, "pull %s", item->name);
         }

@@ -112,6 +112,15 @@ static const char *find_obstacle(const cJSON *plugins, const cJSON *registry, co
         cJSON_GetArraySize(json_member(registry, "auths")) > 0)
         return "containerd has registry.mirrors, headers or auths in place of hosts.toml";
 
+    const cJSON *runtimes =
+        json_at(json_member(plugins, CRI_RUNTIME_PLUGIN), "containerd.runtimes");
+    const cJSON *runtime = NULL;
+    cJSON_ArrayForEach (runtime, runtimes) {
+        const char *snapshotter = json_string(runtime, "snapshotter");
+        if (!text_is_empty(snapshotter) && !text_equal(snapshotter, "overlayfs"))
+            return "one of containerd's runtimes has a snapshotter of its own";
+    }
+
     const char *verifiers =
         json_string(json_member(plugins, "io.containerd.image-verifier.v1.bindir"), "bin_dir");
     AUTO_LIST StringList programs = {0};
@@ -180,6 +189,11 @@ void pull_settings_read(const char *socket_path, const Config *config, PullSetti
         .provider_directory =
             flag_or(config, "image-credential-provider-bin-dir", CREDENTIAL_PROVIDER_DIRECTORY),
     };
+    const cJSON *pinned = json_member(json_member(plugins, CRI_IMAGES_PLUGIN), "pinned_images");
+    for (const cJSON *name = pinned ? pinned->child : NULL; name; name = name->next) {
+        if (cJSON_IsString(name))
+            list_add(&ret->pinned_images, name->valuestring);
+    }
     read_proxies(pid, &ret->proxies);
     read_reserve(config, &ret->reserve);
 }
@@ -192,5 +206,6 @@ void pull_settings_clear(PullSettings *settings)
     free(settings->kubelet_directory);
     free(settings->provider_config);
     free(settings->provider_directory);
+    list_clear(&settings->pinned_images);
     *settings = (PullSettings){0};
 }

@@ -16,6 +16,12 @@ void containerd_settings_read(ContainerdSettings *ret);
 void containerd_settings_clear(ContainerdSettings *settings);
 #define AUTO_CONTAINERD_SETTINGS AUTO(containerd_settings_clear)
 
+/* What the kubelet has sent with a pod's pull. Both are NULL if it has sent none. */
+typedef struct PodLogin {
+    const char *username;
+    const char *password;
+} PodLogin;
+
 typedef struct PullSettings {
     char *hosts_directories;
     cJSON *registry_configs; /* containerd's own logins, by host; or NULL */
@@ -25,6 +31,8 @@ typedef struct PullSettings {
     char *provider_config;
     char *provider_directory;
     SpaceReserve reserve;
+    StringList pinned_images;  /* those that containerd pins when it pulls them */
+    const PodLogin *pod_login; /* NULL unless the kubelet asks */
 } PullSettings;
 
 /*

@@ -6,16 +6,17 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "image/containerd/claims.h"
 #include "image/layer/layer.h"
 #include "image/layer/layer_path.h"
 
-/* Each layer at work has its buffers and, with zstd, a window of some megabytes. */
-#define ACTIVE_LAYER_LIMIT 8
 #define RUNNER_LIMIT 7
 /* The largest layer ends last, so the others give way to it. */
 #define LESSER_NICENESS 5
-/* A signal handler can set the meter's flag, but wake nobody. */
-#define CANCEL_LOOK_MS 200
+/* Neither a signal handler nor the end of another's claim can wake a thread. */
+#define LOOK_MS 20
+/* So much is fetched in about a second, and must not wait for what takes minutes. */
+#define SMALL_PULL_SIZE (INT64_C(128) << 20)
 
 typedef enum LayerState {
     LAYER_WAITING,
@@ -38,18 +39,13 @@ typedef struct Unpack {
     Transfer transfer;
     Layer *layers;
     size_t count;
+    int64_t image_size;
+    bool is_small;
     int runners_begun;
+    int layers_at_work;
     bool needs_sync;
     Error error;
-    struct Unpack *next;
 } Unpack;
-
-static void set_state(Unpack *unpack, Layer *layer, LayerState state)
-{
-    HOLD(&unpack->unpacker->lock);
-    layer->state = state;
-    pthread_cond_broadcast(&unpack->unpacker->changed);
-}
 
 /* The first cause is kept, and not what stopping then does to the other layers. */
 static void fail(Unpack *unpack, const Error *err)
@@ -78,11 +74,13 @@ static Layer *take_layer(Unpack *unpack, bool smallest)
     Layer *layer;
     HOLD(&unpacker->lock);
     while ((layer = find_waiting(unpack, smallest)) &&
-           unpacker->active_layers >= ACTIVE_LAYER_LIMIT)
+           !layer_slots_take(
+               &unpacker->slots,
+               (SlotWish){layer->spec->is_zstd, unpack->layers_at_work == 0, unpack->is_small}))
         pthread_cond_wait(&unpacker->changed, &unpacker->lock);
     if (layer) {
         layer->state = LAYER_FETCHING;
-        unpacker->active_layers++;
+        unpack->layers_at_work++;
     }
     return layer;
 }
@@ -120,7 +118,7 @@ static void *run_layers(void *context)
     for (Layer *layer; (layer = take_layer(unpack, smallest));) {
         Error err = {0};
         /* On Linux this is for the calling thread, and for those that it starts. */
-        if (!is_largest(unpack, layer))
+        if (!unpack->is_small && !is_largest(unpack, layer))
             (void)setpriority(PRIO_PROCESS, 0, niceness + LESSER_NICENESS);
         if (fetch(unpack, layer, &err) < 0)
             fail(unpack, &err);
@@ -128,61 +126,50 @@ static void *run_layers(void *context)
         HOLD(&unpacker->lock);
         if (err.code == 0)
             layer->state = LAYER_FETCHED;
-        unpack->needs_sync = true;
-        unpacker->active_layers--;
+        unpack->needs_sync = !unpack->is_small;
+        unpack->layers_at_work--;
+        layer_slots_give_back(&unpacker->slots, layer->spec->is_zstd);
         pthread_cond_broadcast(&unpacker->changed);
     }
     return NULL;
 }
 
-static bool is_fetched_by_another(const Unpack *unpack, size_t index)
-{
-    for (const Unpack *other = unpack->unpacker->running; other; other = other->next) {
-        if (other != unpack && index < other->count &&
-            other->layers[index].state < LAYER_BORROWED &&
-            text_equal(other->layers[index].spec->chain_id, unpack->layers[index].spec->chain_id))
-            return true;
-    }
-    return false;
-}
-
-/* All at once and under the lock, so that two pulls can never wait for each other. */
+/* Two pulls never wait for each other: each waits only for a layer, with all below it in place. */
 static int claim_layers(Unpack *unpack, Error *err)
 {
     const Workspace *workspace = unpack->request->workspace;
     int64_t total_bytes = 0;
-    HOLD(&unpack->unpacker->lock);
+    for (size_t i = 0; i < unpack->count; i++) {
+        unpack->layers[i].spec = &unpack->request->image->layers[i];
+        unpack->image_size += unpack->layers[i].spec->size;
+    }
     for (size_t i = 0; i < unpack->count; i++) {
         Layer *layer = &unpack->layers[i];
-        layer->spec = &unpack->request->image->layers[i];
+        /* In this order, since a claim ends only after its snapshot has been committed. */
+        bool is_ours = claim_take(workspace->claims, layer->spec->chain_id, unpack->image_size);
         int r = store_hold_snapshot(&workspace->store, layer->spec->chain_id, err);
         if (r < 0)
             return r;
-        if (r > 0 || is_fetched_by_another(unpack, i)) {
+        if (r > 0 || !is_ours) {
+            claim_release(workspace->claims, layer->spec->chain_id);
             layer->state = r > 0 ? LAYER_PRESENT : LAYER_BORROWED;
             continue;
         }
         layer->folder = xasprintf("%s/%zu", workspace->path, i);
         total_bytes += layer->spec->size;
     }
-    /* The unpacked size is not known yet, but it is hardly ever the smaller one. */
-    if (total_bytes > 0 &&
-        space_check(unpack->request->reserve, workspace->path, total_bytes, err) < 0)
-        return error_code(err);
+    unpack->is_small = total_bytes <= SMALL_PULL_SIZE;
     unpack->request->meter->total_bytes = total_bytes;
-    unpack->next = unpack->unpacker->running;
-    unpack->unpacker->running = unpack;
-    return 0;
+    /* The unpacked size is not known yet, but it is hardly ever the smaller one. */
+    return total_bytes > 0
+               ? space_check(unpack->request->reserve, workspace->path, total_bytes, err)
+               : 0;
 }
 
-static void release_claims(Unpack *unpack)
+static bool is_fetched_by_another(const Unpack *unpack, size_t index)
 {
-    HOLD(&unpack->unpacker->lock);
-    Unpack **place = &unpack->unpacker->running;
-    while (*place != unpack)
-        place = &(*place)->next;
-    *place = unpack->next;
-    pthread_cond_broadcast(&unpack->unpacker->changed);
+    return claim_is_worth_waiting_for(unpack->request->workspace->claims,
+                                      unpack->layers[index].spec->chain_id, unpack->image_size);
 }
 
 /* Returns 1 once it is the layer's turn, or 0 when another has ended that is worth syncing. */
@@ -195,7 +182,7 @@ static int wait_for_layer(Unpack *unpack, size_t index, Error *err)
         LayerState state = unpack->layers[index].state;
         bool needs_sync = unpack->needs_sync;
         unpack->needs_sync = false;
-        if (unpack->transfer.stop || unpack->request->meter->cancelled)
+        if (unpack->transfer.stop || *unpack->request->cancelled)
             return error_errno(err, -ECANCELED, "pull");
         if (state == LAYER_BORROWED ? !is_fetched_by_another(unpack, index)
                                     : state >= LAYER_FETCHED)
@@ -204,7 +191,7 @@ static int wait_for_layer(Unpack *unpack, size_t index, Error *err)
             return error_errno(err, -ETIMEDOUT, "pull");
         if (needs_sync)
             return 0;
-        thread_wait(&unpacker->changed, &unpacker->lock, clock_within(CANCEL_LOOK_MS, deadline_ms));
+        thread_wait(&unpacker->changed, &unpacker->lock, clock_within(LOOK_MS, deadline_ms));
     }
 }
 
@@ -230,7 +217,8 @@ static int commit(Unpack *unpack, size_t index, Error *err)
         return error_code(err);
     if (rename(layer->folder, folders.items[0]) < 0)
         return layer_path_error(err, -errno, "move a layer to", folders.items[0]);
-    if (workspace_sync(workspace, err) < 0)
+    if ((unpack->is_small ? workspace_sync_layer(workspace, folders.items[0], err)
+                          : workspace_sync(workspace, err)) < 0)
         return error_code(err);
     return store_commit_snapshot(&workspace->store, chain_id, err);
 }
@@ -246,7 +234,7 @@ static int commit_all(Unpack *unpack, Error *err)
             (turn ? commit(unpack, i, err) : workspace_sync(request->workspace, err)) < 0)
             return error_code(err);
         if (turn)
-            set_state(unpack, &unpack->layers[i++], LAYER_PRESENT);
+            claim_release(request->workspace->claims, unpack->layers[i++].spec->chain_id);
     }
     return 0;
 }
@@ -264,7 +252,7 @@ int unpack_image(Unpacker *unpacker, const UnpackRequest *request, Error *err)
 {
     AUTO(unpack_clear) Unpack unpack = {unpacker, request, .count = request->image->layer_count};
     unpack.layers = xcalloc(unpack.count, sizeof(Layer));
-    unpack.transfer = (Transfer){unpacker->downloader, request->registry,
+    unpack.transfer = (Transfer){unpacker->downloader, registry_source(request->registry),
                                  .received_bytes = &request->meter->done_bytes};
     if (claim_layers(&unpack, err) < 0)
         return error_code(err);
@@ -279,7 +267,6 @@ int unpack_image(Unpacker *unpacker, const UnpackRequest *request, Error *err)
         fail(&unpack, err);
     for (size_t i = 0; i < runner_count; i++)
         pthread_join(runners[i], NULL);
-    release_claims(&unpack);
     *err = unpack.error;
     return err->code;
 }

@@ -2,22 +2,20 @@
 #pragma once
 
 #include "image/containerd/workspace.h"
-#include "image/registry/download.h"
+#include "image/layer_slots.h"
 
-/* What a process's pulls share, so that they fetch no layer twice and memory stays bounded. */
+/* What a process's pulls share, so that memory stays bounded. */
 typedef struct Unpacker {
     Downloader *downloader;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    struct Unpack *running;
-    int active_layers;
+    LayerSlots slots;
 } Unpacker;
 
-/* A pull's figures, for another thread to read, and that thread's way to end it. */
+/* A pull's figures, for another thread to read. */
 typedef struct Meter {
     _Atomic int64_t done_bytes;
     _Atomic int64_t total_bytes;
-    atomic_bool cancelled;
 } Meter;
 
 typedef struct UnpackRequest {
@@ -27,10 +25,12 @@ typedef struct UnpackRequest {
     const Workspace *workspace;
     const SpaceReserve *reserve;
     Meter *meter;
+    const atomic_bool *cancelled;
 } UnpackRequest;
 
 /*
- * Leaves the snapshots and the image's documents under the workspace's lease. Fails as layer_fetch
- * does, at the store's deadline, or with -EINTR if the pull that had one of its layers gave up.
+ * Fetches no layer that another pull on the node is fetching. Leaves the snapshots and the image's
+ * documents under the workspace's lease. Fails as layer_fetch does, at the store's deadline, or
+ * with -EINTR if the pull that had one of its layers gave up.
  */
 int unpack_image(Unpacker *unpacker, const UnpackRequest *request, Error *err);

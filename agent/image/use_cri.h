@@ -1,4 +1,4 @@
-/* The one result of gpuboot's own puller that is no failure. */
+/* Results of gpuboot's own puller that its parts share. */
 #pragma once
 
 typedef enum PullResult {
@@ -8,3 +8,5 @@ typedef enum PullResult {
      */
     PULL_USE_CRI = -4096,
 } PullResult;
+
+#define DAMAGE_FIX "push the image again, or clear the mirror or proxy that holds a damaged copy"

@@ -6,30 +6,18 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "net/grpc_wire.h"
 
 #define REPLY_LIMIT ((size_t)32 << 20)
 #define CONNECT_PAUSE_MS 10
-#define HEADER_LIMIT 16
-
-enum {
-    STATUS_MISSING = -1,
-    STATUS_OK = 0,
-    STATUS_DEADLINE_EXCEEDED = 4,
-    STATUS_NOT_FOUND = 5,
-    STATUS_ALREADY_EXISTS = 6,
-    STATUS_RESOURCE_EXHAUSTED = 8,
-    STATUS_UNIMPLEMENTED = 12,
-    STATUS_INTERNAL = 13,
-    STATUS_UNAVAILABLE = 14,
-};
+#define CANCEL_LOOK_MS 100
 
 typedef struct Exchange {
-    Buffer request;
+    const char *method;
+    const GrpcParcel *request;
+    GrpcParcel *answer;
+    int64_t deadline_ms;
+    const atomic_bool *cancelled; /* optional */
     size_t sent;
-    Buffer reply;
-    Buffer message;
-    int status;
     bool closed;
 } Exchange;
 
@@ -65,15 +53,10 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
                      void *context)
 {
     Exchange *exchange = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
-    int64_t status = 0;
     (void)name_size, (void)value_size, (void)flags, (void)context;
 
-    if (!exchange)
-        return 0;
-    if (text_equal((const char *)name, "grpc-status") && text_to_int((const char *)value, &status))
-        exchange->status = (int)status;
-    if (text_equal((const char *)name, "grpc-message"))
-        percent_decode((const char *)value, &exchange->message);
+    if (exchange)
+        grpc_parcel_note(exchange->answer, (const char *)name, (const char *)value);
     return 0;
 }
 
@@ -85,9 +68,9 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream, cons
 
     if (!exchange)
         return 0;
-    if (exchange->reply.size + size > REPLY_LIMIT)
+    if (exchange->answer->messages.size + size > REPLY_LIMIT)
         return NGHTTP2_ERR_CALLBACK_FAILURE;
-    buffer_append(&exchange->reply, data, size);
+    buffer_append(&exchange->answer->messages, data, size);
     return 0;
 }
 
@@ -105,14 +88,14 @@ static ssize_t read_request(nghttp2_session *session, int32_t stream, uint8_t *r
                             uint32_t *flags, nghttp2_data_source *source, void *context)
 {
     Exchange *exchange = source->ptr;
-    size_t size = exchange->request.size - exchange->sent;
+    size_t size = exchange->request->messages.size - exchange->sent;
     (void)session, (void)stream, (void)context;
 
     if (size > room)
         size = room;
     else
         *flags |= NGHTTP2_DATA_FLAG_EOF;
-    memcpy(ret, exchange->request.data + exchange->sent, size);
+    memcpy(ret, buffer_text(&exchange->request->messages) + exchange->sent, size);
     exchange->sent += size;
     return (ssize_t)size;
 }
@@ -198,31 +181,29 @@ static bool receive(GrpcClient *client)
     }
 }
 
-static bool submit(GrpcClient *client, const GrpcCall *call, Exchange *exchange)
+static bool submit(GrpcClient *client, Exchange *exchange)
 {
-    grpc_wire_pack(&exchange->request, call->request);
-
-    nghttp2_nv headers[HEADER_LIMIT] = {
+    const nghttp2_nv common[] = {
         grpc_wire_header(":method", "POST"),
         grpc_wire_header(":scheme", "http"),
-        grpc_wire_header(":path", call->method),
+        grpc_wire_header(":path", exchange->method),
         grpc_wire_header(":authority", "localhost"),
         grpc_wire_header("te", "trailers"),
         grpc_wire_header("content-type", "application/grpc"),
     };
-    size_t count = 0;
-    while (headers[count].name)
-        count++;
-    for (const char *const *pair = call->metadata; pair && *pair && count < HEADER_LIMIT; pair += 2)
-        headers[count++] = grpc_wire_header(pair[0], pair[1]);
+    size_t count;
+    AUTO_FREE nghttp2_nv *headers =
+        grpc_parcel_headers(exchange->request, ARRAY_SIZE(common), &count);
+    memcpy(headers, common, sizeof(common));
 
     nghttp2_data_provider body = {.source.ptr = exchange, .read_callback = read_request};
     return nghttp2_submit_request(client->session, NULL, headers, count, &body, exchange) > 0;
 }
 
-static int exchange_frames(GrpcClient *client, const GrpcCall *call, Exchange *exchange, Error *err)
+static int exchange_frames(GrpcClient *client, Exchange *exchange, Error *err)
 {
-    bool alive = submit(client, call, exchange);
+    int64_t deadline_ms = exchange->deadline_ms;
+    bool alive = submit(client, exchange);
 
     /* After a breach of the protocol nghttp2 wants no more, though the server may stay. */
     while (alive && nghttp2_session_send(client->session) == 0 && !exchange->closed &&
@@ -230,48 +211,22 @@ static int exchange_frames(GrpcClient *client, const GrpcCall *call, Exchange *e
         struct pollfd waiting = {.fd = client->fd, .events = POLLIN};
         if (nghttp2_session_want_write(client->session))
             waiting.events |= POLLOUT;
-        if (poll(&waiting, 1, clock_left_ms(call->deadline_ms)) == 0 &&
-            clock_left_ms(call->deadline_ms) == 0)
+        if (exchange->cancelled && *exchange->cancelled)
+            return error_errno(err, -ECANCELED, "call %s", exchange->method);
+        if (poll(&waiting, 1, exchange->cancelled ? CANCEL_LOOK_MS : clock_left_ms(deadline_ms)) ==
+                0 &&
+            clock_left_ms(deadline_ms) == 0)
             return error_set(err, -ETIMEDOUT, "%s did not answer %s in time", client->socket_path,
-                             call->method);
+                             exchange->method);
         alive = receive(client);
     }
-    if (exchange->closed && exchange->status != STATUS_MISSING)
+    if (exchange->closed && grpc_parcel_find(exchange->answer, "grpc-status"))
         return 0;
-    return error_set(err, -EAGAIN, "%s hung up during %s", client->socket_path, call->method);
+    return error_set(err, -EAGAIN, "%s hung up during %s", client->socket_path, exchange->method);
 }
 
-static int status_code(int status)
+static int run_exchange(GrpcClient *client, Exchange *exchange, Error *err)
 {
-    switch (status) {
-    case STATUS_DEADLINE_EXCEEDED:
-        return -ETIMEDOUT;
-    case STATUS_NOT_FOUND:
-        return -ENOENT;
-    case STATUS_ALREADY_EXISTS:
-        return -EEXIST;
-    case STATUS_UNIMPLEMENTED:
-        return -ENOSYS;
-    case STATUS_RESOURCE_EXHAUSTED:
-    case STATUS_INTERNAL:
-    case STATUS_UNAVAILABLE:
-        return -EAGAIN;
-    default:
-        return -EIO;
-    }
-}
-
-static void exchange_clear(Exchange *exchange)
-{
-    buffer_clear(&exchange->request);
-    buffer_clear(&exchange->reply);
-    buffer_clear(&exchange->message);
-}
-
-int grpc_call(GrpcClient *client, const GrpcCall *call, void *ret_reply, Error *err)
-{
-    AUTO(exchange_clear) Exchange exchange = {.status = STATUS_MISSING};
-
     /* The server may have restarted since the last call. */
     if (!client->session || !receive(client) ||
         !nghttp2_session_check_request_allowed(client->session)) {
@@ -279,25 +234,77 @@ int grpc_call(GrpcClient *client, const GrpcCall *call, void *ret_reply, Error *
         if (open_session(client, clock_now_ms(), err) < 0)
             return err->code = -EAGAIN;
     }
-    if (exchange_frames(client, call, &exchange, err) < 0) {
-        /* This also cancels the call on the server. */
-        disconnect(client);
-        return error_code(err);
+    if (exchange_frames(client, exchange, err) == 0)
+        return 0;
+    /* This also cancels the call on the server. */
+    disconnect(client);
+    return error_code(err);
+}
+
+static int status_code(int64_t status)
+{
+    switch (status) {
+    case GRPC_DEADLINE_EXCEEDED:
+        return -ETIMEDOUT;
+    case GRPC_NOT_FOUND:
+        return -ENOENT;
+    case GRPC_ALREADY_EXISTS:
+        return -EEXIST;
+    case GRPC_UNIMPLEMENTED:
+        return -ENOSYS;
+    case GRPC_RESOURCE_EXHAUSTED:
+    case GRPC_INTERNAL:
+    case GRPC_UNAVAILABLE:
+        return -EAGAIN;
+    default:
+        return -EIO;
     }
-    if (exchange.status != STATUS_OK)
-        return error_set(err, status_code(exchange.status), "%s ended with gRPC status %d: %s",
-                         strrchr(call->method, '/') + 1, exchange.status,
-                         buffer_text(&exchange.message));
+}
+
+static int check_status(const char *method, const GrpcParcel *answer, Error *err)
+{
+    int64_t status;
+    if (!text_to_int(grpc_parcel_find(answer, "grpc-status"), &status))
+        status = GRPC_INTERNAL;
+    if (status == GRPC_OK)
+        return 0;
+    const char *encoded = grpc_parcel_find(answer, "grpc-message");
+    AUTO_BUFFER Buffer message = {0};
+    percent_decode(encoded ? encoded : "", &message);
+    return error_set(err, status_code(status), "%s ended with gRPC status %d: %s",
+                     strrchr(method, '/') + 1, (int)status, buffer_text(&message));
+}
+
+int grpc_call(GrpcClient *client, const GrpcCall *call, void *ret_reply, Error *err)
+{
+    AUTO(grpc_parcel_clear) GrpcParcel request = {0};
+    AUTO(grpc_parcel_clear) GrpcParcel answer = {0};
+    Exchange exchange = {call->method, &request, &answer, .deadline_ms = call->deadline_ms};
+    grpc_wire_pack(&request.messages, call->request);
+    for (const char *const *pair = call->metadata; pair && *pair; pair += 2)
+        grpc_parcel_note(&request, pair[0], pair[1]);
+    if (run_exchange(client, &exchange, err) < 0 || check_status(call->method, &answer, err) < 0)
+        return error_code(err);
     if (!call->reply_type)
         return 0;
 
     /* Of a stream of replies, this takes the first. */
-    ProtobufCMessage *reply = grpc_wire_unpack(&exchange.reply, call->reply_type);
+    ProtobufCMessage *reply = grpc_wire_unpack(&answer.messages, call->reply_type);
     if (!reply)
         return error_set(err, -EIO, "%s sent a malformed reply to %s", client->socket_path,
                          call->method);
     *(ProtobufCMessage **)ret_reply = reply;
     return 0;
+}
+
+int grpc_forward(GrpcClient *client, const char *method, const GrpcParcel *request,
+                 const atomic_bool *cancelled, GrpcParcel *ret, Error *err)
+{
+    Exchange exchange = {method, request, ret, NO_DEADLINE, .cancelled = cancelled};
+    if (run_exchange(client, &exchange, err) == 0)
+        return 0;
+    grpc_parcel_clear(ret);
+    return error_code(err);
 }
 
 void grpc_free_message(void *message_ref)

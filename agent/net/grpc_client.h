@@ -1,9 +1,10 @@
 /* Unary gRPC calls over a Unix socket, with protobuf-c messages. */
 #pragma once
 
-#include <protobuf-c/protobuf-c.h>
+#include <stdatomic.h>
 
 #include "base/error.h"
+#include "net/grpc_wire.h"
 
 /* A client belongs to one thread at a time. */
 typedef struct GrpcClient GrpcClient;
@@ -28,5 +29,8 @@ typedef struct GrpcCall {
  * message.
  */
 int grpc_call(GrpcClient *client, const GrpcCall *call, void *ret_reply, Error *err);
+/* Passes a call on as it is. Succeeds on any status, with all the messages that came before it. */
+int grpc_forward(GrpcClient *client, const char *method, const GrpcParcel *request,
+                 const atomic_bool *cancelled, GrpcParcel *ret, Error *err);
 void grpc_free_message(void *message_ref);
 #define AUTO_MESSAGE AUTO(grpc_free_message)

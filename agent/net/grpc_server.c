@@ -1,5 +1,6 @@
 #include "net/grpc_server.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -7,24 +8,18 @@
 #include <sys/queue.h>
 #include <sys/socket.h>
 
-#include "base/codec.h"
-#include "net/grpc_wire.h"
-
 #define REQUEST_LIMIT ((size_t)4 << 20)
-#define CONNECTION_LIMIT 16
-
-#define STATUS_OK "0"
-#define STATUS_INVALID_ARGUMENT "3"
-#define STATUS_UNIMPLEMENTED "12"
-#define STATUS_INTERNAL "13"
+#define CONNECTION_LIMIT 128
+/* The kubelet has one connection, and every pod may be pulling on it. */
+#define STREAM_LIMIT 4096
 
 typedef struct Call {
     LIST_ENTRY(Call) link;
     int32_t stream_id;
     const GrpcMethod *method;
-    Buffer input;
+    GrpcTask *task; /* holds the request and the answer, whoever makes that */
+    bool awaits_task;
     ProtobufCMessage *request;
-    Buffer output;
     size_t sent;
     bool streaming;
     Error error;
@@ -45,6 +40,8 @@ struct GrpcServer {
     pthread_t thread;
     atomic_bool stopping;
     atomic_int open_streams;
+    GrpcTask *cancelled; /* tasks that still run, though their call has gone */
+    atomic_bool wants_refresh;
     Connection connections[CONNECTION_LIMIT];
 };
 
@@ -69,50 +66,69 @@ static void call_free(GrpcServer *server, Call *call)
     LIST_REMOVE(call, link);
     if (call->request)
         protobuf_c_message_free_unpacked(call->request, NULL);
-    buffer_clear(&call->input);
-    buffer_clear(&call->output);
+    if (call->awaits_task) {
+        call->task->cancelled = true;
+        call->task->next = server->cancelled;
+        server->cancelled = call->task;
+    } else {
+        grpc_task_free(call->task);
+    }
     free(call);
 }
 
-static const char *status_of(int code)
+static void free_cancelled(GrpcServer *server, bool waits)
+{
+    for (GrpcTask **place = &server->cancelled, *task; (task = *place);) {
+        if (!waits && !task->is_done) {
+            place = &task->next;
+            continue;
+        }
+        *place = task->next;
+        grpc_task_free(task);
+    }
+}
+
+static GrpcStatus status_of(int code)
 {
     switch (code) {
     case 0:
-        return STATUS_OK;
+        return GRPC_OK;
     case -EINVAL:
-        return STATUS_INVALID_ARGUMENT;
+        return GRPC_INVALID_ARGUMENT;
     case -ENOSYS:
-        return STATUS_UNIMPLEMENTED;
+        return GRPC_UNIMPLEMENTED;
     default:
-        return STATUS_INTERNAL;
+        return GRPC_INTERNAL;
     }
 }
 
 static int send_status(nghttp2_session *session, const Call *call)
 {
-    AUTO_FREE char *message = url_encode(call->error.message, " /:,;'()");
-    const nghttp2_nv trailers[] = {grpc_wire_header("grpc-status", status_of(call->error.code)),
-                                   grpc_wire_header("grpc-message", message)};
-
-    return nghttp2_submit_trailer(session, call->stream_id, trailers, call->error.code ? 2 : 1);
+    GrpcParcel *answer = &call->task->answer;
+    if (answer->metadata.count == 0)
+        grpc_parcel_set_status(answer, status_of(call->error.code),
+                               call->error.code ? call->error.message : NULL);
+    size_t count;
+    AUTO_FREE nghttp2_nv *trailers = grpc_parcel_headers(answer, 0, &count);
+    return nghttp2_submit_trailer(session, call->stream_id, trailers, count);
 }
 
 static ssize_t read_output(nghttp2_session *session, int32_t stream_id, uint8_t *data, size_t room,
                            uint32_t *flags, nghttp2_data_source *source, void *connection)
 {
     Call *call = source->ptr;
-    size_t left = call->output.size - call->sent;
+    size_t left = call->task->answer.messages.size - call->sent;
     size_t size = left < room ? left : room;
     (void)stream_id, (void)connection;
 
     if (left == 0 && call->streaming)
         return NGHTTP2_ERR_DEFERRED;
-    memcpy(data, buffer_text(&call->output) + call->sent, size);
+    memcpy(data, buffer_text(&call->task->answer.messages) + call->sent, size);
     call->sent += size;
     if (size < left)
         return (ssize_t)size;
 
-    buffer_clear(&call->output);
+    buffer_clear(&call->task->answer.messages);
     call->sent = 0;
     if (!call->streaming) {
         *flags |= NGHTTP2_DATA_FLAG_EOF | NGHTTP2_DATA_FLAG_NO_END_STREAM;
@@ -126,28 +142,41 @@ static int unpack_request(Call *call, Error *err)
 {
     if (!call->method)
         return error_set(err, -ENOSYS, "there is no such method");
-    call->request = grpc_wire_unpack(&call->input, call->method->request_type);
+    call->request = grpc_wire_unpack(&call->task->request.messages, call->method->request_type);
     return call->request ? 0 : error_set(err, -EINVAL, "the request is malformed");
 }
 
 static void run_handler(GrpcServer *server, Call *call)
 {
-    int r =
-        call->method->handle(server->service.context, call->request, &call->output, &call->error);
+    int r = call->method->handle(server->service.context, call->request,
+                                 &call->task->answer.messages, &call->error);
     set_streaming(server, call, r >= 0 && call->method->streams);
 }
 
-static int answer(Connection *connection, Call *call)
+static int respond(Connection *connection, Call *call)
 {
     const nghttp2_nv headers[] = {grpc_wire_header(":status", "200"),
                                   grpc_wire_header("content-type", "application/grpc")};
     const nghttp2_data_provider body = {.source.ptr = call, .read_callback = read_output};
 
-    if (call->error.code == 0 && unpack_request(call, &call->error) == 0)
-        run_handler(connection->server, call);
-    buffer_clear(&call->input);
+    grpc_parcel_clear(&call->task->request);
     return nghttp2_submit_response(connection->session, call->stream_id, headers,
                                    ARRAY_SIZE(headers), &body);
+}
+
+static int answer(Connection *connection, Call *call)
+{
+    GrpcServer *server = connection->server;
+    const GrpcService *service = &server->service;
+    call->awaits_task =
+        call->error.code == 0 && !call->method && service->handle_others && call->task->method;
+    if (call->awaits_task) {
+        grpc_task_start(call->task, service->handle_others, service->context, server->wake_fd);
+        return 0;
+    }
+    if (call->error.code == 0 && unpack_request(call, &call->error) == 0)
+        run_handler(server, call);
+    return respond(connection, call);
 }
 
 static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame, void *data)
@@ -158,6 +187,7 @@ static int on_begin_headers(nghttp2_session *session, const nghttp2_frame *frame
         return 0;
     Call *call = xcalloc(1, sizeof(*call));
     call->stream_id = frame->hd.stream_id;
+    call->task = xcalloc(1, sizeof(GrpcTask));
     LIST_INSERT_HEAD(&connection->calls, call, link);
     return nghttp2_session_set_stream_user_data(session, call->stream_id, call);
 }
@@ -170,8 +200,12 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
     Call *call = nghttp2_session_get_stream_user_data(session, frame->hd.stream_id);
     (void)name_size, (void)value_size, (void)flags;
 
-    if (!call || !text_equal((const char *)name, ":path"))
+    if (!call)
         return 0;
+    grpc_parcel_note(&call->task->request, (const char *)name, (const char *)value);
+    if (!text_equal((const char *)name, ":path"))
+        return 0;
+    text_replace(&call->task->method, (const char *)value);
     for (size_t i = 0; i < service->method_count; i++) {
         if (text_equal((const char *)value, service->methods[i].name))
             call->method = &service->methods[i];
@@ -185,10 +219,10 @@ static int on_data(nghttp2_session *session, uint8_t flags, int32_t stream_id, c
     Call *call = nghttp2_session_get_stream_user_data(session, stream_id);
     (void)flags, (void)connection;
 
-    if (call && call->input.size + size > REQUEST_LIMIT)
+    if (call && call->task->request.messages.size + size > REQUEST_LIMIT)
         (void)error_set(&call->error, -EINVAL, "the request is over %zu bytes", REQUEST_LIMIT);
     else if (call)
-        buffer_append(&call->input, data, size);
+        buffer_append(&call->task->request.messages, data, size);
     return 0;
 }
 
@@ -231,7 +265,7 @@ static void connection_close(Connection *connection)
 
 static void connection_open(Connection *connection, GrpcServer *server, int fd)
 {
-    const nghttp2_settings_entry limit = {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, 64};
+    const nghttp2_settings_entry limit = {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, STREAM_LIMIT};
     nghttp2_session_callbacks *callbacks = NULL;
 
     *connection = (Connection){.server = server, .fd = fd};
@@ -271,13 +305,16 @@ static bool receive(Connection *connection)
     return size > 0 && nghttp2_session_mem_recv(connection->session, data, (size_t)size) >= 0;
 }
 
-static void refresh_streams(Connection *connection)
+static void tend_calls(Connection *connection, bool refresh)
 {
     for (Call *call = LIST_FIRST(&connection->calls); call; call = LIST_NEXT(call, link)) {
-        if (!call->streaming)
-            continue;
-        run_handler(connection->server, call);
-        (void)nghttp2_session_resume_data(connection->session, call->stream_id);
+        if (call->awaits_task && call->task->is_done) {
+            call->awaits_task = false;
+            (void)respond(connection, call);
+        } else if (call->streaming && refresh) {
+            run_handler(connection->server, call);
+            (void)nghttp2_session_resume_data(connection->session, call->stream_id);
+        }
     }
 }
 
@@ -286,8 +323,7 @@ static bool exchange(Connection *connection, short events, bool refresh)
 {
     if ((events & ~POLLOUT) && !receive(connection))
         return false;
-    if (refresh)
-        refresh_streams(connection);
+    tend_calls(connection, refresh);
     return nghttp2_session_send(connection->session) == 0 &&
            (nghttp2_session_want_read(connection->session) ||
             nghttp2_session_want_write(connection->session));
@@ -317,7 +353,9 @@ static void *serve(void *data)
         if (poll(fds, ARRAY_SIZE(fds), -1) < 0)
             continue;
 
-        bool refresh = listener[1].revents && eventfd_read(server->wake_fd, &count) == 0;
+        if (listener[1].revents)
+            (void)eventfd_read(server->wake_fd, &count);
+        bool refresh = atomic_exchange(&server->wants_refresh, false);
         if (server->stopping)
             return NULL;
         if (listener->revents)
@@ -327,6 +365,7 @@ static void *serve(void *data)
             if (connection->session && !exchange(connection, fds[i].revents, refresh))
                 connection_close(connection);
         }
+        free_cancelled(server, false);
     }
 }
 
@@ -345,15 +384,11 @@ static int listen_at(const char *path, Error *err)
     return take_fd(&fd);
 }
 
-int grpc_server_start(const char *socket_path, const GrpcService *service, GrpcServer **ret,
-                      Error *err)
+int grpc_server_adopt(int listen_fd, const GrpcService *service, GrpcServer **ret, Error *err)
 {
-    AUTO_CLOSE int listen_fd = listen_at(socket_path, err);
-    if (listen_fd < 0)
-        return listen_fd;
     AUTO_CLOSE int wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    if (wake_fd < 0)
-        return error_errno(err, -errno, "serve %s", socket_path);
+    if (wake_fd < 0 || fcntl(listen_fd, F_SETFL, O_NONBLOCK) < 0)
+        return error_errno(err, -errno, "serve gRPC");
 
     AUTO_FREE GrpcServer *server = xcalloc(1, sizeof(*server));
     server->service = *service;
@@ -361,12 +396,21 @@ int grpc_server_start(const char *socket_path, const GrpcService *service, GrpcS
     server->wake_fd = wake_fd;
     int r = pthread_create(&server->thread, NULL, serve, server);
     if (r != 0)
-        return error_errno(err, -r, "serve %s", socket_path);
+        return error_errno(err, -r, "serve gRPC");
 
-    (void)take_fd(&listen_fd);
     (void)take_fd(&wake_fd);
-    server->path = xstrdup(socket_path);
     *ret = TAKE(server);
+    return 0;
+}
+
+int grpc_server_start(const char *socket_path, const GrpcService *service, GrpcServer **ret,
+                      Error *err)
+{
+    AUTO_CLOSE int listen_fd = listen_at(socket_path, err);
+    if (listen_fd < 0 || grpc_server_adopt(listen_fd, service, ret, err) < 0)
+        return error_code(err);
+    (void)take_fd(&listen_fd);
+    (*ret)->path = xstrdup(socket_path);
     return 0;
 }
 
@@ -381,7 +425,9 @@ void grpc_server_stop(GrpcServer **server_ref)
     pthread_join(server->thread, NULL);
     for (size_t i = 0; i < CONNECTION_LIMIT; i++)
         connection_close(&server->connections[i]);
-    (void)unlink(server->path);
+    free_cancelled(server, true);
+    if (server->path)
+        (void)unlink(server->path);
     close(server->listen_fd);
     close(server->wake_fd);
     free(server->path);
@@ -389,6 +435,7 @@ void grpc_server_stop(GrpcServer **server_ref)
 
 void grpc_server_refresh(GrpcServer *server)
 {
+    server->wants_refresh = true;
     (void)eventfd_write(server->wake_fd, 1);
 }
 

@@ -1,10 +1,8 @@
 /* A gRPC server on a Unix socket, in a thread of its own, with protobuf-c messages. */
 #pragma once
 
-#include <protobuf-c/protobuf-c.h>
-
 #include "base/error.h"
-#include "base/text.h"
+#include "net/grpc_task.h"
 
 typedef struct GrpcServer GrpcServer;
 
@@ -23,12 +21,15 @@ typedef struct GrpcService {
     size_t method_count;
     void *context;
     int change_fd; /* an eventfd that is signalled when a stream opens or ends, or -1 */
+    GrpcTaskHandler *handle_others; /* optional; for a method that is not listed */
 } GrpcService;
 
 /* Replaces whatever is at socket_path, and is listening when it returns. */
 int grpc_server_start(const char *socket_path, const GrpcService *service, GrpcServer **ret,
                       Error *err);
-/* Drops every connection and removes the socket. */
+/* The same on a socket that listens already, and that outlasts the server. */
+int grpc_server_adopt(int listen_fd, const GrpcService *service, GrpcServer **ret, Error *err);
+/* Drops every connection, waits for the tasks that this cancels, and removes its own socket. */
 void grpc_server_stop(GrpcServer **server);
 
 /* Any thread may call these two. */

@@ -4,20 +4,17 @@
 #include <strings.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "net/url.h"
 
 #define DEFAULT_SIZE_LIMIT ((size_t)16 << 20)
 #define CONNECT_TIMEOUT_MS 10000L
 #define STALL_SECONDS 60L
 
-typedef struct Transfer {
-    CURL *handle;
+typedef struct Reading {
     HttpResponse *response;
     size_t size_limit;
-    int output_fd;
-    int failure; /* why our own callback stopped it */
-} Transfer;
+    bool too_large;
+} Reading;
 
 void http_response_clear(HttpResponse *response)
 {
@@ -112,11 +109,15 @@ static void start_libcurl(void)
     curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 
-CURL *http_new_handle(void)
+void http_start(void)
 {
     static pthread_once_t started = PTHREAD_ONCE_INIT;
     pthread_once(&started, start_libcurl);
+}
 
+CURL *http_new_handle(void)
+{
+    http_start();
     CURL *handle = curl_easy_init();
     if (!handle)
         abort();
@@ -125,7 +126,6 @@ CURL *http_new_handle(void)
     curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
     curl_easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, STALL_SECONDS);
-    curl_easy_setopt(handle, CURLOPT_MAXREDIRS, 10L);
     /* The successor of this option is missing from the libcurl of Ubuntu 22.04. */
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -136,7 +136,7 @@ CURL *http_new_handle(void)
 
 static size_t on_header(char *data, size_t size, size_t count, void *context)
 {
-    StringList *headers = &((Transfer *)context)->response->headers;
+    StringList *headers = &((Reading *)context)->response->headers;
     char *line = text_trim(xstrndup(data, size * count));
 
     if (text_after(line, "HTTP/"))
@@ -147,18 +147,15 @@ static size_t on_header(char *data, size_t size, size_t count, void *context)
 
 static size_t on_body(char *data, size_t size, size_t count, void *context)
 {
-    Transfer *transfer = context;
-    HttpResponse *response = transfer->response;
+    Reading *reading = context;
+    HttpResponse *response = reading->response;
 
     size *= count;
-    curl_easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &response->status);
-    if (transfer->output_fd >= 0 && response->status == 200)
-        transfer->failure = file_write_all(transfer->output_fd, data, size);
-    else if (response->body.size + size > transfer->size_limit)
-        transfer->failure = -EFBIG;
-    else
-        buffer_append(&response->body, data, size);
-    return transfer->failure ? 0 : size;
+    reading->too_large = response->body.size + size > reading->size_limit;
+    if (reading->too_large)
+        return 0;
+    buffer_append(&response->body, data, size);
+    return size;
 }
 
 static void set_options(CURL *handle, const HttpRequest *request)
@@ -167,7 +164,6 @@ static void set_options(CURL *handle, const HttpRequest *request)
 
     curl_easy_setopt(handle, CURLOPT_URL, request->url);
     curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, left_ms > 0 ? (long)left_ms : 1L);
-    curl_easy_setopt(handle, CURLOPT_FOLLOWLOCATION, (long)request->follow_redirects);
     if (text_equal(request->method, "HEAD"))
         curl_easy_setopt(handle, CURLOPT_NOBODY, 1L);
     else if (request->method)
@@ -182,65 +178,49 @@ static void set_options(CURL *handle, const HttpRequest *request)
     }
 }
 
-static int perform(const HttpRequest *request, Transfer *transfer, Error *err)
+int http_check_headers(const char *const *headers, Error *err)
 {
-    for (const char *const *header = request->headers; header && *header; header++) {
+    for (const char *const *header = headers; header && *header; header++) {
         if (!strpbrk(*header, "\r\n"))
             continue;
         (void)error_set(err, -EINVAL, "the header %.*s holds a line break",
                         (int)strcspn(*header, ":\r\n"), *header);
         return error_fix(err, "check the AWS_ variables, and what answers at the metadata address");
     }
+    return 0;
+}
+
+int http_send(const HttpRequest *request, HttpResponse *ret, Error *err)
+{
+    Reading reading = {ret, .size_limit =
+                                request->size_limit ? request->size_limit : DEFAULT_SIZE_LIMIT};
+    http_response_clear(ret);
+    buffer_add(&ret->body, "");
+    if (http_check_headers(request->headers, err) < 0)
+        return error_code(err);
 
     struct curl_slist *headers = NULL;
     for (const char *const *header = request->headers; header && *header; header++)
         headers = curl_slist_append(headers, *header);
 
     char detail[CURL_ERROR_SIZE] = "";
-    CURL *handle = transfer->handle = http_new_handle();
+    CURL *handle = http_new_handle();
     set_options(handle, request);
     curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, detail);
     curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(handle, CURLOPT_HEADERDATA, transfer);
+    curl_easy_setopt(handle, CURLOPT_HEADERDATA, &reading);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
+    curl_easy_setopt(handle, CURLOPT_WRITEDATA, &reading);
     CURLcode code = curl_easy_perform(handle);
-    curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &transfer->response->status);
+    curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &ret->status);
     curl_easy_cleanup(handle);
     curl_slist_free_all(headers);
 
-    if (transfer->failure) {
+    if (reading.too_large) {
         AUTO_FREE char *shown = url_loggable(request->url);
-        (void)error_errno(err, transfer->failure, "keep the reply of %s", shown);
-        return error_fix(err, "check what answers at that address, and that the disk has room");
+        (void)error_errno(err, -EFBIG, "keep the reply of %s", shown);
+        return error_fix(err, "check what answers at that address");
     }
     return code == CURLE_OK ? 0 : http_error(err, code, detail, request->url);
-}
-
-int http_send(const HttpRequest *request, HttpResponse *ret, Error *err)
-{
-    AUTO_FREE char *temporary = NULL;
-    AUTO_CLOSE int output_fd = -1;
-
-    http_response_clear(ret);
-    buffer_add(&ret->body, "");
-    if (request->output) {
-        output_fd = file_open_temporary(request->output, 0644, &temporary, err);
-        if (output_fd < 0)
-            return output_fd;
-    }
-
-    Transfer transfer = {
-        .response = ret,
-        .size_limit = request->size_limit ? request->size_limit : DEFAULT_SIZE_LIMIT,
-        .output_fd = output_fd,
-    };
-    int r = perform(request, &transfer, err);
-    if (!temporary)
-        return r;
-    if (r == 0 && ret->status == 200)
-        return file_commit(temporary, request->output, err) < 0 ? error_code(err) : 0;
-    (void)unlink(temporary);
-    return r;
 }

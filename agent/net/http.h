@@ -13,9 +13,7 @@ typedef struct HttpRequest {
     const char *body;
     const char *ca_file; /* trusted in place of the system's store, if given */
     bool no_proxy;
-    bool follow_redirects;
-    size_t size_limit;  /* of the body kept in memory; 0 means 16 MiB */
-    const char *output; /* a 200's body goes to this file instead, which appears once whole */
+    size_t size_limit; /* of the body kept in memory; 0 means 16 MiB */
     int64_t deadline_ms;
 } HttpRequest;
 
@@ -48,3 +46,7 @@ bool http_status_is_transient(long status);
 /* For callers that drive libcurl themselves: a handle with the common settings, and its errors. */
 CURL *http_new_handle(void);
 int http_error(Error *err, CURLcode code, const char *detail, const char *url);
+/* Fails with -EINVAL if one of the headers, which end at a NULL, could pass for two. */
+int http_check_headers(const char *const *headers, Error *err);
+/* Needed only before a call to libcurl that takes no handle. */
+void http_start(void);

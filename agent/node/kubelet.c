@@ -7,6 +7,7 @@
 #include "node/edits.h"
 #include "node/environment.h"
 #include "node/host.h"
+#include "node/image_service.h"
 #include "node/kubelet_files.h"
 #include "state/records.h"
 #include "types/paths.h"
@@ -52,12 +53,19 @@ int kubelet_apply(const Config *config, const Facts *facts, bool files_only, int
     if ((config->bootstrap_script.enabled ? write_as_bootstrap_script
                                           : write_nodeadm_layout)(config, facts, &files, err) < 0)
         return error_code(err);
+    bool drops_service = !config->serves_pod_pulls && image_service_is_installed();
+    if (drops_service && image_service_release_kubelet(NULL, err) < 0)
+        return error_code(err);
     if (files_only)
         return 0;
-    if (host_prepare_for_kubelet(config, err) < 0)
+    if (host_prepare_for_kubelet(config, err) < 0 ||
+        (config->serves_pod_pulls &&
+         image_service_start(facts->gpuboot_path, deadline_ms, err) < 0))
         return error_code(err);
     environment_list_files("kubelet", &files);
-    return node_files_bring_up(&files, UNIT, deadline_ms, err);
+    if (node_files_bring_up(&files, UNIT, deadline_ms, err) < 0)
+        return error_code(err);
+    return drops_service && image_service_remove(NULL, deadline_ms, err) < 0 ? error_code(err) : 0;
 }
 
 static const char *reason_for_exit(const char *line)

@@ -4,6 +4,7 @@
 #include "base/version.h"
 #include "base/words.h"
 #include "format/template.h"
+#include "node/image_service.h"
 #include "node/kubelet_settings.h"
 #include "types/paths.h"
 
@@ -235,6 +236,9 @@ static void render_as_bootstrap_script(const Config *config, const Facts *facts,
 
 void kubelet_render(const Config *config, const Facts *facts, ScriptConfig script, NodeFiles *files)
 {
+    /* First, so that a run that is cut short leaves no endpoint without its service. */
+    if (config->serves_pod_pulls)
+        image_service_render(facts->gpuboot_path, files);
     render_cluster_access(config, facts, files);
     render_credential_provider(facts, files);
     if (!facts->has_kubelet_unit)

@@ -99,6 +99,8 @@ cJSON *kubelet_machine_settings(const Config *config, const Facts *facts)
     json_set_string(settings, "containerRuntimeEndpoint", "unix://" CONTAINERD_SOCKET_PATH);
     if (containerd_uses_soci(config, facts))
         json_set_string(settings, "imageServiceEndpoint", "unix://" SOCI_SOCKET_PATH);
+    else if (config->serves_pod_pulls)
+        json_set_string(settings, "imageServiceEndpoint", IMAGE_SERVICE_ENDPOINT);
     if (facts->cluster.cidr) {
         AUTO_FREE char *server = cluster_dns(facts->cluster.cidr);
         json_set(settings, "clusterDNS", json_from_list(&(StringList){&server, 1}));

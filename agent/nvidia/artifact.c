@@ -5,38 +5,11 @@
 #include <strings.h>
 
 #include "aws/s3.h"
-#include "base/clock.h"
 #include "base/codec.h"
 #include "base/file.h"
 #include "base/process.h"
-#include "base/retry.h"
-#include "net/http.h"
+#include "net/download_file.h"
 #include "net/url.h"
-
-#define PATIENCE_MS (2 * MINUTE_MS)
-
-static int fetch_http(const char *url, const char *path, int64_t deadline_ms, Error *err)
-{
-    HttpRequest request = {
-        .url = url, .follow_redirects = true, .output = path, .deadline_ms = deadline_ms};
-    Retry retry = {.deadline_ms = deadline_ms, .patience_ms = PATIENCE_MS, .first_pause_ms = 500};
-    AUTO_FREE char *name = url_loggable(url);
-    for (;;) {
-        AUTO_RESPONSE HttpResponse response = {0};
-        int r = http_send(&request, &response, err);
-        if (r == 0 && response.status == 200)
-            return 0;
-        if (r == 0)
-            (void)error_set(err, response.status == 404 ? -ENOENT : -EIO, "%s answers HTTP %ld",
-                            name, response.status);
-        bool passing =
-            r < 0 ? http_error_is_transient(r) : http_status_is_transient(response.status);
-        retry.asked_pause_ms = http_retry_after_ms(http_header(&response, "Retry-After"));
-        if (!passing || !retry_wait(&retry))
-            return error_default_fix(err,
-                                     "check the URL, or name a mirror that the node can reach");
-    }
-}
 
 static int copy_local(const char *source, const char *path, int64_t deadline_ms, Error *err)
 {
@@ -77,7 +50,9 @@ static int fetch(const GpuJob *job, const char *url, const char *path, Error *er
         return copy_local(local, path, job->deadline_ms, err);
     if (text_after(url, "s3://"))
         return s3_download(url, region, path, job->deadline_ms, err);
-    return fetch_http(url, path, job->deadline_ms, err);
+    if (download_url(url, path, job->deadline_ms, err) < 0)
+        return error_default_fix(err, "check the URL, or name a mirror that the node can reach");
+    return 0;
 }
 
 int artifact_fetch(const GpuJob *job, const char *url, const char *sha256, const char *path,

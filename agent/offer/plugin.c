@@ -253,7 +253,7 @@ bool plugin_is_followed(const Plugin *plugin)
 int plugin_register(Plugin *plugin, Error *err)
 {
     AUTO_GRPC GrpcClient *kubelet = NULL;
-    GrpcService service = {methods, ARRAY_SIZE(methods), plugin, plugin->change_fd};
+    GrpcService service = {methods, ARRAY_SIZE(methods), plugin, .change_fd = plugin->change_fd};
     if (grpc_connect(PLUGIN_DIRECTORY "/" KUBELET_SOCKET_NAME, clock_now_ms() + CONNECT_TIMEOUT_MS,
                      &kubelet, err) < 0)
         return err->code = -ENOTCONN;

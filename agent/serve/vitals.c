@@ -7,8 +7,10 @@
 #include "gpu/cdi.h"
 #include "gpu/job.h"
 #include "gpu/mps.h"
+#include "node/image_service.h"
 #include "nvidia/toolkit.h"
 #include "state/files.h"
+#include "types/paths.h"
 
 /* A restart takes less than this, and should not show on the Node. */
 #define GRACE_MS (15 * SECOND_MS)
@@ -25,6 +27,7 @@ static const struct {
 } rows[VITAL_COUNT] = {
     [VITAL_CONTAINERD] = {"containerd.service", "service-down", .pulse = pulse_of_containerd},
     [VITAL_KUBELET] = {"kubelet.service", "service-down", .pulse = pulse_of_kubelet},
+    [VITAL_IMAGE_SERVICE] = {IMAGE_SERVICE_UNIT, .code = "service-down"},
     [VITAL_MPS] = {MPS_UNIT, "service-down", true},
     [VITAL_FABRIC_MANAGER] = {"nvidia-fabricmanager.service", "service-down", true},
     [VITAL_PERSISTENCE] = {"nvidia-persistenced.service"},
@@ -80,6 +83,7 @@ static void check_units(Vitals *vitals, Situation *situation, bool builtin, int6
     const bool needed[VITAL_UNIT_COUNT] = {
         [VITAL_CONTAINERD] = true,
         [VITAL_KUBELET] = true,
+        [VITAL_IMAGE_SERVICE] = situation->config.serves_pod_pulls && image_service_is_installed(),
         [VITAL_MPS] = has_gpus && builtin && mps_is_wanted(&situation->config.gpu),
         [VITAL_FABRIC_MANAGER] = has_gpus && gpu_job_needs_fabric_manager(&job),
     };

@@ -9,6 +9,7 @@
 typedef enum VitalId {
     VITAL_CONTAINERD, /* the first ones are units */
     VITAL_KUBELET,
+    VITAL_IMAGE_SERVICE,
     VITAL_MPS,
     VITAL_FABRIC_MANAGER,
     VITAL_PERSISTENCE,

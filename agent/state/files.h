@@ -52,6 +52,10 @@
 #define SERVE_LOCK_PATH RUN_DIRECTORY "/serve.lock"
 #define IMAGES_LOCK_PATH RUN_DIRECTORY "/images.lock"
 
+/* The image service's, with its socket. It lasts for one boot. */
+#define IMAGE_SERVICE_DIRECTORY "/run/gpuboot-images"
+#define PULL_MARK_PATH_PREFIX IMAGE_SERVICE_DIRECTORY "/pulling-"
+
 /* Lasts across boots. */
 #define STATE_DIRECTORY "/var/lib/gpuboot"
 

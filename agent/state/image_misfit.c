@@ -41,3 +41,9 @@ int image_misfit_save(const char *name, const ImageMisfit *misfit, Error *err)
     json_set(record, "error", json_from_error(&misfit->error));
     return json_write_file(path, record, 0644, err);
 }
+
+void image_misfit_forget(const char *name)
+{
+    AUTO_FREE char *path = path_of(name, ".json");
+    (void)unlink(path);
+}

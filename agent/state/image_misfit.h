@@ -19,3 +19,4 @@ int image_misfit_lock(const char *name, int64_t deadline_ms, Error *err);
 /* Returns false if the image has no record. */
 bool image_misfit_read(const char *name, ImageMisfit *ret);
 int image_misfit_save(const char *name, const ImageMisfit *misfit, Error *err);
+void image_misfit_forget(const char *name);

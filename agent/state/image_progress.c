@@ -119,7 +119,9 @@ char *image_size_text(int64_t bytes)
         return xasprintf("%.1f GB", (double)bytes / 1e9);
     if (bytes >= 999500)
         return xasprintf("%.0f MB", (double)bytes / 1e6);
-    return xasprintf("%.0f kB", (double)bytes / 1e3);
+    if (bytes >= 1000 || bytes == 0)
+        return xasprintf("%.0f kB", (double)bytes / 1e3);
+    return xasprintf("%d B", (int)bytes);
 }
 
 char *image_progress_figures(const ImageProgress *progress)

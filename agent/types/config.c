@@ -174,6 +174,7 @@ void config_open(Config *ret, cJSON *document, cJSON *origins)
         .instance_id_node_name = json_bool(spec, "featureGates.InstanceIdNodeName", false),
         .fast_image_pull = json_bool(spec, "featureGates.FastImagePull", false),
         .gpu = open_gpu(json_member(spec, "gpu")),
+        .serves_pod_pulls = text_equal(json_string(spec, "podPulls"), "gpuboot"),
         .report = open_report(json_member(spec, "report")),
         .pool = pool_config_open(json_member(spec, "pool")),
         .bootstrap_script = open_bootstrap_script(json_member(spec, "bootstrapScript")),

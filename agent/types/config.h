@@ -179,6 +179,7 @@ typedef struct Config {
     bool instance_id_node_name;
     bool fast_image_pull;
     GpuConfig gpu;
+    bool serves_pod_pulls;
     ImageConfig *images;
     size_t image_count;
     ReportConfig report;

@@ -16,5 +16,7 @@
 #define BOOTSTRAP_KUBELET_CONFIG_PATH "/etc/kubernetes/kubelet/kubelet-config.json"
 #define UNIT_DIRECTORY "/etc/systemd/system"
 #define BOOT_UNIT "gpuboot.service"
+#define IMAGE_SERVICE_UNIT "gpuboot-images.service"
+#define IMAGE_SERVICE_ENDPOINT "unix:///run/gpuboot-images/images.sock"
 #define SCRIPTS_UNIT "cloud-final.service"
 #define GPUBOOT_PATH "/usr/bin/gpuboot"

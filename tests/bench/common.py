@@ -7,6 +7,13 @@ from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 GPUBOOT = Path(os.environ.get("GPUBOOT", REPOSITORY / "build/gpuboot")).resolve()
+# These hide the CPU's SHA extensions from OpenSSL and from Go.
+NO_SHA = {"OPENSSL_ia32cap": ":~0x20000000", "GODEBUG": "cpu.sha=off"}
+
+
+def hide_sha(node):
+    node.write("/etc/systemd/system.conf.d/no-sha.conf", "[Manager]\nDefaultEnvironment=" + " ".join(
+        f"{name}={value}" for name, value in NO_SHA.items()))
 
 
 def interleave(contenders, rounds):
@@ -30,7 +37,7 @@ def print_table(title, results, main_figure):
     first = median(next(iter(results.values())), main_figure)
     print(f"\n{title}\n\n| | {' | '.join(figures)} | Ratio |\n|{'---|' * (len(figures) + 2)}")
     for name, runs in results.items():
-        cells = [f"{median(runs, key):.2f}" if key in runs[0] else "" for key in figures]
+        cells = [f"{median(runs, key):.2f}" if all(key in run for run in runs) else "" for key in figures]
         values = [run[main_figure] for run in runs]
         cells[figures.index(main_figure)] += f" ({min(values):.1f}-{max(values):.1f})"
         print(f"| {name} | {' | '.join(cells)} | {median(runs, main_figure) / first:.2f} |", flush=True)

@@ -1,4 +1,4 @@
-"""The CPU time of what no puller can skip: two hashes, inflating, and writing to the page cache."""
+"""The CPU time of what no puller can skip: inflating, hashing the tar, and writing to the page cache."""
 import hashlib
 import os
 import subprocess
@@ -23,11 +23,8 @@ def measure(folder):
     # The files stay until the end, as a pull's do: memory that was just freed is cheaper to fill.
     outputs = [tempfile.TemporaryFile(dir=folder) for _ in image.layers()]
     for layer, output in zip(image.layers(), outputs):
-        with open(image.folder() / layer["digest"], "rb") as blob:
-            while data := blob.read(PIECE):
-                timed("hash the blobs", hashlib.sha256, data)
         with open(os.memfd_create("tar"), "rb") as tar:
-            inflater = subprocess.Popen(["igzip", "-dc", blob.name], stdout=tar)
+            inflater = subprocess.Popen(["igzip", "-dc", image.folder() / layer["digest"]], stdout=tar)
             _, status, usage = os.wait4(inflater.pid, 0)
             assert status == 0
             parts["inflate"] += usage.ru_utime

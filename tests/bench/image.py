@@ -14,6 +14,10 @@ MB = 1_000_000
 SHAPE = [("usr/base", 80 * MB, 3850), ("usr/cuda", 882 * MB, 14), ("usr/cudnn", 415 * MB, 7),
          ("usr/tensorrt", 381 * MB, 4), ("usr/python", 317 * MB, 8370)]
 FILES_A_FOLDER = 10
+# For the tag "small", which packs to 2 MB.
+SMALL = ("usr/small", 3 * MB, 100)
+# The tags "app-0" and up have a first layer of their own, and so share no snapshot.
+APP_COUNT = 20
 # Machine code, bytes that hardly compress, and bytes that do not. The mix is set to compress 1.5
 # to 1, and to take about 1.5 CPU seconds a gigabyte to inflate.
 MIX = {"code": 43, "skewed": 24, "random": 33}
@@ -103,12 +107,16 @@ def build(folder):
                                        member("usr/base/part1/.wh..wh..opq")]))
     write_manifest(folder, "1x", layers)
     write_manifest(folder, "10x", layers * 10)
+    write_manifest(folder, "small", [write_layer(folder, made_up_files(*SMALL, code))])
+    for number in range(APP_COUNT):
+        write_manifest(folder, f"app-{number}",
+                       [write_layer(folder, [member(f"app-{number}")]), layers[0], layers[3]])
     (folder / "layers.json").write_text(json.dumps(layers))
 
 
 def folder():
     """It holds each blob under its digest, and the manifests under their tags."""
-    return cache.entry("bench-image", [SHAPE, MIX], build)
+    return cache.entry("bench-image", [SHAPE, MIX, SMALL, APP_COUNT], build)
 
 
 def layers():

@@ -6,25 +6,32 @@
 #include "image/containerd/cri_api.pb-c.h"
 #include "image/containerd/runtime_call.h"
 #include "image/registry/logins.h"
+#include "image/use_cri.h"
 
 /* containerd answers a question from its memory. */
 #define QUESTION_TIMEOUT_MS (20 * SECOND_MS)
 
 /* The variable reads like "cuda>=12.2 brand=tesla,driver>=470". */
-static char *find_cuda_needed(const Cri__StatusReply *reply)
+static char *find_cuda_needed(const cJSON *info)
+{
+    AUTO_LIST StringList variables = {0};
+    json_strings(info, "imageSpec.config.Env", &variables);
+    for (size_t i = 0; i < variables.count; i++) {
+        const char *value = text_after(variables.items[i], "NVIDIA_REQUIRE_CUDA=");
+        const char *version = value ? strstr(value, "cuda>=") : NULL;
+        if (!version)
+            continue;
+        version += strlen("cuda>=");
+        return xstrndup(version, strspn(version, "0123456789."));
+    }
+    return NULL;
+}
+
+static cJSON *parse_info(const Cri__StatusReply *reply)
 {
     for (size_t i = 0; i < reply->n_info; i++) {
-        AUTO_JSON cJSON *info = cJSON_Parse(reply->info[i]->value);
-        AUTO_LIST StringList variables = {0};
-        json_strings(info, "imageSpec.config.Env", &variables);
-        for (size_t j = 0; j < variables.count; j++) {
-            const char *value = text_after(variables.items[j], "NVIDIA_REQUIRE_CUDA=");
-            const char *version = value ? strstr(value, "cuda>=") : NULL;
-            if (!version)
-                continue;
-            version += strlen("cuda>=");
-            return xstrndup(version, strspn(version, "0123456789."));
-        }
+        if (text_equal(reply->info[i]->key, "info"))
+            return cJSON_Parse(reply->info[i]->value);
     }
     return NULL;
 }
@@ -52,8 +59,10 @@ int cri_image_status(GrpcClient *client, const char *name, int64_t deadline_ms, 
     cri_image_clear(ret);
     if (!reply->image)
         return 0;
+    AUTO_JSON cJSON *info = parse_info(reply);
     *ret = (CriImage){true, reply->image->pinned, xstrdup(reply->image->id),
-                      .cuda_needed = find_cuda_needed(reply)};
+                      .chain_id = xstrdup(json_string(info, "chainID")),
+                      .cuda_needed = find_cuda_needed(info)};
     for (size_t i = 0; i < reply->image->n_repo_digests; i++)
         list_add(&ret->repo_digests, reply->image->repo_digests[i]);
     return 0;
@@ -63,8 +72,16 @@ void cri_image_clear(CriImage *image)
 {
     free(image->id);
     list_clear(&image->repo_digests);
+    free(image->chain_id);
     free(image->cuda_needed);
     *image = (CriImage){0};
+}
+
+static bool says_any(const char *text, const char *const *phrases)
+{
+    while (*phrases && !strstr(text, *phrases))
+        phrases++;
+    return *phrases != NULL;
 }
 
 /* containerd passes the registry's answer on only as text. */
@@ -75,9 +92,21 @@ static int explain_pull_failure(const LoginList *logins, Error *err)
         err->code = -ENOSPC;
         return error_fix(err, SPACE_FIX);
     }
-    if (strstr(text, "401 Unauthorized") || strstr(text, "403 Forbidden") ||
-        strstr(text, "pull access denied") || strstr(text, "no basic auth credentials"))
+    if (says_any(text, (const char *[]){"401 Unauthorized", "403 Forbidden", "pull access denied",
+                                        "no basic auth credentials", NULL}))
         return logins_explain_refusal(logins, err);
+    if (says_any(text, (const char *[]){"unexpected commit digest", "unexpected commit size",
+                                        "wrong diff id", NULL})) {
+        err->code = -EBADMSG;
+        return error_fix(err, DAMAGE_FIX);
+    }
+    /* Where containerd streams a layer, a broken connection is worded the same way. */
+    if (strstr(text, "failed to extract layer") &&
+        !says_any(text, (const char *[]){"read tcp", "context ", NULL})) {
+        err->code = -EBADMSG;
+        return error_fix(err,
+                         "containerd cannot unpack that layer: build the image again, and push it");
+    }
     if (err->code == -ENOENT)
         return error_fix(err, "check the name and the tag, and that it is built for this CPU");
     if (err->code == -EAGAIN)
@@ -120,6 +149,17 @@ int cri_pull(GrpcClient *client, const char *name, const PullSettings *settings,
             return r;
     }
     return 0;
+}
+
+int cri_remove_image(GrpcClient *client, const char *name, int64_t deadline_ms, Error *err)
+{
+    Cri__ImageSpec spec = CRI__IMAGE_SPEC__INIT;
+    Cri__StatusRequest request = CRI__STATUS_REQUEST__INIT;
+    spec.image = (char *)name;
+    request.image = &spec;
+    GrpcCall call = {"/runtime.v1.ImageService/RemoveImage", .request = &request.base,
+                     .deadline_ms = deadline_ms};
+    return runtime_call(client, call, NO_DEADLINE, NULL, err);
 }
 
 int cri_snapshotter_directory(GrpcClient *client, int64_t deadline_ms, char **ret, Error *err)

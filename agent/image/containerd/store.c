@@ -80,7 +80,9 @@ int store_others_are_pulling(const Store *store, Error *err)
         return error_code(err);
     for (size_t i = 0; i < leases->n_items; i++) {
         const Store__Lease *lease = leases->items[i];
-        if (!text_after(lease->id, STORE_LEASE_PREFIX) && lease->created &&
+        bool is_prepull = text_after(lease->id, STORE_LEASE_PREFIX) &&
+                          !text_after(lease->id, STORE_POD_LEASE_PREFIX);
+        if (!is_prepull && lease->created &&
             lease->created->seconds > time(NULL) - RECENT_LEASE_S &&
             has_label(lease->labels, lease->n_labels, EXPIRY_LABEL))
             return 1;
@@ -107,7 +109,7 @@ static Store__Snapshot snapshot_named(const char *key)
     return snapshot;
 }
 
-static int snapshot_exists(const Store *store, const char *chain_id, Error *err)
+int store_has_snapshot(const Store *store, const char *chain_id, Error *err)
 {
     Store__Snapshot request = snapshot_named(chain_id);
     int r = call(store, "snapshots.v1.Snapshots/Stat", &request.base, NULL, NULL, err);
@@ -116,13 +118,13 @@ static int snapshot_exists(const Store *store, const char *chain_id, Error *err)
 
 int store_hold_snapshot(const Store *store, const char *chain_id, Error *err)
 {
-    int r = snapshot_exists(store, chain_id, err);
+    int r = store_has_snapshot(store, chain_id, err);
     if (r <= 0)
         return r;
     /* It may have been collected just before the lease took hold. */
     if (hold(store, "snapshots/" SNAPSHOTTER, chain_id, err) < 0)
         return error_code(err);
-    return snapshot_exists(store, chain_id, err);
+    return store_has_snapshot(store, chain_id, err);
 }
 
 static char *active_key(const Store *store, const char *chain_id)
@@ -268,7 +270,8 @@ static int write_record(const Store *store, const char *name, const Document *ta
 }
 
 /* Only the given name is pinned, so that an image is let go when its tag moves on. */
-int store_name_image(const Store *store, const ImageRef *ref, const Image *image, Error *err)
+int store_name_image(const Store *store, const ImageRef *ref, const Image *image, bool pin,
+                     Error *err)
 {
     const Document *target = image_target(image);
     AUTO_FREE char *name = image_ref_format(ref);
@@ -276,7 +279,7 @@ int store_name_image(const Store *store, const ImageRef *ref, const Image *image
     if (write_record(store, image->config.digest, target, false, err) < 0 ||
         (ref->tag && write_record(store, by_digest, target, false, err) < 0))
         return error_code(err);
-    return write_record(store, name, target, true, err);
+    return write_record(store, name, target, pin, err);
 }
 
 static int set_pin(const Store *store, const char *name, Store__Label *label, Error *err)

@@ -5,6 +5,7 @@
 #include "net/grpc_client.h"
 
 #define STORE_LEASE_PREFIX "gpuboot-"
+#define STORE_POD_LEASE_PREFIX STORE_LEASE_PREFIX "pod-"
 
 typedef struct Store {
     GrpcClient *client;
@@ -15,9 +16,11 @@ typedef struct Store {
 int store_create_lease(const Store *store, Error *err);
 /* With collect, it returns once what only that lease kept has been deleted. */
 int store_delete_lease(const Store *store, const char *lease, bool collect, Error *err);
-/* Returns 1 if containerd is pulling an image for somebody, or is just making a container. */
+/* Returns 1 if a pull other than a pre-pull is under way, or a container is just being made. */
 int store_others_are_pulling(const Store *store, Error *err);
 
+/* Returns 1 if it does. */
+int store_has_snapshot(const Store *store, const char *chain_id, Error *err);
 /* Returns 1 if the snapshot exists, which is then under the lease. */
 int store_hold_snapshot(const Store *store, const char *chain_id, Error *err);
 /*
@@ -30,8 +33,9 @@ int store_commit_snapshot(const Store *store, const char *chain_id, Error *err);
 
 /* The config, the manifest and the index. */
 int store_write_documents(const Store *store, const ImageRef *ref, const Image *image, Error *err);
-/* The kubelet sees the image from here on, so this comes last. It pins the given name. */
-int store_name_image(const Store *store, const ImageRef *ref, const Image *image, Error *err);
+/* The kubelet sees the image from here on, so this comes last. It can pin the given name. */
+int store_name_image(const Store *store, const ImageRef *ref, const Image *image, bool pin,
+                     Error *err);
 
 /* Keeps the image from the kubelet's garbage collection. */
 int store_pin(const Store *store, const char *name, Error *err);

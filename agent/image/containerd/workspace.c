@@ -1,15 +1,18 @@
 #include "image/containerd/workspace.h"
 
 #include <fcntl.h>
+#include <fts.h>
 #include <sys/file.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "image/containerd/claims.h"
 #include "image/layer/layer_path.h"
 #include "image/use_cri.h"
 
 #define CLEANUP_TIMEOUT_MS MINUTE_MS
+#define FEW_FILES 2000
 
 static int failure(Error *err, const char *action, const char *path)
 {
@@ -64,18 +67,20 @@ int workspace_sweep(const Store *store, const char *snapshotter_directory, Error
     return 0;
 }
 
-int workspace_open(const Store *store, const char *snapshotter_directory, Workspace *ret,
-                   Error *err)
+int workspace_open(const Store *store, const char *snapshotter_directory, bool for_pod,
+                   Workspace *ret, Error *err)
 {
     /* No sweep may see the new folder before it is locked. */
     AUTO_FREE char *inside = xasprintf("%s/.", snapshotter_directory);
     AUTO_CLOSE int all = lock_folder(inside, LOCK_SH);
-    AUTO_FREE char *path = xasprintf("%s/" STORE_LEASE_PREFIX "XXXXXX", snapshotter_directory);
-    int lock = all >= 0 && mkdtemp(path) ? lock_folder(path, LOCK_EX) : -1;
+    AUTO_FREE char *path = xasprintf("%s/%sXXXXXX", snapshotter_directory,
+                                     for_pod ? STORE_POD_LEASE_PREFIX : STORE_LEASE_PREFIX);
+    AUTO_CLOSE int claims = all < 0 ? -1 : claims_open(snapshotter_directory);
+    int lock = claims >= 0 && mkdtemp(path) ? lock_folder(path, LOCK_EX) : -1;
     if (lock < 0)
         return failure(err, "make a folder in", snapshotter_directory);
 
-    *ret = (Workspace){*store, TAKE(path), lock};
+    *ret = (Workspace){*store, TAKE(path), lock, take_fd(&claims)};
     ret->store.lease = path_name(ret->path);
     if (store_create_lease(&ret->store, err) == 0)
         return 0;
@@ -88,8 +93,41 @@ int workspace_sync(const Workspace *workspace, Error *err)
     return syncfs(workspace->lock) < 0 ? failure(err, "sync", workspace->path) : 0;
 }
 
+/* A link or a device is made durable with its folder. Returns false if there are too many. */
+static bool list_few_files(const char *folder, StringList *ret)
+{
+    FTS *walk = fts_open((char *[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    bool is_whole = walk != NULL;
+    for (const FTSENT *entry; is_whole && (entry = fts_read(walk));) {
+        if (entry->fts_info == FTS_F || entry->fts_info == FTS_DP)
+            list_add(ret, entry->fts_path);
+        is_whole = ret->count <= FEW_FILES && entry->fts_errno == 0;
+    }
+    if (walk)
+        fts_close(walk);
+    return is_whole;
+}
+
+int workspace_sync_layer(const Workspace *workspace, const char *folder, Error *err)
+{
+    AUTO_LIST StringList paths = {0};
+    if (!list_few_files(folder, &paths))
+        return workspace_sync(workspace, err);
+    list_adopt(&paths, path_parent(folder));
+    /* All writes are started before any is waited for. */
+    for (size_t i = 0; i < 2 * paths.count; i++) {
+        const char *path = paths.items[i % paths.count];
+        AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC);
+        if (fd < 0 ||
+            (i < paths.count ? sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE) : fsync(fd)) < 0)
+            return failure(err, "sync", path);
+    }
+    return 0;
+}
+
 void workspace_close(Workspace *workspace, bool failed)
 {
+    close(workspace->claims);
     Store store = {workspace->store.client, .deadline_ms = clock_now_ms() + CLEANUP_TIMEOUT_MS};
     Error err = {0};
     if (remove_workspace(&store, workspace->path, failed, &err) < 0)

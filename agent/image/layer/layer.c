@@ -1,6 +1,6 @@
 /*
- * Each stage is a thread. It empties its input whatever happens and then closes its output, so
- * ending the download is all it takes to end them all.
+ * Each stage is a thread, which closes its output when its input ends. So ending the download is
+ * all it takes to end them all.
  */
 #include "image/layer/layer.h"
 
@@ -24,12 +24,13 @@ typedef struct Pipeline {
     Transfer *transfer;
     const LayerSpec *layer;
     Download *download;
-    Hasher blob;
+    Channel blob;
     Hasher tar;
     Channel spare_tar_blocks;
     Block *decoding;
     Block *extracting;
     Error decode_error;
+    atomic_bool has_decode_error;
 } Pipeline;
 
 static void *run_hasher(void *context)
@@ -61,7 +62,7 @@ static size_t next_blob_bytes(void *context, const uint8_t **ret)
     Pipeline *pipeline = context;
     if (pipeline->decoding)
         download_release(pipeline->download, pipeline->decoding);
-    pipeline->decoding = channel_take(&pipeline->blob.output);
+    pipeline->decoding = channel_take(&pipeline->blob);
     return bytes_of(pipeline->decoding, ret);
 }
 
@@ -89,38 +90,34 @@ static void *run_decoder(void *context)
     while (!pipeline->transfer->stop) {
         Block *block = channel_take(&pipeline->spare_tar_blocks);
         ssize_t size = decoder_read(decoder, block->data, TAR_BLOCK_SIZE, &pipeline->decode_error);
+        pipeline->has_decode_error = size < 0;
         if (size <= 0)
             break;
         block->size = (size_t)size;
         channel_put(&pipeline->tar.input, block);
     }
     channel_close(&pipeline->tar.input);
-    drain(source);
     return NULL;
 }
 
-static int check_digest(const char *what, const char *expected, const Hasher *hasher, Error *err)
+static int check_content(const Pipeline *pipeline, Error *err)
 {
-    if (text_equal(text_after(expected, "sha256:"), hasher->hex))
+    const char *expected = pipeline->layer->diff_id;
+    if (text_equal(text_after(expected, "sha256:"), pipeline->tar.hex))
         return 0;
-    (void)error_set(err, -EBADMSG, "%s has the digest sha256:%s, not %s", what, hasher->hex,
-                    expected);
+    (void)error_set(err, -EBADMSG, "its content has the digest sha256:%s, not %s",
+                    pipeline->tar.hex, expected);
     return error_fix(err, DAMAGE_FIX);
 }
 
-/* Damage makes later stages fail too, so the earliest stage's verdict counts. */
-static int judge(const Pipeline *pipeline, const Error *extract_error, Error *err)
+static int explain_download(Error *err)
 {
-    const LayerSpec *layer = pipeline->layer;
-    if (pipeline->transfer->stop)
-        return error_errno(err, -ECANCELED, "unpack");
-    if (check_digest("the download", layer->digest, &pipeline->blob, err) < 0)
+    if (err->code == -ERANGE)
+        return err->code = PULL_USE_CRI;
+    if (err->code != -ESTALE)
         return error_code(err);
-    if (pipeline->decode_error.code < 0)
-        *err = pipeline->decode_error;
-    else if (check_digest("its content", layer->diff_id, &pipeline->tar, err) == 0)
-        *err = *extract_error;
-    return err->code;
+    err->code = -EBADMSG;
+    return error_fix(err, DAMAGE_FIX);
 }
 
 int layer_fetch(Transfer *transfer, const LayerSpec *layer, const LayerTarget *target, Error *err)
@@ -132,25 +129,30 @@ int layer_fetch(Transfer *transfer, const LayerSpec *layer, const LayerTarget *t
         blocks[i] = (Block){.data = memory + i * TAR_BLOCK_SIZE};
         channel_put(&pipeline.spare_tar_blocks, &blocks[i]);
     }
-    pipeline.download = download_start(transfer, layer->digest, layer->size, &pipeline.blob.input);
-    const pthread_t threads[] = {thread_start("hash-blob", run_hasher, &pipeline.blob),
-                                 thread_start("decode", run_decoder, &pipeline),
-                                 thread_start("hash-tar", run_hasher, &pipeline.tar)};
+    AUTO_FREE char *object = xasprintf("blobs/%s", layer->digest);
+    pipeline.download = download_start(transfer, object, layer->size, &pipeline.blob);
+    const pthread_t threads[] = {thread_start("decode", run_decoder, &pipeline),
+                                 thread_start("hash", run_hasher, &pipeline.tar)};
 
     ByteSource tar = {next_tar_bytes, &pipeline};
-    Error extract_error = {0};
-    bool disk_failed =
-        layer_extract(tar, target, &extract_error) < 0 && extract_error.code != PULL_USE_CRI;
-    if (disk_failed)
+    Error failure = {0};
+    if (layer_extract(tar, target, &failure) == 0)
+        drain(tar);
+    /* Both of these can also come of a stream that was cut short, by a stop or by the download. */
+    bool was_stopped = transfer->stop;
+    if (pipeline.has_decode_error)
+        failure = pipeline.decode_error;
+    if (failure.code < 0)
         transfer_stop(transfer);
     drain(tar);
     for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
         pthread_join(threads[i], NULL);
+    drain((ByteSource){next_blob_bytes, &pipeline});
 
-    int r = download_finish(pipeline.download, err);
-    if (disk_failed) {
-        *err = extract_error;
-        return error_code(err);
-    }
-    return r < 0 ? r : judge(&pipeline, &extract_error, err);
+    if (download_finish(pipeline.download, err) < 0 && err->code != -ECANCELED)
+        return explain_download(err);
+    if (was_stopped)
+        return error_errno(err, -ECANCELED, "unpack");
+    *err = failure;
+    return failure.code < 0 ? failure.code : check_content(&pipeline, err);
 }

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "image/layer/layer_file.h"
 #include "image/layer/layer_path.h"
+#include "image/layer/tar_screen.h"
 #include "image/use_cri.h"
 
 #define WHITEOUT_PREFIX ".wh."
@@ -27,7 +28,7 @@ typedef struct FolderTimes {
 
 typedef struct Extraction {
     const LayerTarget *target;
-    ByteSource source;
+    TarScreen screen;
     struct archive *archive;
     char *folder_name; /* of the last entry, while no link on the way can have changed */
     char *folder;      /* where that name leads */
@@ -38,11 +39,10 @@ typedef struct Extraction {
 
 static la_ssize_t read_source(struct archive *archive, void *context, const void **ret)
 {
-    const ByteSource *source = context;
     const uint8_t *data = NULL;
     (void)archive;
 
-    size_t size = source->next(source->context, &data);
+    size_t size = tar_screen_next(context, &data);
     *ret = data;
     return (la_ssize_t)size;
 }
@@ -303,6 +303,7 @@ static bool is_about_character_set(struct archive *archive)
 static void extraction_clear(Extraction *extraction)
 {
     archive_read_free(extraction->archive);
+    tar_screen_clear(&extraction->screen);
     free(extraction->folder_name);
     free(extraction->folder);
     close_ref(&extraction->folder_fd);
@@ -314,14 +315,15 @@ static void extraction_clear(Extraction *extraction)
 int layer_extract(ByteSource source, const LayerTarget *target, Error *err)
 {
     AUTO(extraction_clear)
-    Extraction extraction = {target, source, .archive = archive_read_new(), .folder_fd = -1};
+    Extraction extraction = {
+        target, {.source = source}, .archive = archive_read_new(), .folder_fd = -1};
     struct archive *archive = extraction.archive;
     if (!archive)
         abort();
     archive_read_support_format_tar(archive);
     archive_read_support_format_empty(archive);
 
-    int status = archive_read_open(archive, &extraction.source, NULL, read_source, NULL);
+    int status = archive_read_open(archive, &extraction.screen, NULL, read_source, NULL);
     while (status == ARCHIVE_OK) {
         struct archive_entry *entry;
         status = archive_read_next_header(archive, &entry);
@@ -330,6 +332,8 @@ int layer_extract(ByteSource source, const LayerTarget *target, Error *err)
         if (status == ARCHIVE_OK && add_entry(&extraction, entry, err) < 0)
             return error_code(err);
     }
+    if (extraction.screen.error.code < 0)
+        return (*err = extraction.screen.error).code;
     if (status != ARCHIVE_EOF)
         return error_set(err, PULL_USE_CRI, "read its tar stream: %s",
                          archive_error_string(archive));

@@ -8,11 +8,19 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "format/yaml.h"
+#include "image/registry/login_cache.h"
 
 #define PROVIDER_TIMEOUT_MS MINUTE_MS
 /* That registry also serves those who have no login, and its API may be out of reach. */
 #define PUBLIC_ECR_TIMEOUT_MS (3 * SECOND_MS)
 #define FILE_LIMIT ((size_t)1 << 20)
+
+typedef struct Inquiry {
+    const ImageRef *ref;
+    const PullSettings *settings;
+    const cJSON *provider;
+    int64_t deadline_ms;
+} Inquiry;
 
 static const char *port_of(const char *host)
 {
@@ -98,14 +106,16 @@ static void add_docker_config(const ImageRef *ref, const PullSettings *settings,
     }
 }
 
-static void run_provider(const cJSON *provider, const ImageRef *ref, const PullSettings *settings,
-                         int64_t deadline_ms, LoginList *logins)
+static int run_provider(const void *context, cJSON **ret, Error *err)
 {
+    const Inquiry *inquiry = context;
+    const cJSON *provider = inquiry->provider;
     AUTO_LIST StringList argv = {0};
     AUTO_LIST StringList environment = {0};
     const cJSON *variables = json_member(provider, "env");
     const cJSON *variable = NULL;
-    list_printf(&argv, "%s/%s", settings->provider_directory, json_string(provider, "name"));
+    list_printf(&argv, "%s/%s", inquiry->settings->provider_directory,
+                json_string(provider, "name"));
     json_strings(provider, "args", &argv);
     cJSON_ArrayForEach (variable, variables) {
         const char *name = json_string(variable, "name"), *value = json_string(variable, "value");
@@ -113,7 +123,7 @@ static void run_provider(const cJSON *provider, const ImageRef *ref, const PullS
             list_printf(&environment, "%s=%s", name, value ? value : "");
     }
 
-    AUTO_FREE char *image = xasprintf("%s/%s", ref->host, ref->repository);
+    AUTO_FREE char *image = xasprintf("%s/%s", inquiry->ref->host, inquiry->ref->repository);
     AUTO_JSON cJSON *request = cJSON_CreateObject();
     json_set_string(request, "kind", "CredentialProviderRequest");
     json_set_string(request, "apiVersion", json_string(provider, "apiVersion"));
@@ -122,14 +132,45 @@ static void run_provider(const cJSON *provider, const ImageRef *ref, const PullS
     AUTO_BUFFER Buffer output = {0};
     Command command = {(const char *const *)argv.items, (const char *const *)environment.items,
                        input, &output,
-                       .deadline_ms = clock_within(PROVIDER_TIMEOUT_MS, deadline_ms)};
-    if (process_run(&command, &logins->failure) < 0) {
-        logins->failure.code = -EACCES;
-        (void)error_fix(&logins->failure, "repair that credential provider");
-        return;
+                       .deadline_ms = clock_within(PROVIDER_TIMEOUT_MS, inquiry->deadline_ms)};
+    if (process_run(&command, err) < 0) {
+        err->code = -EACCES;
+        return error_fix(err, "repair that credential provider");
     }
-    AUTO_JSON cJSON *response = cJSON_Parse(buffer_text(&output));
-    add_matching(json_member(response, "auth"), ref, logins);
+    *ret = cJSON_Parse(buffer_text(&output));
+    const char *scope = json_string(*ret, "cacheKeyType");
+    const char *duration = json_string(*ret, "cacheDuration");
+    if (!duration)
+        duration = json_string(provider, "defaultCacheDuration");
+    return (text_equal(scope, "Registry") || text_equal(scope, "Global")) && duration &&
+           strpbrk(duration, "123456789");
+}
+
+/* In the form of a provider's response. */
+static int ask_ecr(const void *context, cJSON **ret, Error *err)
+{
+    const Inquiry *inquiry = context;
+    AUTO(ecr_login_clear) EcrLogin login = {0};
+    if (ecr_login(inquiry->ref->host, inquiry->deadline_ms, &login, err) < 0)
+        return error_code(err);
+    *ret = cJSON_CreateObject();
+    cJSON *entry = cJSON_AddObjectToObject(json_ensure_object(*ret, "auth"), inquiry->ref->host);
+    json_set_string(entry, "username", login.username);
+    json_set_string(entry, "password", login.password);
+    return 1;
+}
+
+static void add_answer(const Inquiry *inquiry, LoginList *logins, Error *failure)
+{
+    const cJSON *provider = inquiry->provider;
+    AUTO_FREE char *key =
+        xasprintf("%s/%s", inquiry->ref->host, provider ? json_string(provider, "name") : "");
+    AUTO_JSON cJSON *response = NULL;
+    Error err = {0};
+    if (login_cache_get(key, provider ? run_provider : ask_ecr, inquiry, &response, &err) == 0)
+        add_matching(json_member(response, "auth"), inquiry->ref, logins);
+    else if (failure)
+        *failure = err;
 }
 
 /* gpuboot's own needs no process, and one that wants a pod's token cannot have it. */
@@ -177,7 +218,8 @@ static void add_providers(const ImageRef *ref, const PullSettings *settings, int
         const cJSON *provider = NULL;
         cJSON_ArrayForEach (provider, providers) {
             if (provider_applies(provider, ref))
-                run_provider(provider, ref, settings, deadline_ms, logins);
+                add_answer(&(Inquiry){ref, settings, provider, deadline_ms}, logins,
+                           &logins->failure);
         }
     }
 }
@@ -187,25 +229,31 @@ static void add_ecr(const ImageRef *ref, int64_t deadline_ms, LoginList *logins)
     bool is_public = ecr_is_public_registry(ref->host);
     if (!is_public && !ecr_is_private_registry(ref->host))
         return;
-    AUTO(ecr_login_clear) EcrLogin login = {0};
-    Error err = {0};
     deadline_ms =
         clock_within(is_public ? PUBLIC_ECR_TIMEOUT_MS : PROVIDER_TIMEOUT_MS, deadline_ms);
-    if (ecr_login(ref->host, deadline_ms, &login, &err) == 0)
-        *ARRAY_APPEND(logins->items, logins->count) =
-            (Login){TAKE(login.username), TAKE(login.password)};
-    else if (!is_public)
-        logins->failure = err;
+    add_answer(&(Inquiry){ref, .deadline_ms = deadline_ms}, logins,
+               is_public ? NULL : &logins->failure);
+}
+
+static void add_the_nodes(const ImageRef *ref, const PullSettings *settings, int64_t deadline_ms,
+                          LoginList *logins)
+{
+    add_docker_config(ref, settings, logins);
+    size_t from_docker = logins->count;
+    add_providers(ref, settings, deadline_ms, logins);
+    if (logins->count == from_docker)
+        add_ecr(ref, deadline_ms, logins);
 }
 
 void logins_find(const ImageRef *ref, const PullSettings *settings, int64_t deadline_ms,
                  LoginList *ret)
 {
-    add_docker_config(ref, settings, ret);
-    size_t from_docker = ret->count;
-    add_providers(ref, settings, deadline_ms, ret);
-    if (ret->count == from_docker)
-        add_ecr(ref, deadline_ms, ret);
+    const PodLogin *pod = settings->pod_login;
+    if (!pod)
+        add_the_nodes(ref, settings, deadline_ms, ret);
+    else if (pod->username)
+        *ARRAY_APPEND(ret->items, ret->count) =
+            (Login){xstrdup(pod->username), xstrdup(pod->password)};
     if (ret->count > 0)
         return;
     const char *host = text_equal(ref->host, DOCKER_HUB) ? "registry-1." DOCKER_HUB : ref->host;

@@ -1,4 +1,4 @@
-/* The logins that the kubelet would try for an image, but for a pod's own secrets. */
+/* The logins that the kubelet would try for an image. */
 #pragma once
 
 #include "image/settings.h"
@@ -15,7 +15,10 @@ typedef struct LoginList {
     Error failure; /* of a source that should have had one; code 0 if none */
 } LoginList;
 
-/* In order: Docker's config, credential providers, ECR, and else containerd's own config. */
+/*
+ * In order: Docker's config, credential providers and ECR, or for a pod only what the kubelet has
+ * sent; and else containerd's own config.
+ */
 void logins_find(const ImageRef *ref, const PullSettings *settings, int64_t deadline_ms,
                  LoginList *ret);
 /* Whether a key of Docker's config, or a pattern in matchImages, covers the image. */

@@ -82,9 +82,12 @@ int manifest_read_layers(const cJSON *manifest, const cJSON *config, Image *imag
         const char *diff_id = diff_ids.items[image->layer_count];
         if (check_layer(layer, diff_id, err) < 0)
             return error_code(err);
-        LayerSpec spec = {xstrdup(json_string(layer, "digest")), xstrdup(diff_id),
-                          chain(below, diff_id), json_int(layer, "size", 0),
-                          text_equal(json_string(layer, "mediaType"), OCI_LAYER)};
+        LayerSpec spec = {xstrdup(json_string(layer, "digest")),
+                          xstrdup(diff_id),
+                          chain(below, diff_id),
+                          json_int(layer, "size", 0),
+                          text_equal(json_string(layer, "mediaType"), OCI_LAYER),
+                          text_ends_with(json_string(layer, "mediaType"), "zstd")};
         *ARRAY_APPEND(image->layers, image->layer_count) = spec;
         below = spec.chain_id;
     }

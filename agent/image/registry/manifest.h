@@ -9,6 +9,7 @@ typedef struct LayerSpec {
     char *chain_id; /* of it and all below: the name of its snapshot */
     int64_t size;
     bool is_plain;
+    bool is_zstd; /* by its media type */
 } LayerSpec;
 
 typedef struct Image {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "image/registry/logins.h"
-#include "image/registry/transport.h"
+#include "net/download.h"
 #include "types/image_ref.h"
 
 #define OCI_INDEX "application/vnd.oci.image.index.v1+json"
@@ -10,9 +10,6 @@
 #define DOCKER_INDEX "application/vnd.docker.distribution.manifest.list.v2+json"
 #define DOCKER_MANIFEST "application/vnd.docker.distribution.manifest.v2+json"
 #define MANIFEST_TYPES DOCKER_MANIFEST ", " DOCKER_INDEX ", " OCI_MANIFEST ", " OCI_INDEX ", */*"
-
-#define NO_HOST SIZE_MAX
-#define DAMAGE_FIX "push the image again, or clear the mirror or proxy that holds a damaged copy"
 
 /* Any number of threads may share one. */
 typedef struct Registry Registry;
@@ -23,23 +20,11 @@ int registry_open(const ImageRef *ref, const PullSettings *settings, int64_t dea
 void registry_close(Registry **registry_ref);
 #define AUTO_REGISTRY AUTO(registry_close)
 
-/* The first host, from this index on, that may serve blobs; or NO_HOST. */
-size_t registry_next_host(const Registry *registry, size_t first);
-
-typedef struct RegistryRequest {
-    size_t host;
-    const char *path;     /* below the repository, such as "blobs/sha256:..." */
-    const char *location; /* where an earlier redirect led, to be tried first; or NULL */
-    const char *header;
-    Sink sink;
-    const atomic_bool *stop;
-} RegistryRequest;
-
 /*
- * Fails with -ENOENT, with -EACCES if no login is accepted, or as transport_send does. A status
- * that may pass, such as 503, gives -ECONNRESET.
+ * Its objects are named "blobs/DIGEST". They fail with -ENOENT, with -EACCES if no login is
+ * accepted, with an error that may pass, or with PULL_USE_CRI.
  */
-int registry_send(Registry *registry, CURL *handle, const RegistryRequest *request, Error *err);
+Source registry_source(Registry *registry);
 
 /* A manifest, an index or a config. */
 typedef struct Document {
@@ -49,9 +34,11 @@ typedef struct Document {
 } Document;
 
 /*
- * Asks each host in turn. kind is "manifests" or "blobs", and reference a tag or a digest. Also
- * fails with -EBADMSG, if the content does not have its digest.
+ * Asks each host in turn. kind is "manifests" or "blobs", and reference a tag or a digest. Fails
+ * as the source does, or with -EBADMSG if the content does not have its digest.
  */
 int registry_get(Registry *registry, const char *kind, const char *reference,
                  const atomic_bool *stop, Document *ret, Error *err);
+/* What a name stands for now, by a request that Docker Hub does not count. NULL on any failure. */
+char *registry_find_digest(Registry *registry, const char *reference, const atomic_bool *stop);
 void document_clear(Document *document);

@@ -1,4 +1,4 @@
-#include "image/channel.h"
+#include "net/channel.h"
 
 void channel_put(Channel *channel, Block *block)
 {

@@ -1,0 +1,327 @@
+/* Who gets the next block and the next connection. */
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+#include "base/clock.h"
+#include "base/thread.h"
+#include "net/download_state.h"
+
+/* So many blocks and connections are kept from a transfer that has as many, for a newcomer. */
+#define RESERVE 4
+#define YIELDING_CONNECTION_COUNT 2
+#define IDLE_MS (3 * SECOND_MS)
+#define MEMORY_SIZE (BLOCK_COUNT * BLOCK_SIZE)
+
+bool download_is_over(const Download *download)
+{
+    return download->error.code < 0 || download->transfer->stop;
+}
+
+void download_turn_to(Download *download, size_t place)
+{
+    const Source *source = &download->transfer->source;
+    const char *name = source->host(source->context, place);
+    HostPace **host = &download->transfer->downloader->hosts;
+    while (*host && !text_equal((*host)->name, name))
+        host = &(*host)->next;
+    if (!*host) {
+        *host = xmalloc(sizeof(HostPace));
+        **host = (HostPace){xstrdup(name), .pace = pace_new(CONNECTION_COUNT)};
+    }
+    download->place = place;
+    download->pace = &(*host)->pace;
+    free(TAKE(download->location));
+}
+
+static Block *take_first(Block **list)
+{
+    Block *block = *list;
+    *list = block->next;
+    return block;
+}
+
+static void insert_in_order(Block **list, Block *block)
+{
+    while (*list && (*list)->offset < block->offset)
+        list = &(*list)->next;
+    block->next = *list;
+    *list = block;
+}
+
+Range *download_assign_range(Download *download)
+{
+    Downloader *downloader = download->transfer->downloader;
+    Range *range = (Range *)take_first(&downloader->spare);
+    size_t size = MIN((size_t)(download->size - download->assigned), BLOCK_SIZE);
+    *range = (Range){.block = {range->block.data, size, .offset = download->assigned}};
+    download->assigned += (int64_t)size;
+    downloader->spare_count--;
+    download->blocks_held++;
+    download->transfer->blocks_held++;
+    return range;
+}
+
+void download_give_back(Download *download, Block *block)
+{
+    Downloader *downloader = download->transfer->downloader;
+    block->next = downloader->spare;
+    downloader->spare = block;
+    downloader->spare_count++;
+    download->blocks_held--;
+    download->transfer->blocks_held--;
+    pthread_cond_broadcast(&downloader->has_spare);
+}
+
+void download_deliver(Download *download, Block *block)
+{
+    insert_in_order(&download->early, block);
+    while (download->early && download->early->offset == download->delivered) {
+        download->delivered += (int64_t)download->early->size;
+        channel_put(download->output, take_first(&download->early));
+    }
+}
+
+void download_put_off(Download *download, Range *range)
+{
+    insert_in_order(&download->unfinished, &range->block);
+}
+
+static void close_if_ended(Download *download)
+{
+    if (!download->output || download->connections > 0 ||
+        (download->delivered < download->size && !download_is_over(download)))
+        return;
+    while (download->early)
+        download_give_back(download, take_first(&download->early));
+    while (download->unfinished)
+        download_give_back(download, take_first(&download->unfinished));
+    channel_close(TAKE(download->output));
+}
+
+static Block **find_due(Download *download, int64_t *wake_ms)
+{
+    Block **block = &download->unfinished;
+    while (*block && !clock_has_come(((Range *)*block)->due_ms, wake_ms))
+        block = &(*block)->next;
+    return *block ? block : NULL;
+}
+
+static bool can_go_on(const Downloader *downloader, Download *download, int64_t *wake_ms)
+{
+    const Transfer *transfer = download->transfer;
+    const Pace *pace = download->pace;
+    if (download_is_over(download) || pace->busy >= pace->limit ||
+        (!download->has_ranges && download->connections > 0) ||
+        CONNECTION_COUNT - downloader->busy_count <= MIN(transfer->connections, RESERVE) ||
+        !clock_has_come(pace->paused_until_ms, wake_ms))
+        return false;
+    if (download->unfinished)
+        return find_due(download, wake_ms) != NULL;
+    return download->assigned < download->size &&
+           downloader->spare_count > MIN(transfer->blocks_held, RESERVE);
+}
+
+/* Each object has one block at least. The rest go by the bytes left, so that all end together. */
+static double urgency(const Download *download)
+{
+    double left = (double)(download->size - download->assigned);
+    return download->blocks_held == 0 ? left * 1e12 : left / download->blocks_held;
+}
+
+static bool comes_before(const Download *a, const Download *b)
+{
+    if (a->transfer != b->transfer)
+        return a->transfer->blocks_held < b->transfer->blocks_held;
+    if (!a->unfinished != !b->unfinished)
+        return a->unfinished != NULL;
+    return urgency(a) > urgency(b);
+}
+
+static Download *choose_download(const Downloader *downloader, int64_t *wake_ms)
+{
+    Download *best = NULL;
+    if (downloader->yielding && downloader->busy_count >= YIELDING_CONNECTION_COUNT)
+        return NULL;
+    for (Download *each = downloader->downloads; each; each = each->next) {
+        if (can_go_on(downloader, each, wake_ms) && (!best || comes_before(each, best)))
+            best = each;
+    }
+    return best;
+}
+
+static void count_connection(Download *download, Pace *pace, int change)
+{
+    download->connections += change;
+    download->transfer->connections += change;
+    download->transfer->downloader->busy_count += change;
+    pace->busy += change;
+}
+
+static void work_on(Download *download, CURL *handle)
+{
+    int64_t ignored = NO_DEADLINE;
+    Pace *pace = download->pace;
+    Block **due = find_due(download, &ignored);
+    Range *range = due ? (Range *)take_first(due) : download_assign_range(download);
+    count_connection(download, pace, 1);
+    downloader_rouse(download->transfer->downloader);
+    download_fetch_range(download, range, handle);
+    count_connection(download, pace, -1);
+    close_if_ended(download);
+}
+
+static void forget_hosts(Downloader *downloader)
+{
+    while (downloader->hosts) {
+        AUTO_FREE HostPace *host = downloader->hosts;
+        downloader->hosts = host->next;
+        free(host->name);
+    }
+}
+
+static void *run_worker(void *context)
+{
+    Worker *worker = context;
+    Downloader *downloader = worker->downloader;
+    CURL *handle = http_new_handle();
+    /* It has that of whichever thread wanted one more connection. */
+    (void)setpriority(PRIO_PROCESS, 0, downloader->niceness);
+
+    pthread_mutex_lock(&downloader->lock);
+    int64_t idle_until_ms = clock_now_ms() + IDLE_MS;
+    while (!downloader->closing) {
+        int64_t wake_ms = NO_DEADLINE;
+        Download *download = choose_download(downloader, &wake_ms);
+        if (download) {
+            work_on(download, handle);
+            idle_until_ms = clock_now_ms() + IDLE_MS;
+        } else if (wake_ms == NO_DEADLINE && clock_has_come(idle_until_ms, &wake_ms)) {
+            break;
+        } else {
+            thread_wait(&downloader->has_work, &downloader->lock, wake_ms);
+        }
+    }
+    worker->is_running = false;
+    if (--downloader->worker_count == 0 && !downloader->downloads) {
+        forget_hosts(downloader);
+        (void)madvise(downloader->memory, MEMORY_SIZE, MADV_DONTNEED);
+    }
+    pthread_mutex_unlock(&downloader->lock);
+    curl_easy_cleanup(handle);
+    return NULL;
+}
+
+void downloader_rouse(Downloader *downloader)
+{
+    int64_t wake_ms = NO_DEADLINE;
+    if (!choose_download(downloader, &wake_ms) && wake_ms == NO_DEADLINE)
+        return;
+    pthread_cond_signal(&downloader->has_work);
+    if (downloader->worker_count > downloader->busy_count ||
+        downloader->worker_count == CONNECTION_COUNT)
+        return;
+
+    Worker *worker = downloader->workers;
+    while (worker->is_running)
+        worker++;
+    if (worker->needs_joining)
+        pthread_join(worker->thread, NULL);
+    *worker = (Worker){downloader, .is_running = true, .needs_joining = true};
+    worker->thread = thread_start("download", run_worker, worker);
+    downloader->worker_count++;
+}
+
+Downloader *downloader_new(void)
+{
+    Downloader *downloader = xcalloc(1, sizeof(Downloader));
+    downloader->niceness = getpriority(PRIO_PROCESS, 0);
+    /* A page counts only once it has been used. */
+    downloader->memory = aligned_alloc(BLOCK_SIZE, MEMORY_SIZE);
+    if (!downloader->memory)
+        abort();
+    (void)madvise(downloader->memory, MEMORY_SIZE, MADV_HUGEPAGE);
+    for (size_t i = 0; i < BLOCK_COUNT; i++) {
+        Block *block = &downloader->ranges[i].block;
+        *block = (Block){downloader->memory + i * BLOCK_SIZE, .next = downloader->spare};
+        downloader->spare = block;
+    }
+    downloader->spare_count = BLOCK_COUNT;
+    return downloader;
+}
+
+void downloader_yield(Downloader *downloader, bool yield)
+{
+    HOLD(&downloader->lock);
+    downloader->yielding = yield;
+    downloader_rouse(downloader);
+}
+
+void downloader_free(Downloader *downloader)
+{
+    pthread_mutex_lock(&downloader->lock);
+    downloader->closing = true;
+    pthread_cond_broadcast(&downloader->has_work);
+    pthread_mutex_unlock(&downloader->lock);
+    for (size_t i = 0; i < CONNECTION_COUNT; i++) {
+        if (downloader->workers[i].needs_joining)
+            pthread_join(downloader->workers[i].thread, NULL);
+    }
+    forget_hosts(downloader);
+    free(downloader->memory);
+    free(downloader);
+}
+
+void transfer_stop(Transfer *transfer)
+{
+    Downloader *downloader = transfer->downloader;
+    HOLD(&downloader->lock);
+    transfer->stop = true;
+    for (Download *each = downloader->downloads; each; each = each->next)
+        close_if_ended(each);
+    pthread_cond_broadcast(&downloader->has_spare);
+    downloader_rouse(downloader);
+}
+
+Download *download_start(Transfer *transfer, const char *object, int64_t size, Channel *output)
+{
+    Downloader *downloader = transfer->downloader;
+    Download *download = xmalloc(sizeof(*download));
+    HOLD(&downloader->lock);
+    *download = (Download){transfer, xstrdup(object), size, output, .next = downloader->downloads};
+    download_turn_to(download, 0);
+    downloader->downloads = download;
+    close_if_ended(download);
+    downloader_rouse(downloader);
+    return download;
+}
+
+void download_release(Download *download, Block *block)
+{
+    Downloader *downloader = download->transfer->downloader;
+    HOLD(&downloader->lock);
+    download_give_back(download, block);
+    downloader_rouse(downloader);
+}
+
+int download_finish(Download *download, Error *err)
+{
+    Downloader *downloader = download->transfer->downloader;
+    HOLD(&downloader->lock);
+    Download **place = &downloader->downloads;
+    while (*place != download)
+        place = &(*place)->next;
+    *place = download->next;
+    /* A slow reader may have outlasted the workers. */
+    if (downloader->worker_count == 0 && !downloader->downloads)
+        (void)madvise(downloader->memory, MEMORY_SIZE, MADV_DONTNEED);
+
+    *err = download->error;
+    if (err->code == 0 && download->delivered < download->size)
+        (void)error_errno(err, -ECANCELED, "download");
+    free(download->object);
+    free(download->location);
+    free(download->etag);
+    free(download);
+    return err->code;
+}

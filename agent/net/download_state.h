@@ -1,0 +1,84 @@
+/* What the downloader's two files share. The downloader's lock covers all of it. */
+#pragma once
+
+#include "net/download.h"
+#include "net/pace.h"
+
+/* A block holds one range. Together they are most of a pull's memory. */
+#define BLOCK_SIZE ((size_t)4 << 20)
+#define BLOCK_COUNT 32
+#define CONNECTION_COUNT 28
+
+typedef struct Range {
+    Block block; /* first, so that a block leads to its range */
+    size_t filled;
+    Retry retry;
+    int64_t due_ms;
+    int times_lagged;
+} Range;
+
+typedef struct HostPace {
+    char *name;
+    Pace pace;
+    struct HostPace *next;
+} HostPace;
+
+struct Download {
+    Transfer *transfer;
+    char *object;
+    int64_t size;
+    Channel *output;
+    size_t place;
+    Pace *pace;     /* of that place's host */
+    char *location; /* where that host's redirect led, which saves a request for each range */
+    char *etag;
+    bool has_ranges;
+    bool was_resumed;
+    int64_t assigned;  /* bytes that have a block */
+    int64_t delivered; /* bytes that output has got */
+    Block *unfinished; /* blocks that wait for a connection, in order */
+    Block *early;      /* whole blocks that wait for one before them, in order */
+    int blocks_held;
+    int connections;
+    Error error;
+    Download *next;
+};
+
+typedef struct Worker {
+    Downloader *downloader;
+    pthread_t thread;
+    bool is_running;
+    bool needs_joining;
+} Worker;
+
+struct Downloader {
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    pthread_cond_t has_spare; /* for streams, which wait in the middle of a reply */
+    Download *downloads;
+    HostPace *hosts;
+    uint8_t *memory;
+    Range ranges[BLOCK_COUNT];
+    Block *spare;
+    int spare_count;
+    Worker workers[CONNECTION_COUNT];
+    int worker_count;
+    int busy_count;
+    int niceness;
+    bool yielding;
+    bool closing;
+};
+
+/* All of these are called with the lock held. */
+
+bool download_is_over(const Download *download);
+void download_turn_to(Download *download, size_t place);
+Range *download_assign_range(Download *download);
+void download_give_back(Download *download, Block *block);
+void download_deliver(Download *download, Block *block);
+void download_put_off(Download *download, Range *range);
+/* Wakes or starts a worker, if there is or will be work for one. */
+void downloader_rouse(Downloader *downloader);
+
+/* One request, during which the lock is let go. It delivers the range, puts it off, or fails. */
+void download_fetch_range(Download *download, Range *range, CURL *handle);
