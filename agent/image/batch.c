@@ -89,18 +89,25 @@ static int explain_timeout(const Job *job, const Error *last, Error *err)
 
 static void *run_job(void *context);
 
-static bool may_give_way(Job *job)
+static bool may_give_way(const Job *job)
 {
     HOLD(&job->batch->lock);
     return !job->item->is_required && job->progress.state == IMAGE_PRESENT &&
            job->progress.total_bytes > 0;
 }
 
+static bool any_may_give_way(const Batch *batch)
+{
+    size_t i = 0;
+    while (i < batch->count && !may_give_way(&batch->jobs[i]))
+        i++;
+    return i < batch->count;
+}
+
 /* Deletes the lesser images that this batch has pulled. Each is tried again afterwards, alone. */
-static bool make_room(const Job *required)
+static void make_room(const Job *required)
 {
     Batch *batch = required->batch;
-    bool has_made_room = false;
     for (Job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
         Error ignored = {0};
         if (!may_give_way(job) ||
@@ -111,13 +118,12 @@ static bool make_room(const Job *required)
         HOLD(&batch->lock);
         free(TAKE(job->item->id));
         job->progress = (ImageProgress){job->progress.name, .state = IMAGE_PULLING};
-        job->turn.is_alone = has_made_room = true;
+        job->turn.is_alone = true;
         job->start_ms = clock_now_ms();
         publish(job);
         batch->running++;
         job->thread = thread_start("pull", run_job, job);
     }
-    return has_made_room;
 }
 
 /* Images that fit can crowd each other out. So only a pull that ran alone is known not to fit. */
@@ -125,17 +131,23 @@ static int pull_in_turn(Job *job, int64_t deadline_ms, Error *err)
 {
     Batch *batch = job->batch;
     Pull *pull = &job->pull;
+    Turn *turn = &job->turn;
+    bool needs_room = false;
     int r;
     do {
-        turn_begin(&batch->turns, &job->turn, deadline_ms, pull->cancelled);
-        pull->has_more_room = job->turn.is_alone;
+        turn_begin(&batch->turns, turn, deadline_ms, pull->cancelled);
+        if (needs_room)
+            make_room(job);
+        pull->has_more_room = turn->is_alone;
         r = pull_once(&batch->unpacker, &batch->options->pull, pull, deadline_ms, err);
         bool is_misfit = r == -ENOSPC && !pull->is_known_misfit;
-        if (is_misfit && job->item->is_required && job->turn.is_alone && make_room(job))
-            r = pull_once(&batch->unpacker, &batch->options->pull, pull, deadline_ms, err);
-        job->turn.rank = job->item->is_required ? -1 : pull->meter.total_bytes;
-        turn_end(&batch->turns, &job->turn, is_misfit);
-    } while (job->turn.is_alone);
+        bool was_crowded =
+            is_misfit && !turn->is_alone && turn_has_had_company(&batch->turns, turn);
+        needs_room = is_misfit && !was_crowded && !needs_room && job->item->is_required &&
+                     any_may_give_way(batch);
+        turn_end(&batch->turns, turn, was_crowded || needs_room,
+                 job->item->is_required ? -1 : pull->meter.total_bytes);
+    } while (turn->is_alone);
     return r;
 }
 

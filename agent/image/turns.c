@@ -36,15 +36,21 @@ void turn_begin(Turns *turns, Turn *turn, int64_t deadline_ms, const atomic_bool
         join_queue(turns, turn);
     while (!may_begin(turns, turn) && clock_left_ms(deadline_ms) > 0 && !*cancelled)
         thread_wait(&turns->changed, &turns->lock, clock_within(CANCEL_LOOK_MS, deadline_ms));
-    turn->had_company = turns->running++ > 0;
+    turn->began_in_company = turns->running++ > 0;
     turn->number = ++turns->begun;
 }
 
-void turn_end(Turns *turns, Turn *turn, bool wants_solitude)
+bool turn_has_had_company(Turns *turns, const Turn *turn)
 {
     HOLD(&turns->lock);
-    turn->had_company |= turns->begun != turn->number;
-    turn->is_alone = wants_solitude && turn->had_company && !turn->is_alone;
+    return turn->began_in_company || turns->begun != turn->number;
+}
+
+void turn_end(Turns *turns, Turn *turn, bool again_alone, int64_t rank)
+{
+    HOLD(&turns->lock);
+    turn->is_alone = again_alone;
+    turn->rank = rank;
     if (turn->is_alone)
         join_queue(turns, turn);
     else

@@ -9,8 +9,8 @@
 
 typedef struct Turn {
     bool is_alone;
-    int64_t rank; /* of those that wait to be alone, the lowest goes first */
-    bool had_company;
+    int64_t rank;
+    bool began_in_company;
     unsigned number;
     struct Turn *next;
 } Turn;
@@ -26,5 +26,6 @@ typedef struct Turns {
 
 /* At the deadline, or when cancelled, it waits no longer. */
 void turn_begin(Turns *turns, Turn *turn, int64_t deadline_ms, const atomic_bool *cancelled);
-/* Sets had_company. With wants_solitude, a turn that had some keeps a place for its next. */
-void turn_end(Turns *turns, Turn *turn, bool wants_solitude);
+bool turn_has_had_company(Turns *turns, const Turn *turn);
+/* With again_alone it keeps a place for another turn. Of those, the lowest rank goes first. */
+void turn_end(Turns *turns, Turn *turn, bool again_alone, int64_t rank);

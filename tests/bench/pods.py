@@ -10,8 +10,9 @@ import image
 from boot import wait_running
 from common import GPUBOOT, hide_sha, interleave, print_table, sync_volume
 from harness import Lab, cache, gpu_node
+from harness.ami import CA_BUNDLE
 from pulling import cri
-from site_registry import SiteRegistry
+from site_registry import PORT, SiteRegistry
 
 CASES = ("unnamed", "unnamed-no-sha", "small", "crowd")
 PULLERS = {"gpuboot": cri.SERVICE, "containerd": cri.CONTAINERD}
@@ -26,6 +27,8 @@ def ready_node(lab, registry, puller, has_sha=True):
     try:
         node.add_layer(cache.debian_layer(["time", "pigz"]))
         node.add_mount(root, "/var/lib/containerd", writable=True)
+        # As many authorities as a real node has, since they take memory and time.
+        node.write(CA_BUNDLE, node.read(CA_BUNDLE) + Path(CA_BUNDLE).read_text())
         registry.introduce(node)
         if not has_sha:
             hide_sha(node)
@@ -74,6 +77,7 @@ def measure_crowd(lab, registry):
             pod.wait_running(timeout=600)
         running = time.monotonic()
         time.sleep(SETTLING_S)
+        print(node.output("p=$(systemctl show --value -p MainPID gpuboot-images); grep Rss /proc/$p/status; pmap -x $p | sort -k3 -n | tail -30"))#DEBUG
         return {"Peak, MB": service_memory_mb(node, "VmHWM"), "Idle, MB": service_memory_mb(node, "VmRSS"),
                 "Running, s": running - start}
 
@@ -100,6 +104,6 @@ def add_options(parser):
 
 def main(options):
     with Lab(GPUBOOT) as lab:
-        registry = SiteRegistry(lab)
+        plain, secure = SiteRegistry(lab), SiteRegistry(lab, tls=True, port=PORT + 1)
         for case in options.case or CASES:
-            run_case(lab, registry, case, options.rounds)
+            run_case(lab, plain if case.startswith("unnamed") else secure, case, options.rounds)

@@ -88,6 +88,19 @@ def test_what_would_go_wrong_silently_gets_a_warning(check, user_data, words):
     assert report["valid"] and words in said(report, "warning")
 
 
+@pytest.mark.parametrize("rival, words", [
+    ({"featureGates": {"FastImagePull": True}}, "SOCI"),
+    ({"kubelet": {"flags": ["--image-service-endpoint unix:///a"]}}, "--image-service-endpoint"),
+    ({"kubelet": {"config": {"imageServiceEndpoint": "unix:///a"}}}, "imageServiceEndpoint"),
+    ({"containerd": {"config": '[plugins."io.containerd.cri.v1.images"]\nsnapshotter = "soci"'}}, "SOCI"),
+    ({"containerd": {"config": '[plugins."io.containerd.grpc.v1.cri".containerd]\nsnapshotter = "soci"'}}, "SOCI"),
+    ({"containerd": {"config": '[plugins."io.containerd.cri.v1.images"]\ndiscard_unpacked_layers = false'}},
+     "discard_unpacked_layers")])
+def test_pod_pulls_are_refused_beside_another_image_service(check, rival, words):
+    assert words in said(check(mime(node_config(**rival), gpu_node(podPulls="gpuboot"))), "error")
+    assert check(mime(node_config(**rival), gpu_node(podPulls="containerd")))["valid"]
+
+
 def test_a_flag_is_judged_by_the_kubelets_version(check):
     user_data = node_config(kubelet={"flags": ["--pod-infra-container-image", "a/b"]})
     assert spec_of(check(user_data, "--kubelet-version", "1.34"))["kubelet"]["flags"] == [

@@ -98,6 +98,8 @@ CASES = {
     "cluster.certificateAuthority": Applied("settings", with_comment,
                                             prints("cat /etc/kubernetes/pki/ca.crt", "renewed")),
     "cluster.cidr": Applied("settings", "10.77.0.0/16", kubelet_has("clusterDNS", ["10.77.0.10"])),
+    "podPulls": Applied("settings", "gpuboot",
+                        kubelet_has("imageServiceEndpoint", "unix:///run/gpuboot-images/images.sock")),
     "waitForScripts": Refused("never", False),
     "kubelet.maxPods": Applied("settings", 17, kubelet_has("maxPods", 17)),
     "kubelet.podPidsLimit": Applied("settings", 999, kubelet_has("podPidsLimit", 999)),

@@ -1,29 +1,20 @@
 """The puller in a boot, beside the real kubelet."""
-import gzip
 import threading
 from contextlib import contextmanager
+
+import pytest
 
 from harness import gpu_node, wait_until
 from harness.containerd_relay import ContainerdRelay
 from harness.faults import Fault
-from harness.images import busybox_layer
-from pulling.layers import MIB, Image, Layer, entry, noise_layer, tar
-from pulling.runtime import FALLBACK, SNAPSHOTTER
+from harness.images import digest
+from pulling.layers import MIB, Image, Layer, entry, noise_layer, runnable, tar
+from pulling.runtime import FALLBACK, SMALL_VOLUME, SNAPSHOTTER
 
 PROGRESS = "/run/gpuboot/images.json"
 CNI_CONFIG = "/etc/cni/net.d/10-lab.conflist"
 # The only call with an empty message, whose frame is five bytes long.
 LIST_LEASES = "containerd:\0\0\5*"
-SMALL_VOLUME = """[Service]
-ExecStartPre=cp -a /var/lib/containerd /run/store
-ExecStartPre=mount -t tmpfs -o size=100m small /var/lib/containerd
-ExecStartPre=cp -aT /run/store /var/lib/containerd
-"""
-
-
-def runnable(*layers):
-    base = Layer(gzip.decompress(busybox_layer()[1]))
-    return Image(base, *layers)
 
 
 def is_pinned(node, name):
@@ -39,8 +30,8 @@ def run_pod(node, image):
 def waiting_for_its_cni(lab, node):
     """Inside, the kubelet pulls an image, the node has no network, and gpuboot has slowed down."""
     cni = f"registry.example/cni/{node.name}:1"
-    lab.registry.add(cni)
-    gate = lab.registry.stall(cni)
+    image = lab.registry.add(cni)
+    gate = lab.registry.stall(cni, but_for=digest(image.blobs[0]))
     node.pod(image=cni, hostNetwork=True)
     # Making the pod's sandbox looks like a short pull, so the network goes only after that.
     gate.wait_reached()
@@ -90,17 +81,18 @@ def test_the_condition_shows_progress_and_the_kubelet_may_pull_meanwhile(new_nod
     assert not list(node.path(SNAPSHOTTER).glob("gpuboot*"))
 
 
-def test_it_leaves_room_for_another_pull_until_the_node_is_ready(lab, new_node, origin):
+@pytest.mark.parametrize("pod_pulls", ["containerd", "gpuboot"])
+def test_it_leaves_room_for_another_pull_until_the_node_is_ready(lab, new_node, origin, pod_pulls):
     layer = noise_layer(30 * MIB, "plain")
     started, released = threading.Event(), threading.Event()
-    asked = []
+    asked = set()
 
     def pace(name, first):
         if name == layer.digest:
-            asked.append(first)
+            asked.add(first)
             (released if first else started).wait(60)
     origin.before_blob = pace
-    node = new_node(gpu_node(images=[origin.add(Image(layer))])).boot()
+    node = new_node(gpu_node(podPulls=pod_pulls, images=[origin.add(Image(layer))])).boot()
 
     with waiting_for_its_cni(lab, node):
         started.set()

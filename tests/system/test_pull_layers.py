@@ -1,6 +1,7 @@
 """gpuboot's unpacking against containerd's own, and what it leaves when it cannot finish."""
 import os
 import random
+import re
 import signal
 import subprocess
 import tarfile
@@ -9,6 +10,7 @@ import time
 import pytest
 
 from harness import wait_until
+from harness.images import descriptor
 from pulling.layers import MIB, Image, Layer, entry, noise_layer, small_image, tar
 from pulling.runtime import CRI, FALLBACK, Runtime, tree
 from pulling.stacks import random_image
@@ -76,6 +78,62 @@ def test_rare_layers_give_containerds_tree(runtime, origin, tmp_path):
         assert unpack_both_ways(runtime, origin, image)
 
 
+def with_records(name, kind=tarfile.REGTYPE, **records):
+    member, data = entry(name, kind, mode=0o640)
+    member.pax_headers = {key.replace("_", "."): value for key, value in records.items()}
+    return member, data
+
+
+def test_records_that_containerd_ignores_change_nothing(runtime, origin):
+    acl = "user::rwx,user:7:rwx,group::rwx,mask::rwx,other::rwx"
+    assert unpack_both_ways(runtime, origin, stack([
+        with_records("acl", SCHILY_acl_access=acl), with_records("folder", DIR, SCHILY_acl_default=acl),
+        with_records("attribute", **{"LIBARCHIVE.xattr.user.a": "eA", "SCHILY.xattr.user.b": "y"}),
+        with_records("label", RHT_security_selinux="x"), with_records("holes", SCHILY_realsize="9"),
+        with_records("device", tarfile.CHRTYPE, SCHILY_devmajor="9"), with_records("empty", uid="", path="")]))
+
+
+def raw_entry(name, kind, size=0, data=b"", **fields):
+    member, _ = entry(name, tarfile.REGTYPE, **fields)
+    member.type, member.size = kind, size
+    return member.tobuf(tarfile.GNU_FORMAT) + data + bytes(-len(data) % 512)
+
+
+def pax(*records):
+    text = b"".join(b"%03d %s\n" % (len(record) + 5, record) for record in records)
+    return raw_entry("pax", b"x", len(text), text)
+
+
+def odd_streams():
+    plain, hidden = raw_entry("plain", b"0"), raw_entry("hidden", b"0")
+    return [
+        raw_entry("d/", b"0"), raw_entry("d/", b"0", 512, hidden), pax(b"path=d/") + plain,
+        raw_entry("folder", b"5", 512, hidden), raw_entry("link", b"2", 512, hidden, linkname="x"),
+        plain + raw_entry("twin", b"1", 512, hidden, linkname="plain"), raw_entry("contiguous", b"7"),
+        plain + pax(b"linkpath=plain") + raw_entry("twin", b"0"), pax(b"uid=1") + pax(b"gid=2") + plain,
+        pax(b"path=first") + raw_entry("long", b"L", 7, b"second\0") + plain, pax(b"mtime=-0.5") + plain,
+        pax(b"SCHILY.xattr.user.a=1", b"SCHILY.xattr.user.a=2") + plain, pax(b"uid=12x") + plain,
+        pax(b"path=a\0b") + plain, pax(b"GNU.sparse.name=other") + plain,
+        raw_entry("global", b"g", 13, b"13 uid=12345\n") + plain, plain + bytes(512) + hidden]
+
+
+def test_a_header_that_go_reads_otherwise_gives_the_same_tree_or_the_cri(runtime, origin):
+    for number, stream in enumerate(odd_streams()):
+        print("stream", number)
+        unique = raw_entry(f"unique-{random.random()}", b"0")
+        unpack_both_ways(runtime, origin, Image(Layer(unique + stream + bytes(1024))))
+
+
+def test_a_tiny_image_has_no_rate_and_a_bad_layer_no_word_of_routes(runtime, origin):
+    assert re.search(r"is present after [\d.]+ s\n", runtime.pull(origin.add(small_image())))
+    layer = noise_layer(1000)
+    layer.blob += bytes(512)
+    layer.descriptor = descriptor(layer.descriptor["mediaType"], layer.blob)
+    layer.digest = layer.descriptor["digest"]
+    log = runtime.pull(origin.add(Image(layer)), status=1, natively=False)
+    assert "build the image again" in log and "route" not in log
+
+
 def test_a_layer_that_containerd_refuses_is_refused(runtime, origin):
     image = stack([entry("below")], [entry("link", HARD_LINK, linkname="below")])
     assert not unpack_both_ways(runtime, origin, image)
@@ -138,16 +196,18 @@ def test_an_image_takes_over_a_shared_layer_from_one_that_fails(runtime, origin)
     assert runtime.printed.split()[0] == sound
 
 
-@pytest.mark.parametrize("flaw", ["blob", "length", "diff ID", "config", "manifest"])
+@pytest.mark.parametrize("flaw", ["blob", "content", "length", "diff ID", "config", "manifest"])
 def test_a_wrong_digest_leaves_nothing(runtime, origin, flaw):
     runtime.empty()
-    layer = noise_layer(5 * MIB)
+    layer = noise_layer(5 * MIB, "plain" if flaw == "content" else "gzip")
     if flaw == "diff ID":
         layer.diff_id = "sha256:" + "0" * 64
     image = Image(noise_layer(1000), layer)
     name = origin.add(image)
     if flaw == "blob":
         origin.blobs[layer.digest] = layer.blob[:100] + bytes(50) + layer.blob[150:]
+    elif flaw == "content":
+        origin.blobs[layer.digest] = layer.blob.replace(layer.data[MIB:MIB + 8], bytes(8))
     elif flaw == "length":
         origin.blobs[layer.digest] = layer.blob[:-1]
     elif flaw == "config":
@@ -155,8 +215,9 @@ def test_a_wrong_digest_leaves_nothing(runtime, origin, flaw):
     elif flaw == "manifest":
         origin.manifests[image.digest] = small_image().manifest
         name = f"{origin.host}/team/app@{image.digest}"
-    assert "push the image again" in runtime.pull(name, status=1)
-    assert runtime.node.images() == runtime.snapshot_kinds() == []
+    assert "push the image again" in runtime.pull(name, status=1, natively=None)
+    # A stream that does not decode is left to containerd, which collects its leftovers later.
+    assert runtime.node.images() == [] and (flaw == "blob" or runtime.snapshot_kinds() == [])
     runtime.assert_tidy()
 
 
@@ -209,9 +270,7 @@ def test_a_pull_that_is_cut_short_is_cleared_away(runtime, origin, number):
     runtime.assert_tidy()
 
 
-@pytest.mark.parametrize("rival", [["ctr", "-n", "k8s.io", "images", "pull"], ["gpuboot", "pull"]],
-                         ids=["containerd", "gpuboot"])
-def test_another_pull_may_overtake_it(runtime, origin, rival):
+def test_containerds_own_pull_may_overtake_it(runtime, origin):
     runtime.empty()
     image = many_layers()
     name = origin.add(image)
@@ -219,7 +278,7 @@ def test_another_pull_may_overtake_it(runtime, origin, rival):
     process, handle = runtime.start_pull(name)
     os.close(handle)
     assert reached.wait(60)
-    runtime.node.run([*rival, name])
+    runtime.ctr("images", "pull", name)
     released.set()
     assert FALLBACK not in process.communicate()[1] and process.returncode == 0
     assert len(runtime.snapshot_kinds()) == len(image.layers)

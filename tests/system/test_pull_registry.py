@@ -127,11 +127,24 @@ def test_a_credential_provider_is_asked(runtime, origin):
     pull_noise(runtime, origin, 1000)
 
 
-def test_ecr_takes_the_nodes_role(runtime, lab):
-    name = "111122223333.dkr.ecr.us-west-2.amazonaws.com/model:7"
-    lab.registry.add(name)
-    assert lab.aws.ecr_password not in runtime.pull(name)
+def test_ten_images_from_ecr_take_one_login_by_the_nodes_role(runtime, lab):
+    names = [f"111122223333.dkr.ecr.us-west-2.amazonaws.com/model-{number}:7" for number in range(10)]
+    for name in names:
+        lab.registry.add(name)
+    assert lab.aws.ecr_password not in runtime.pull(*names)
     assert lab.aws.actions_of(runtime.node).count("GetAuthorizationToken") == 1
+
+
+@pytest.mark.parametrize("scope, duration, runs", [("Registry", "6h", 1), ("Image", "6h", 3), ("Global", "0s", 3)])
+def test_a_providers_answer_is_shared_as_far_as_it_allows(runtime, origin, scope, duration, runs):
+    origin.login = LOGIN
+    runtime.node.write(f"{PROVIDERS}/config.json", json.dumps({"providers": [{
+        "name": "vault", "apiVersion": "credentialprovider.kubelet.k8s.io/v1", "matchImages": ["*.example"]}]}))
+    answer = json.dumps({"cacheKeyType": scope, "cacheDuration": duration,
+                         "auth": {origin.host: {"username": "user", "password": "secret-password"}}})
+    runtime.node.write(f"{PROVIDERS}/vault", f"#!/bin/sh\necho >>{PROVIDERS}/runs; echo '{answer}'", 0o755)
+    runtime.pull(*(origin.add(small_image()) for _ in range(3)))
+    assert len(runtime.node.read(f"{PROVIDERS}/runs")) == runs
 
 
 def test_a_redirect_is_reused_and_gets_no_login(runtime, origin):

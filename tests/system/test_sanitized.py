@@ -56,7 +56,8 @@ def reports(node):
 def test_a_nodes_life_is_clean_under_asan_and_ubsan(lab, new_node):
     lab.registry.add(IMAGE)
     lab.registry.add(LATER_IMAGE)
-    node = new_node(gpu_node(gpu=SLICED, images=[IMAGE, {"name": LATER_IMAGE, "policy": "background"}]),
+    node = new_node(gpu_node(gpu=SLICED, podPulls="gpuboot",
+                             images=[IMAGE, {"name": LATER_IMAGE, "policy": "background"}]),
                     instance_type="g4dn.12xlarge", gpus=READY_DRIVER)
     node.copy(os.environ["GPUBOOT_SANITIZED"], "/usr/bin/gpuboot")
     node.write("/etc/systemd/system.conf.d/sanitizers.conf", f"[Manager]\nDefaultEnvironment={OPTIONS}\n")
@@ -95,9 +96,11 @@ def test_a_boot_is_clean_under_thread_sanitizer(lab, new_node, repository, tmp_p
               "-DCMAKE_C_COMPILER=clang", "-DCMAKE_C_FLAGS=-fsanitize=thread")
     cache.run("cmake", "--build", tmp_path, "--parallel", os.cpu_count())
     lab.registry.add(IMAGE)
-    node = new_node(gpu_node(gpu=SLICED, images=[IMAGE]), instance_type="g4dn.12xlarge", gpus={})
+    node = new_node(gpu_node(gpu=SLICED, podPulls="gpuboot", images=[IMAGE]),
+                    instance_type="g4dn.12xlarge", gpus={})
     node.copy(tmp_path / "gpuboot", "/usr/bin/gpuboot")
-    node.write("/etc/environment", "TSAN_OPTIONS=log_path=/run/race\n")
+    node.write("/etc/systemd/system.conf.d/sanitizers.conf",
+               "[Manager]\nDefaultEnvironment=TSAN_OPTIONS=log_path=/run/race\n")
     node.boot().wait_step("ready")
     node.pod(gpus=1).wait_running()
     node.gpus.send_xid(3, 79)

@@ -9,13 +9,14 @@ PODS = "/api/v1/namespaces/default/pods"
 
 class Pod:
     def __init__(self, node, name=None, gpus=0, image=BUSYBOX, command=None, env=None,
-                 resource="nvidia.com/gpu", security=None, host_paths=(), **spec):
+                 resource="nvidia.com/gpu", security=None, host_paths=(), pull_policy="IfNotPresent",
+                 **spec):
         self.lab = node.lab
         self.node = node
         self.name = name or f"pod-{secrets.token_hex(4)}"
         self.path = f"{PODS}/{self.name}"
         container = {
-            "name": "main", "image": image, "imagePullPolicy": "IfNotPresent", "command": command,
+            "name": "main", "image": image, "imagePullPolicy": pull_policy, "command": command,
             "env": [{"name": key, "value": value} for key, value in (env or {}).items()],
             "securityContext": security,
             "volumeMounts": [{"name": f"v{number}", "mountPath": path}

@@ -27,7 +27,8 @@ def split_reference(reference):
 class Gate:
     """Holds back a repository's blobs until it is released."""
 
-    def __init__(self):
+    def __init__(self, but_for):
+        self.but_for = but_for
         self.reached = threading.Event()
         self.released = threading.Event()
 
@@ -73,9 +74,9 @@ class Registry:
             raise RuntimeError(f"the registry answered {method} {path} with {text}")
         return response
 
-    def add(self, reference, files=None, env=()):
+    def add(self, reference, files=None, env=(), user=None, same_as=None):
         """Pushes a stand-in under a full reference, and gives that Image."""
-        image = Image(reference, files, env)
+        image = Image(same_as or reference, files, env, user)
         repository, tag = split_reference(reference)
         for blob in image.blobs:
             upload = self.call("POST", f"/v2/{repository}/blobs/uploads/").headers["Location"]
@@ -84,8 +85,8 @@ class Registry:
                   {"Content-Type": MANIFEST_TYPE})
         return image
 
-    def stall(self, reference):
-        gate = self.gates[split_reference(reference)[0]] = Gate()
+    def stall(self, reference, but_for=None):
+        gate = self.gates[split_reference(reference)[0]] = Gate(but_for)
         return gate
 
     def require_login(self, hosts, user, password):
@@ -104,7 +105,7 @@ class Registry:
         if path:
             path = f"{request.host.removeprefix('registry-1.')}/{path}"
         gate = self.gates.get(path.partition("/blobs/")[0])
-        if gate:
+        if gate and path.rpartition("/")[2] != gate.but_for:
             gate.reached.set()
             gate.released.wait()
         self.forward(request, f"/v2/{path}")

@@ -78,8 +78,8 @@ class Request(BaseHTTPRequestHandler):
 class Server(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, port, answer, authority=None):
-        super().__init__((LAB_ADDRESS, port), Request)
+    def __init__(self, port, answer, authority=None, address=LAB_ADDRESS):
+        super().__init__((address, port), Request)
         self.answer = answer
         if authority:
             def choose_certificate(connection, host, _):

@@ -1,5 +1,6 @@
 """Layers and images, entry by entry."""
 import ctypes
+import functools
 import gzip
 import io
 import json
@@ -7,7 +8,7 @@ import random
 import tarfile
 
 from harness import cache
-from harness.images import MANIFEST_TYPE, descriptor, digest
+from harness.images import MANIFEST_TYPE, busybox_layer, descriptor, digest
 
 LAYER_TYPE = "application/vnd.oci.image.layer.v1.tar"
 INDEX_TYPE = "application/vnd.oci.image.index.v1+json"
@@ -84,6 +85,15 @@ class Image:
 
 def small_image(**options):
     return Image(noise_layer(1000), **options)
+
+
+@functools.cache
+def base_layer():
+    return Layer(gzip.decompress(busybox_layer()[1]))
+
+
+def runnable(*layers):
+    return Image(base_layer(), *layers)
 
 
 def index_of(*images):

@@ -1,6 +1,5 @@
 """A registry in memory, with the habits and the faults of real ones."""
 import base64
-import itertools
 import json
 import re
 import secrets
@@ -9,7 +8,7 @@ from collections import namedtuple
 
 from harness.images import digest
 
-Seen = namedtuple("Seen", "host path query headers")
+Seen = namedtuple("Seen", "host path query headers method")
 
 
 def basic(login):
@@ -31,6 +30,9 @@ class Origin:
         self.has_ranges = True
         # Called with the blob's digest and first byte. May give how many bytes to send at most.
         self.before_blob = lambda name, first: None
+        self.write_blob = lambda request, first, part: request.wfile.write(part)
+        self.held = set()
+        self.reached, self.released = threading.Event(), threading.Event()
         lab.web.route(self.host, self.answer)
         lab.web.route(f"auth.{self.host}", self.give_token)
         lab.web.route(f"storage.{self.host}", self.answer_for_storage)
@@ -44,7 +46,7 @@ class Origin:
         return f"{self.host}/team/app:{tag}"
 
     def note(self, request):
-        self.seen.append(Seen(request.host, request.path, request.query, request.headers))
+        self.seen.append(Seen(request.host, request.path, request.query, request.headers, request.method))
 
     def give_token(self, request):
         self.note(request)
@@ -93,23 +95,25 @@ class Origin:
         wanted = self.has_ranges and re.fullmatch(r"bytes=(\d+)-(\d*)", request.headers["Range"] or "")
         first = int(wanted[1]) if wanted else 0
         part = blob[first:int(wanted[2] or len(blob)) + 1] if wanted else blob
+        if (name, first) in self.held and request.headers["User-Agent"].startswith("gpuboot"):
+            self.reached.set()
+            self.released.wait(60)
         limit = self.before_blob(name, first)
         headers = {"Content-Range": f"bytes {first}-{first + len(part) - 1}/{len(blob)}"}
         if request.begin_reply(206 if wanted else 200, len(part), headers if wanted else {}):
             request.close_connection = limit is not None
             self.sent.setdefault(name, []).append(len(part[:limit]))
-            request.wfile.write(part[:limit])
+            self.write_blob(request, first, part[:limit])
 
     def bytes_sent(self, layer):
         return sum(self.sent.get(layer.digest, []))
 
-    def hold_back(self, layer, first=0):
-        """Stalls one request for a layer, and gives the events for its coming and its going."""
-        reached, released, count = threading.Event(), threading.Event(), itertools.count()
+    def firsts(self, layer):
+        """The first byte of each range that has been asked for."""
+        return [int(re.search(r"\d+", seen.headers["Range"] or "0")[0])
+                for seen in self.seen if seen.path.endswith(layer.digest)]
 
-        def stall(*request):
-            if request == (layer.digest, first) and next(count) == 0:
-                reached.set()
-                released.wait(60)
-        self.before_blob = stall
-        return reached, released
+    def hold_back(self, *layers, first=0):
+        """Stalls gpuboot's requests for a range, and gives the events for their coming and their going."""
+        self.held = {(layer.digest, first) for layer in layers}
+        return self.reached, self.released

@@ -10,6 +10,12 @@ from harness import wait_until
 SNAPSHOTTER = "/var/lib/containerd/io.containerd.snapshotter.v1.overlayfs"
 CRI = 'plugins."io.containerd.grpc.v1.cri"'
 FALLBACK = "goes through the CRI"
+# A drop-in for containerd's unit.
+SMALL_VOLUME = """[Service]
+ExecStartPre=cp -a /var/lib/containerd /run/store
+ExecStartPre=mount -t tmpfs -o size=100m small /var/lib/containerd
+ExecStartPre=cp -aT /run/store /var/lib/containerd
+"""
 
 
 class Runtime:
