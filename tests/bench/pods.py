@@ -77,7 +77,6 @@ def measure_crowd(lab, registry):
             pod.wait_running(timeout=600)
         running = time.monotonic()
         time.sleep(SETTLING_S)
-        print(node.output("p=$(systemctl show --value -p MainPID gpuboot-images); grep Rss /proc/$p/status; pmap -x $p | sort -k3 -n | tail -30"))#DEBUG
         return {"Peak, MB": service_memory_mb(node, "VmHWM"), "Idle, MB": service_memory_mb(node, "VmRSS"),
                 "Running, s": running - start}
 
@@ -91,7 +90,11 @@ def run_case(lab, registry, case, rounds):
             results = interleave({
                 puller: functools.partial(time_small_pull, node, root, registry.reference("small"), socket)
                 for puller, socket in PULLERS.items()}, SMALL_PULLS)
-        print_table("A pull of 2 MB", results, "Synced, ms")
+            print_table("A pull of 2 MB", results, "Synced, ms")
+            time.sleep(SETTLING_S)
+            # Nothing has pushed its libraries' pages out of memory, as the crowd's writes may.
+            print(f"\nIdle, the service has {service_memory_mb(node, 'VmRSS'):.1f} MB resident, "
+                  f"{service_memory_mb(node, 'RssAnon'):.1f} MB of them its own.")
     else:
         results = interleave({puller: functools.partial(time_pod, lab, registry, puller, case == "unnamed")
                               for puller in PULLERS}, rounds)

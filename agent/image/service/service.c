@@ -1,11 +1,10 @@
 #include "image/service/service.h"
 
-#include <malloc.h>
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
-#include "base/log.h"
+#include "base/footprint.h"
 #include "base/thread.h"
 #include "image/service/pod_pull.h"
 #include "net/authorities.h"
@@ -13,11 +12,13 @@
 #include "types/paths.h"
 
 #define TEND_SECONDS 2
-#define LARGE_ALLOCATION (128 << 10)
+/* Longer than the downloader keeps its connections and its memory. */
+#define SETTLING_MS (8 * SECOND_MS)
 
 typedef struct Service {
     PodPuller puller;
     ContainerdSettings containerd;
+    _Atomic int64_t worked_ms; /* when a pull last ended */
     atomic_bool stopping;
 } Service;
 
@@ -35,7 +36,10 @@ static void answer(void *context, GrpcTask *task)
 {
     Service *service = context;
     bool is_pull = text_equal(task->method, "/runtime.v1.ImageService/PullImage");
-    if (!(is_pull && pod_pull_answer(&service->puller, task)) && !task->cancelled)
+    bool is_answered = is_pull && pod_pull_answer(&service->puller, task);
+    if (is_pull)
+        service->worked_ms = clock_now_ms();
+    if (!is_answered && !task->cancelled)
         forward(service, task);
 }
 
@@ -51,13 +55,6 @@ static void *warm_up(void *context)
     return NULL;
 }
 
-/* Left alone, the C library would keep the memory of a pull that has ended. */
-static void keep_memory_returnable(void)
-{
-    mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
-    mallopt(M_ARENA_MAX, 1);
-}
-
 int image_service_run(Error *err)
 {
     if (sd_listen_fds(true) != 1) {
@@ -68,9 +65,9 @@ int image_service_run(Error *err)
     sigemptyset(&stop);
     sigaddset(&stop, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
-    keep_memory_returnable();
+    footprint_prepare();
 
-    Service service = {0};
+    Service service = {.worked_ms = clock_now_ms()};
     GrpcServer *server = NULL;
     containerd_settings_read(&service.containerd);
     pod_puller_open(&service.puller, service.containerd.socket_path);
@@ -81,7 +78,8 @@ int image_service_run(Error *err)
         pthread_t warming = thread_start("warm-up", warm_up, &service);
         while (sigtimedwait(&stop, NULL, &(struct timespec){.tv_sec = TEND_SECONDS}) < 0) {
             (void)sd_notify(false, "WATCHDOG=1");
-            malloc_trim(0);
+            if (clock_now_ms() < service.worked_ms + SETTLING_MS)
+                footprint_shrink();
         }
         service.stopping = true;
         grpc_server_stop(&server);
