@@ -223,9 +223,7 @@ static int download_answer(const AwsCall *call, const char *url, AwsReply *ret, 
     Source source = {download_host, download_send, &download, call->deadline_ms,
                      .max_attempts = max_attempts()};
     aws_reply_clear(ret);
-    if (download_file(source, url, call->output, err) < 0)
-        return error_wrap(err, "%s:%s", call->service, call->action);
-    return 0;
+    return download_file(source, url, call->output, err);
 }
 
 static char *url_of(const AwsCall *call)
@@ -239,14 +237,14 @@ int aws_call(const AwsCall *call, AwsReply *ret, Error *err)
 {
     AUTO_FREE char *url = url_of(call);
     Retry retry = {call->deadline_ms, .first_pause_ms = 250, .max_attempts = max_attempts()};
-    if (call->output)
-        return download_answer(call, url, ret, err);
-
     for (;;) {
-        int r = attempt(call, url, ret, err);
+        int r = (call->output ? download_answer : attempt)(call, url, ret, err);
         if (r == 0)
             return 0;
         (void)error_wrap(err, "%s:%s", call->service, call->action);
+        /* A download has had its retries. */
+        if (call->output)
+            return r;
         retry.asked_pause_ms = http_retry_after_ms(http_header(&ret->http, "Retry-After"));
         int64_t pause_ms =
             r == -EAGAIN || http_error_is_transient(r) ? retry_next_pause_ms(&retry) : -1;

@@ -1,11 +1,13 @@
 /* Who gets the next block and the next connection. */
+#include "net/download.h"
+
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "net/download_state.h"
+#include "net/download_range.h"
 
 /* So many blocks and connections are kept from a transfer that has as many, for a newcomer. */
 #define RESERVE 4
@@ -13,91 +15,7 @@
 #define IDLE_MS (3 * SECOND_MS)
 #define MEMORY_SIZE (BLOCK_COUNT * BLOCK_SIZE)
 
-bool download_is_over(const Download *download)
-{
-    return download->error.code < 0 || download->transfer->stop;
-}
-
-void download_turn_to(Download *download, size_t place)
-{
-    const Source *source = &download->transfer->source;
-    const char *name = source->host(source->context, place);
-    HostPace **host = &download->transfer->downloader->hosts;
-    while (*host && !text_equal((*host)->name, name))
-        host = &(*host)->next;
-    if (!*host) {
-        *host = xmalloc(sizeof(HostPace));
-        **host = (HostPace){xstrdup(name), .pace = pace_new(CONNECTION_COUNT)};
-    }
-    download->place = place;
-    download->pace = &(*host)->pace;
-    free(TAKE(download->location));
-}
-
-static Block *take_first(Block **list)
-{
-    Block *block = *list;
-    *list = block->next;
-    return block;
-}
-
-static void insert_in_order(Block **list, Block *block)
-{
-    while (*list && (*list)->offset < block->offset)
-        list = &(*list)->next;
-    block->next = *list;
-    *list = block;
-}
-
-Range *download_assign_range(Download *download)
-{
-    Downloader *downloader = download->transfer->downloader;
-    Range *range = (Range *)take_first(&downloader->spare);
-    size_t size = MIN((size_t)(download->size - download->assigned), BLOCK_SIZE);
-    *range = (Range){.block = {range->block.data, size, .offset = download->assigned}};
-    download->assigned += (int64_t)size;
-    downloader->spare_count--;
-    download->blocks_held++;
-    download->transfer->blocks_held++;
-    return range;
-}
-
-void download_give_back(Download *download, Block *block)
-{
-    Downloader *downloader = download->transfer->downloader;
-    block->next = downloader->spare;
-    downloader->spare = block;
-    downloader->spare_count++;
-    download->blocks_held--;
-    download->transfer->blocks_held--;
-    pthread_cond_broadcast(&downloader->has_spare);
-}
-
-void download_deliver(Download *download, Block *block)
-{
-    insert_in_order(&download->early, block);
-    while (download->early && download->early->offset == download->delivered) {
-        download->delivered += (int64_t)download->early->size;
-        channel_put(download->output, take_first(&download->early));
-    }
-}
-
-void download_put_off(Download *download, Range *range)
-{
-    insert_in_order(&download->unfinished, &range->block);
-}
-
-static void close_if_ended(Download *download)
-{
-    if (!download->output || download->connections > 0 ||
-        (download->delivered < download->size && !download_is_over(download)))
-        return;
-    while (download->early)
-        download_give_back(download, take_first(&download->early));
-    while (download->unfinished)
-        download_give_back(download, take_first(&download->unfinished));
-    channel_close(TAKE(download->output));
-}
+static void rouse(Downloader *downloader);
 
 static Block **find_due(Download *download, int64_t *wake_ms)
 {
@@ -163,12 +81,12 @@ static void work_on(Download *download, CURL *handle)
     int64_t ignored = NO_DEADLINE;
     Pace *pace = download->pace;
     Block **due = find_due(download, &ignored);
-    Range *range = due ? (Range *)take_first(due) : download_assign_range(download);
+    Range *range = due ? (Range *)blocks_take_first(due) : download_assign_range(download);
     count_connection(download, pace, 1);
-    downloader_rouse(download->transfer->downloader);
-    download_fetch_range(download, range, handle);
+    rouse(download->transfer->downloader);
+    download_fetch_range(download, range, handle, rouse);
     count_connection(download, pace, -1);
-    close_if_ended(download);
+    download_close_if_ended(download);
 }
 
 static void forget_hosts(Downloader *downloader)
@@ -212,7 +130,8 @@ static void *run_worker(void *context)
     return NULL;
 }
 
-void downloader_rouse(Downloader *downloader)
+/* Wakes or starts a worker, if there is or will be work for one. */
+static void rouse(Downloader *downloader)
 {
     int64_t wake_ms = NO_DEADLINE;
     if (!choose_download(downloader, &wake_ms) && wake_ms == NO_DEADLINE)
@@ -254,7 +173,7 @@ void downloader_yield(Downloader *downloader, bool yield)
 {
     HOLD(&downloader->lock);
     downloader->yielding = yield;
-    downloader_rouse(downloader);
+    rouse(downloader);
 }
 
 void downloader_free(Downloader *downloader)
@@ -278,9 +197,9 @@ void transfer_stop(Transfer *transfer)
     HOLD(&downloader->lock);
     transfer->stop = true;
     for (Download *each = downloader->downloads; each; each = each->next)
-        close_if_ended(each);
+        download_close_if_ended(each);
     pthread_cond_broadcast(&downloader->has_spare);
-    downloader_rouse(downloader);
+    rouse(downloader);
 }
 
 Download *download_start(Transfer *transfer, const char *object, int64_t size, Channel *output)
@@ -291,8 +210,8 @@ Download *download_start(Transfer *transfer, const char *object, int64_t size, C
     *download = (Download){transfer, xstrdup(object), size, output, .next = downloader->downloads};
     download_turn_to(download, 0);
     downloader->downloads = download;
-    close_if_ended(download);
-    downloader_rouse(downloader);
+    download_close_if_ended(download);
+    rouse(downloader);
     return download;
 }
 
@@ -301,7 +220,7 @@ void download_release(Download *download, Block *block)
     Downloader *downloader = download->transfer->downloader;
     HOLD(&downloader->lock);
     download_give_back(download, block);
-    downloader_rouse(downloader);
+    rouse(downloader);
 }
 
 int download_finish(Download *download, Error *err)

@@ -50,7 +50,9 @@ int download_file(Source source, const char *object, const char *path, Error *er
         return r;
     /* An empty file has no range, and servers behind one name may each have their own ETag. */
     source.wants_stream = true;
-    return try_download(&source, object, path, err);
+    if (try_download(&source, object, path, err) < 0)
+        return error_default_fix(err, "check the server, and any proxy or cache in front of it");
+    return 0;
 }
 
 static const char *site_host(void *context, size_t place)

@@ -1,11 +1,11 @@
-/* One request for the rest of a range, and what follows from how it ends. */
+#include "net/download_range.h"
+
 #include <inttypes.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
-#include "net/download_state.h"
 
 /* How long a range may fail without gaining a byte, if there is no other host to ask. */
 #define OUTAGE_PATIENCE_MS (2 * MINUTE_MS)
@@ -22,6 +22,7 @@ typedef struct Fetch {
     size_t place;
     Pace *pace;
     unsigned generation;
+    void (*rouse)(Downloader *);
     int64_t position; /* of the reply's next byte in the object, or -1 before its first */
     int64_t gained;
     int64_t elapsed_ms;
@@ -79,7 +80,7 @@ static bool begin_reply(Fetch *fetch, const Reply *reply)
     fetch->pace->serving++;
     fetch->download->has_ranges = !fetch->is_stream;
     keep_location(fetch, reply->location);
-    downloader_rouse(fetch->downloader);
+    fetch->rouse(fetch->downloader);
     return true;
 }
 
@@ -212,11 +213,12 @@ static bool recover(const Fetch *fetch, const Reply *reply, const Error *err)
     return true;
 }
 
-void download_fetch_range(Download *download, Range *range, CURL *handle)
+void download_fetch_range(Download *download, Range *range, CURL *handle,
+                          void (*rouse)(Downloader *))
 {
     Fetch fetch = {
-        download->transfer->downloader, download,      range, download->place, download->pace,
-        download->pace->generation,     .position = -1};
+        download->transfer->downloader, download, range,         download->place, download->pace,
+        download->pace->generation,     rouse,    .position = -1};
     AUTO_REPLY Reply reply = {.location = xstrdup(download->location)};
     Error err = {0};
     int r = request_rest(&fetch, handle, &reply, &err);

@@ -1,8 +1,9 @@
-/* What the downloader's two files share. The downloader's lock covers all of it. */
+/* The downloader's books: who holds which block. Its lock covers all of them. */
 #pragma once
 
-#include "net/download.h"
+#include "net/channel.h"
 #include "net/pace.h"
+#include "net/transfer.h"
 
 /* A block holds one range. Together they are most of a pull's memory. */
 #define BLOCK_SIZE ((size_t)4 << 20)
@@ -77,8 +78,5 @@ Range *download_assign_range(Download *download);
 void download_give_back(Download *download, Block *block);
 void download_deliver(Download *download, Block *block);
 void download_put_off(Download *download, Range *range);
-/* Wakes or starts a worker, if there is or will be work for one. */
-void downloader_rouse(Downloader *downloader);
-
-/* One request, during which the lock is let go. It delivers the range, puts it off, or fails. */
-void download_fetch_range(Download *download, Range *range, CURL *handle);
+void download_close_if_ended(Download *download);
+Block *blocks_take_first(Block **list);

@@ -93,7 +93,8 @@ def test_what_would_go_wrong_silently_gets_a_warning(check, user_data, words):
     ({"kubelet": {"flags": ["--image-service-endpoint unix:///a"]}}, "--image-service-endpoint"),
     ({"kubelet": {"config": {"imageServiceEndpoint": "unix:///a"}}}, "imageServiceEndpoint"),
     ({"containerd": {"config": '[plugins."io.containerd.cri.v1.images"]\nsnapshotter = "soci"'}}, "SOCI"),
-    ({"containerd": {"config": '[plugins."io.containerd.grpc.v1.cri".containerd]\nsnapshotter = "soci"'}}, "SOCI"),
+    ({"containerd": {"config": '[plugins."io.containerd.grpc.v1.cri".containerd]\nsnapshotter = "soci"'}},
+     "SOCI"),
     ({"containerd": {"config": '[plugins."io.containerd.cri.v1.images"]\ndiscard_unpacked_layers = false'}},
      "discard_unpacked_layers")])
 def test_pod_pulls_are_refused_beside_another_image_service(check, rival, words):

@@ -48,7 +48,8 @@ def wait_waiting(pod, reason):
 def staging(node):
     leases = node.output("ctr -n k8s.io leases list --quiet").split()
     active = [line for line in node.output("ctr -n k8s.io snapshots list").splitlines() if "gpuboot" in line]
-    return [*node.path(SNAPSHOTTER).glob("gpuboot*"), *(each for each in leases if "gpuboot" in each), *active]
+    return [*node.path(SNAPSHOTTER).glob("gpuboot*"), *(each for each in leases if "gpuboot" in each),
+            *active]
 
 
 def test_a_pods_image_comes_through_the_puller_and_is_not_pinned(node, origin):
@@ -111,7 +112,8 @@ def test_every_other_answer_is_containerds(node, origin):
             ("ImageStatus", b"\xff"), ("PullImage", b""), ("PullImage", cri.pull_request("Bad name")),
             ("PullImage", cri.pull_request(f"{origin.host}/team/app:absent"))]:
         ours, theirs = (cri.call(node, socket, method, request) for socket in (cri.SERVICE, cri.CONTAINERD))
-        assert (ours.status, ours.message, sorted(ours.body)) == (theirs.status, theirs.message, sorted(theirs.body))
+        # Go writes a map's entries in any order.
+        assert ours[:2] == theirs[:2] and sorted(ours.body) == sorted(theirs.body)
     assert "unknown method Unknown" in cri.call(node, cri.SERVICE, "Unknown", b"").message
     assert cri.call(node, cri.SERVICE, "RemoveImage", cri.image_request(name)).status == 0
     assert name not in node.images()
@@ -120,11 +122,13 @@ def test_every_other_answer_is_containerds(node, origin):
 def test_what_the_puller_cannot_do_exactly_goes_to_containerd(node, origin):
     layer = noise_layer(1000)
     layer.descriptor["mediaType"] = "application/vnd.oci.image.layer.nondistributable.v1.tar+gzip"
-    handler = cri.field(3, cri.field(7, cri.field(1, "io.containerd.cri.runtime-handler") + cri.field(2, "runc")))
+    annotation = cri.field(1, "io.containerd.cri.runtime-handler") + cri.field(2, "runc")
+    handler = cri.field(3, cri.field(7, annotation))
     for image, more in [(Image(layer), b""), (small_image(), handler),
                         (small_image(), cri.field(2, cri.field(5, "an identity token")))]:
         name = origin.add(image)
-        assert image.id.encode() in cri.call(node, cri.SERVICE, "PullImage", cri.pull_request(name) + more).body
+        answer = cri.call(node, cri.SERVICE, "PullImage", cri.pull_request(name) + more)
+        assert image.id.encode() in answer.body
         assert f"{name} {FALLBACK}" in node.journal(UNIT)
 
 
@@ -240,7 +244,7 @@ def test_the_kubelet_counts_and_collects_images_as_without_gpuboot(new_node, ori
 
     for puller, node in nodes.items():
         wait_until(lambda: unused not in node.images(), "the kubelet to delete the unused image")
-        wait_until(lambda: int(node.output("du -sm /var/lib/containerd").split()[0]) < 40, "its room to be free")
+        wait_until(lambda: int(node.output("du -sm /var/lib/containerd").split()[0]) < 40, "its room")
         assert used in node.images() and pods[puller].phase() == "Running"
     assert FALLBACK not in nodes["gpuboot"].journal(UNIT)
 
@@ -272,9 +276,9 @@ def test_critest_gives_the_same_verdicts_as_with_containerd(lab, new_node, conta
     node.run("systemctl stop kubelet")
 
     def verdicts(socket):
-        node.run(["critest", f"--runtime-endpoint=unix://{cri.CONTAINERD}", f"--image-endpoint=unix://{socket}",
-                  "--ginkgo.focus=Image (Manager|Consistency|Identifier)", "--ginkgo.json-report=/run/critest.json"],
-                 check=False, timeout=300)
+        node.run(["critest", f"--runtime-endpoint=unix://{cri.CONTAINERD}",
+                  f"--image-endpoint=unix://{socket}", "--ginkgo.json-report=/run/critest.json",
+                  "--ginkgo.focus=Image (Manager|Consistency|Identifier)"], check=False, timeout=300)
         return {spec["LeafNodeText"]: spec["State"] for spec in json.loads(node.read("/run/critest.json"))[0][
             "SpecReports"] if spec["LeafNodeText"] and spec["State"] != "skipped"}
     ours = verdicts(cri.SERVICE)

@@ -90,7 +90,8 @@ def test_records_that_containerd_ignores_change_nothing(runtime, origin):
         with_records("acl", SCHILY_acl_access=acl), with_records("folder", DIR, SCHILY_acl_default=acl),
         with_records("attribute", **{"LIBARCHIVE.xattr.user.a": "eA", "SCHILY.xattr.user.b": "y"}),
         with_records("label", RHT_security_selinux="x"), with_records("holes", SCHILY_realsize="9"),
-        with_records("device", tarfile.CHRTYPE, SCHILY_devmajor="9"), with_records("empty", uid="", path="")]))
+        with_records("device", tarfile.CHRTYPE, SCHILY_devmajor="9"),
+        with_records("empty", uid="", path="")]))
 
 
 def raw_entry(name, kind, size=0, data=b"", **fields):

@@ -93,7 +93,8 @@ def test_connections_are_spread_over_a_hosts_addresses(lab, runtime, origin):
         lab.network.serve(lambda: Server(8430, answer, address=address))
     node = runtime.node
     node.write("/etc/host.conf", "multi on\n")
-    node.write("/etc/hosts", node.read("/etc/hosts") + "".join(f"{each} spread.example\n" for each in addresses))
+    lines = "".join(f"{each} spread.example\n" for each in addresses)
+    node.write("/etc/hosts", node.read("/etc/hosts") + lines)
     node.write(f"/srv/hosts/{origin.host}/hosts.toml", 'server = "http://spread.example:8430"')
     runtime.pull("--hosts-dir=/srv/hosts", origin.add(Image(*(noise_layer(10) for _ in range(30)))))
     assert set(used) == set(addresses)

@@ -135,11 +135,13 @@ def test_ten_images_from_ecr_take_one_login_by_the_nodes_role(runtime, lab):
     assert lab.aws.actions_of(runtime.node).count("GetAuthorizationToken") == 1
 
 
-@pytest.mark.parametrize("scope, duration, runs", [("Registry", "6h", 1), ("Image", "6h", 3), ("Global", "0s", 3)])
+@pytest.mark.parametrize("scope, duration, runs",
+                         [("Registry", "6h", 1), ("Image", "6h", 3), ("Global", "0s", 3)])
 def test_a_providers_answer_is_shared_as_far_as_it_allows(runtime, origin, scope, duration, runs):
     origin.login = LOGIN
     runtime.node.write(f"{PROVIDERS}/config.json", json.dumps({"providers": [{
-        "name": "vault", "apiVersion": "credentialprovider.kubelet.k8s.io/v1", "matchImages": ["*.example"]}]}))
+        "name": "vault", "apiVersion": "credentialprovider.kubelet.k8s.io/v1",
+        "matchImages": ["*.example"]}]}))
     answer = json.dumps({"cacheKeyType": scope, "cacheDuration": duration,
                          "auth": {origin.host: {"username": "user", "password": "secret-password"}}})
     runtime.node.write(f"{PROVIDERS}/vault", f"#!/bin/sh\necho >>{PROVIDERS}/runs; echo '{answer}'", 0o755)

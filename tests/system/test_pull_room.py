@@ -10,7 +10,8 @@ from pulling.runtime import SMALL_VOLUME, Runtime
 
 def zeros(origin, mebibytes):
     """Its download is small, so only unpacking it shows how much room it takes."""
-    return origin.add(Image(Layer(tar([entry(secrets.token_hex(8), data=bytes(MIB)) for _ in range(mebibytes)]))))
+    files = [entry(secrets.token_hex(8), data=bytes(MIB)) for _ in range(mebibytes)]
+    return origin.add(Image(Layer(tar(files))))
 
 
 def test_of_three_images_the_two_that_fit_are_kept(new_node, origin):

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "image/registry/challenge.h"
+#include "image/registry/hosts.h"
 #include "image/registry/manifest.h"
 #include "image/use_cri.h"
 
