@@ -15,8 +15,8 @@
 #define ATTEMPT_TIMEOUT_MS (15 * SECOND_MS)
 
 typedef struct Signature {
-    Credentials credentials;
     time_t time;
+    bool keys_expire;
     StringList headers;
 } Signature;
 
@@ -24,7 +24,8 @@ typedef struct Signature {
 typedef struct AwsDownload {
     const AwsCall *call;
     pthread_mutex_t lock;
-    AwsReply *refusal; /* the last */
+    Credentials credentials; /* kept until a refusal, since a role's take two calls to get */
+    AwsReply *refusal;       /* the last */
 } AwsDownload;
 
 /* Throttling often comes with status 400, so the code decides. By their beginnings. */
@@ -108,7 +109,7 @@ static int refusal(const AwsCall *call, AwsReply *reply, const Signature *signat
         bool expired = text_after(name, "ExpiredToken") || text_equal(name, "RequestExpired");
         aws_clock_correct(http_header(&reply->http, "Date"));
         /* Another step may have made the correction meanwhile. */
-        if (aws_clock_has_jumped(signature->time) || (expired && signature->credentials.expires))
+        if (aws_clock_has_jumped(signature->time) || (expired && signature->keys_expire))
             err->code = -EAGAIN;
         return error_fix(err, "check the node's clock and its AWS credentials");
     }
@@ -120,20 +121,21 @@ static int refusal(const AwsCall *call, AwsReply *reply, const Signature *signat
     return error_fix(err, "check the name, and that it is in the region %s", call->region);
 }
 
-static int sign(const AwsCall *call, const char *url, Signature *ret, Error *err)
+static int sign(const AwsCall *call, const char *url, Credentials *credentials, Signature *ret,
+                Error *err)
 {
-    if (credentials_get(call->deadline_ms, &ret->credentials, err) < 0)
+    if (!credentials->key_id && credentials_get(call->deadline_ms, credentials, err) < 0)
         return error_code(err);
+    ret->keys_expire = credentials->expires != 0;
     ret->time = aws_clock_now();
     sigv4_sign(&(SignedRequest){call->body ? "POST" : "GET", url, call->headers, call->body,
                                 call->service, call->region, ret->time},
-               &ret->credentials, &ret->headers);
+               credentials, &ret->headers);
     return 0;
 }
 
 static void signature_clear(Signature *signature)
 {
-    credentials_clear(&signature->credentials);
     list_clear(&signature->headers);
 }
 
@@ -169,8 +171,9 @@ static int read_answer(const AwsCall *call, const Signature *signature, AwsReply
 static int attempt(const AwsCall *call, const char *url, AwsReply *ret, Error *err)
 {
     AUTO(signature_clear) Signature signature = {0};
+    AUTO_CREDENTIALS Credentials credentials = {0};
     aws_reply_clear(ret);
-    if (sign(call, url, &signature, err) < 0)
+    if (sign(call, url, &credentials, &signature, err) < 0)
         return error_code(err);
     HttpRequest request = {
         .method = call->body ? "POST" : "GET",
@@ -196,8 +199,11 @@ static int download_send(void *context, const RangeRequest *request, Reply *repl
     const AwsCall *call = download->call;
     Route route = {call->deadline_ms, .ca_file = ca_file()};
     AUTO(signature_clear) Signature signature = {0};
-    if (sign(call, request->object, &signature, err) < 0)
-        return error_code(err);
+    pthread_mutex_lock(&download->lock);
+    int r = sign(call, request->object, &download->credentials, &signature, err);
+    pthread_mutex_unlock(&download->lock);
+    if (r < 0)
+        return r;
     if (transport_send(&route, &request->exchange, request->object, &signature.headers, reply,
                        err) < 0)
         return explain_silence(call, err);
@@ -206,6 +212,7 @@ static int download_send(void *context, const RangeRequest *request, Reply *repl
 
     HOLD(&download->lock);
     AwsReply *kept = download->refusal;
+    credentials_clear(&download->credentials);
     aws_reply_clear(kept);
     kept->http = reply->http;
     reply->http = (HttpResponse){.status = kept->http.status};
@@ -223,7 +230,9 @@ static int download_answer(const AwsCall *call, const char *url, AwsReply *ret, 
     Source source = {download_host, download_send, &download, call->deadline_ms,
                      .max_attempts = max_attempts()};
     aws_reply_clear(ret);
-    return download_file(source, url, call->output, err);
+    int r = download_file(source, url, call->output, err);
+    credentials_clear(&download.credentials);
+    return r;
 }
 
 static char *url_of(const AwsCall *call)

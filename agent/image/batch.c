@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/retry.h"
 #include "base/thread.h"
+#include "image/containerd/claims.h"
 #include "image/progress_bar.h"
 #include "image/turns.h"
 
@@ -135,8 +136,7 @@ static int pull_in_turn(Job *job, int64_t deadline_ms, Error *err)
     bool needs_room = false;
     int r;
     do {
-        turn_begin(&batch->turns, turn, deadline_ms, pull->cancelled);
-        if (needs_room)
+        if (turn_begin(&batch->turns, turn, deadline_ms, pull->cancelled) && needs_room)
             make_room(job);
         pull->has_more_room = turn->is_alone;
         r = pull_once(&batch->unpacker, &batch->options->pull, pull, deadline_ms, err);
@@ -259,15 +259,27 @@ static bool network_is_ready(void)
     return false;
 }
 
+/* Returns 1 if it is, through containerd or through the image service. */
+static int kubelet_is_pulling(const Batch *batch, Store *store, Error *err)
+{
+    AUTO_FREE char *directory = NULL;
+    store->deadline_ms = clock_now_ms() + SECOND_MS;
+    if (!store->client &&
+        grpc_connect(batch->options->pull.socket_path, 0, &store->client, err) < 0)
+        return 0;
+    int r = store_others_are_pulling(store, err);
+    if (r != 0 || !batch->options->pull.config->serves_pod_pulls)
+        return r;
+    if (cri_snapshotter_directory(store->client, store->deadline_ms, &directory, err) < 0)
+        return error_code(err);
+    return claim_network_is_held(directory);
+}
+
 /* Until then, whatever the kubelet pulls is what the node needs in order to become Ready. */
 static void leave_room(Batch *batch, Store *store)
 {
     Error ignored = {0};
-    int pulling = 0;
-    store->deadline_ms = clock_now_ms() + SECOND_MS;
-    if (!network_is_ready() && (store->client || grpc_connect(batch->options->pull.socket_path, 0,
-                                                              &store->client, &ignored) == 0))
-        pulling = store_others_are_pulling(store, &ignored);
+    int pulling = network_is_ready() ? 0 : kubelet_is_pulling(batch, store, &ignored);
     bool yield = pulling > 0;
     /* A containerd that is too busy to answer may well be pulling still. */
     if (pulling < 0 || yield == batch->yielding)

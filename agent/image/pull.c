@@ -58,12 +58,11 @@ static int store_image(Attempt *attempt, Registry *registry, const ImageRef *ref
     bool for_pod = attempt->settings.pod_login != NULL;
     Pull *pull = attempt->pull;
     Workspace workspace;
-    if (workspace_open(&attempt->store, attempt->snapshotter_directory, for_pod, &workspace, err) <
-        0)
+    if (workspace_open(&attempt->store, attempt->snapshotter_directory, &workspace, err) < 0)
         return error_code(err);
     UnpackRequest request = {
-        ref,          image,          registry, &workspace, &attempt->settings.reserve,
-        &pull->meter, pull->cancelled};
+        ref,          image,           registry, &workspace, &attempt->settings.reserve,
+        &pull->meter, pull->cancelled, for_pod};
     int r = unpack_image(attempt->unpacker, &request, err);
     if (r == 0)
         r = store_name_image(&workspace.store, ref, image, !for_pod, err);

@@ -29,15 +29,17 @@ static bool may_begin(const Turns *turns, const Turn *turn)
     return turn->is_alone ? turns->running == 0 && turns->queue == turn : !turns->queue;
 }
 
-void turn_begin(Turns *turns, Turn *turn, int64_t deadline_ms, const atomic_bool *cancelled)
+bool turn_begin(Turns *turns, Turn *turn, int64_t deadline_ms, const atomic_bool *cancelled)
 {
     HOLD(&turns->lock);
     if (turn->is_alone)
         join_queue(turns, turn);
     while (!may_begin(turns, turn) && clock_left_ms(deadline_ms) > 0 && !*cancelled)
         thread_wait(&turns->changed, &turns->lock, clock_within(CANCEL_LOOK_MS, deadline_ms));
+    bool is_in_turn = may_begin(turns, turn);
     turn->began_in_company = turns->running++ > 0;
     turn->number = ++turns->begun;
+    return is_in_turn;
 }
 
 bool turn_has_had_company(Turns *turns, const Turn *turn)

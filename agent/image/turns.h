@@ -24,8 +24,8 @@ typedef struct Turns {
     unsigned begun;
 } Turns;
 
-/* At the deadline, or when cancelled, it waits no longer. */
-void turn_begin(Turns *turns, Turn *turn, int64_t deadline_ms, const atomic_bool *cancelled);
+/* At the deadline, or when cancelled, it begins out of turn and returns false. */
+bool turn_begin(Turns *turns, Turn *turn, int64_t deadline_ms, const atomic_bool *cancelled);
 bool turn_has_had_company(Turns *turns, const Turn *turn);
 /* With again_alone it keeps a place for another turn. Of those, the lowest rank goes first. */
 void turn_end(Turns *turns, Turn *turn, bool again_alone, int64_t rank);

@@ -82,6 +82,8 @@ static Layer *take_layer(Unpack *unpack, bool smallest)
         layer->state = LAYER_FETCHING;
         unpack->layers_at_work++;
     }
+    if (unpack->request->for_pod)
+        claim_network(unpack->request->workspace->claims, unpack->layers_at_work > 0);
     return layer;
 }
 

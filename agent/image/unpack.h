@@ -26,6 +26,7 @@ typedef struct UnpackRequest {
     const SpaceReserve *reserve;
     Meter *meter;
     const atomic_bool *cancelled;
+    bool for_pod;
 } UnpackRequest;
 
 /*

@@ -36,8 +36,9 @@ static bool can_go_on(const Downloader *downloader, Download *download, int64_t 
         return false;
     if (download->unfinished)
         return find_due(download, wake_ms) != NULL;
-    return download->assigned < download->size &&
-           downloader->spare_count > MIN(transfer->blocks_held, RESERVE);
+    /* A host that is failing could keep a block for minutes. */
+    int kept = pace->pause.attempts > 0 ? RESERVE : MIN(transfer->blocks_held, RESERVE);
+    return download->assigned < download->size && downloader->spare_count > kept;
 }
 
 /* Each object has one block at least. The rest go by the bytes left, so that all end together. */

@@ -4,6 +4,7 @@
 #include "net/url.h"
 
 #define REDIRECT_LIMIT 10
+#define STREAM_ATTEMPTS 5
 
 typedef struct Site {
     Route route;
@@ -46,13 +47,13 @@ int download_file(Source source, const char *object, const char *path, Error *er
 {
     source.may_change = true;
     int r = try_download(&source, object, path, err);
-    if (r != -ERANGE && r != -ESTALE)
-        return r;
     /* An empty file has no range, and servers behind one name may each have their own ETag. */
     source.wants_stream = true;
-    if (try_download(&source, object, path, err) < 0)
-        return error_default_fix(err, "check the server, and any proxy or cache in front of it");
-    return 0;
+    for (int i = 0; i < STREAM_ATTEMPTS && (r == -ERANGE || r == -ESTALE); i++)
+        r = try_download(&source, object, path, err);
+    if (r == -ERANGE || r == -ESTALE)
+        return error_fix(err, "check the server, and any proxy or cache in front of it");
+    return r;
 }
 
 static const char *site_host(void *context, size_t place)

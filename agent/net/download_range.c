@@ -77,7 +77,7 @@ static bool begin_reply(Fetch *fetch, const Reply *reply)
     if (check_reply(fetch, reply, &fetch->error) < 0)
         return false;
     fetch->position = fetch->is_stream ? 0 : reply->range_start;
-    fetch->pace->serving++;
+    pace_note_serving(fetch->pace);
     fetch->download->has_ranges = !fetch->is_stream;
     keep_location(fetch, reply->location);
     fetch->rouse(fetch->downloader);
@@ -137,8 +137,7 @@ static bool keeps_up(void *context, int64_t elapsed_ms)
     if (!range || fetch->is_stream || elapsed_ms >> range->times_lagged < LAG_GRACE_MS)
         return true;
     HOLD(&fetch->downloader->lock);
-    fetch->has_lagged = pace_is_lagging(fetch->pace, fetch->gained,
-                                        (int64_t)(range->block.size - range->filled), elapsed_ms);
+    fetch->has_lagged = pace_is_lagging(fetch->pace, fetch->gained, elapsed_ms);
     return !fetch->has_lagged;
 }
 
@@ -186,14 +185,16 @@ static bool recover(const Fetch *fetch, const Reply *reply, const Error *err)
     const Source *source = &download->transfer->source;
     Retry *retry = &fetch->range->retry;
     bool is_transient = http_error_is_transient(err->code);
-    if (is_transient && fetch->gained == 0)
-        pace_note_refusal(fetch->pace, fetch->generation, err->asked_pause_ms, clock_now_ms());
+    bool is_last = !source->host(source->context, fetch->place + 1);
+    Refusal refusal = {fetch->generation, err->asked_pause_ms, reply->http.status == 429};
+    /* A mirror that is down is left, not waited for. */
+    if (is_transient && fetch->gained == 0 && (is_last || refusal.is_throttle))
+        pace_note_refusal(fetch->pace, refusal, clock_now_ms());
     if (download->place != fetch->place)
         return true;
 
     /* A host that is busy has found nothing wrong with the signed URL. */
     keep_location(fetch, http_status_is_transient(reply->http.status) ? reply->location : NULL);
-    bool is_last = !source->host(source->context, fetch->place + 1);
     if (fetch->gained > 0 || retry->attempts == 0)
         *retry = (Retry){source->deadline_ms, OUTAGE_PATIENCE_MS, .first_pause_ms = 50,
                          .longest_pause_ms = 2 * SECOND_MS};

@@ -22,22 +22,32 @@ Pace pace_new(int ceiling)
     return pace;
 }
 
-void pace_note_refusal(Pace *pace, unsigned generation, int64_t asked_pause_ms, int64_t now_ms)
+void pace_note_serving(Pace *pace)
 {
-    pace->paused_until_ms = MAX(pace->paused_until_ms, now_ms + asked_pause_ms);
-    if (generation != pace->generation)
+    pace->serving++;
+    pace->most_served = MAX(pace->most_served, pace->serving);
+}
+
+void pace_note_refusal(Pace *pace, Refusal refusal, int64_t now_ms)
+{
+    bool is_news = refusal.generation == pace->generation;
+    int64_t pause_ms = refusal.asked_pause_ms + (is_news ? retry_next_pause_ms(&pace->pause) : 0);
+    pace->paused_until_ms = MAX(pace->paused_until_ms, now_ms + pause_ms);
+    if (!is_news)
         return;
-    int64_t pause_ms = retry_next_pause_ms(&pace->pause);
-    pace->paused_until_ms = MAX(pace->paused_until_ms, now_ms + asked_pause_ms + pause_ms);
+
+    /* A host that serves nobody is down, which says nothing of what it allows. */
+    if (pace->serving > 0 && (refusal.is_throttle || pace->limit > pace->most_served)) {
+        pace->tolerated = refusal.is_throttle ? pace->serving : pace->most_served;
+        pace->probe_interval =
+            MIN(MAX(2 * pace->probe_interval, FIRST_PROBE_INTERVAL), LONGEST_PROBE_INTERVAL);
+    } else {
+        pace->probe_interval /= 2;
+    }
     pace->generation++;
     pace->successes = 0;
+    pace->most_served = pace->serving;
     pace->limit = MAX(1, MIN(pace->limit / 2, pace->serving));
-    /* A host that serves nobody is down, which says nothing of what it allows. */
-    if (pace->serving == 0)
-        return;
-    pace->tolerated = pace->serving;
-    pace->probe_interval =
-        MIN(MAX(2 * pace->probe_interval, FIRST_PROBE_INTERVAL), LONGEST_PROBE_INTERVAL);
 }
 
 void pace_note_success(Pace *pace)
@@ -60,12 +70,12 @@ void pace_note_rate(Pace *pace, int64_t bytes, int64_t elapsed_ms)
     pace->rates[0] = bytes * SECOND_MS / MAX(elapsed_ms, 1);
 }
 
-/* It lags if most of the last requests were several times as fast, unless it is nearly done. */
-bool pace_is_lagging(const Pace *pace, int64_t got, int64_t left, int64_t elapsed_ms)
+/* It lags if most of the last requests were several times as fast. */
+bool pace_is_lagging(const Pace *pace, int64_t got, int64_t elapsed_ms)
 {
     int64_t rate = got * SECOND_MS / MAX(elapsed_ms, 1);
     int much_faster = 0;
     for (size_t i = 0; i < PACE_SAMPLE_COUNT; i++)
         much_faster += pace->rates[i] > rate * LAG_DIVISOR;
-    return much_faster > PACE_SAMPLE_COUNT / 2 && left > got / LAG_DIVISOR;
+    return much_faster > PACE_SAMPLE_COUNT / 2;
 }

@@ -103,8 +103,24 @@ def test_prepare_needs_no_gpu_and_leaves_init_nothing_to_do(lab, new_node, packa
     assert not [request for request in lab.web.requests if request.host == "registry.example"]
 
 
+def test_a_drivers_download_follows_a_redirect_in_ranges_and_outlasts_faults(lab, new_node):
+    data = repositories.run_file("580.95.05") + bytes(13 << 20)
+    host, ranges, statuses = "cdn.ranges.example", [], iter([None, 503, None, 403])
+
+    def answer(request):
+        ranges.append(request.headers["Range"])
+        status = next(statuses, None)
+        request.reply(status) if status else request.reply_file(data)
+    lab.web.route(host, answer)
+    lab.web.route("ranges.example",
+                  lambda request: request.reply(302, b"", {"Location": f"https://{host}/a"}))
+    node = boot_ready(new_node(gpu_node(gpu={"driver": {
+        "url": "https://ranges.example/driver.run", "sha256": hashlib.sha256(data).hexdigest()}}), gpus={}))
+    assert node.gpus.loaded()[0] == "580.95.05" and len(set(ranges)) >= 4
+
+
 def test_local_files_and_s3_need_no_way_out(lab, new_node, tmp_path):
-    data = repositories.run_file("580.95.05")
+    data = repositories.run_file("580.95.05") + bytes(40 << 20)
     (tmp_path / "driver.run").write_bytes(data)
     lab.aws.add_bucket("mirror", tmp_path)
     toolkit = repositories.sites("apt") / repositories.TOOLKIT_HOST / "libnvidia-container"
@@ -118,6 +134,7 @@ def test_local_files_and_s3_need_no_way_out(lab, new_node, tmp_path):
     node.add_mount(repositories.sites("apt") / repositories.CUDA_HOST / "compute/cuda/redist",
                    "/srv/cuda")
     boot_ready(node)
+    assert lab.aws.actions_of(node).count("GetObject") >= 11
     assert "1.17.8" in node.output("nvidia-ctk --version")
     assert node.output("ls /usr/local/cuda/bin /usr/local/cuda/lib64/ | grep -v :").split() == [
         "nvcc", "libcudart.so"]

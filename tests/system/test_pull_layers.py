@@ -115,6 +115,7 @@ def odd_streams():
         pax(b"path=first") + raw_entry("long", b"L", 7, b"second\0") + plain, pax(b"mtime=-0.5") + plain,
         pax(b"SCHILY.xattr.user.a=1", b"SCHILY.xattr.user.a=2") + plain, pax(b"uid=12x") + plain,
         pax(b"path=a\0b") + plain, pax(b"GNU.sparse.name=other") + plain,
+        pax(b"path=other", b"path=") + plain, pax(b"uid=5", b"uid=") + plain,
         raw_entry("global", b"g", 13, b"13 uid=12345\n") + plain, plain + bytes(512) + hidden]
 
 

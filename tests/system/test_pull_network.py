@@ -3,6 +3,7 @@ import itertools
 import threading
 import time
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
@@ -79,6 +80,21 @@ def test_a_signed_url_outlives_an_outage_of_the_storage(runtime, origin, from_th
     assert asked(origin, origin.host, layer) <= 2
     assert asked(origin, f"storage.{origin.host}", layer) < 16 + 30
     runtime.empty()
+
+
+def test_a_mirror_that_is_down_is_left_and_not_waited_for(lab, runtime, origin):
+    """Its refusals are held until several have come, which they cannot if it is given one connection."""
+    together, met = threading.Barrier(3), []
+
+    def refuse(request):
+        if "Range" in request.headers:
+            with suppress(threading.BrokenBarrierError):
+                met.append(together.wait(1))
+        request.reply(502)
+    lab.web.route(f"mirror.{origin.host}", refuse)
+    runtime.node.write(f"/srv/hosts/{origin.host}/hosts.toml", f'[host."https://mirror.{origin.host}"]')
+    runtime.pull("--hosts-dir=/srv/hosts", origin.add(Image(*(noise_layer(10) for _ in range(6)))))
+    assert len(met) >= 9
 
 
 def test_connections_are_spread_over_a_hosts_addresses(lab, runtime, origin):

@@ -119,7 +119,7 @@ static void a_burst_of_refusals_halves_the_connections_once(void **state)
     (void)state;
     pace.serving = 20;
     for (int i = 0; i < 8; i++)
-        pace_note_refusal(&pace, 0, i == 5 ? 3000 : 0, 100);
+        pace_note_refusal(&pace, (Refusal){0, i == 5 ? 3000 : 0, true}, 100);
     assert_int_equal(pace.limit, 14);
     assert_int_equal(pace.paused_until_ms, 3100);
     for (int i = 0; i < 40; i++)
@@ -127,34 +127,52 @@ static void a_burst_of_refusals_halves_the_connections_once(void **state)
     assert_int_equal(pace.limit, 28);
 }
 
-static void a_known_limit_is_probed_ever_more_rarely(void **state)
+/* Keeps as many requests under way as both sides allow. Gives the mean limit. */
+static int press(int allowed, uint32_t errors_in_100, bool says_so, int *ret_refusals)
 {
     Pace pace = pace_new(28);
-    int refusals = 0, at_the_limit = 0;
-    (void)state;
-    pace.serving = 4;
+    uint64_t seed = 1;
+    int sum = 0;
     for (int range = 0; range < 2000; range++) {
-        if (pace.limit > 4) {
-            pace_note_refusal(&pace, pace.generation, 0, 0);
-            refusals++;
+        pace.serving = MIN(pace.limit, allowed) - 1;
+        pace_note_serving(&pace);
+        if (pace.limit > allowed || random_below(&seed, 100) < errors_in_100) {
+            pace_note_refusal(&pace, (Refusal){pace.generation, 0, says_so}, 0);
+            ++*ret_refusals;
         }
-        at_the_limit += pace.limit == 4;
+        sum += pace.limit;
         pace_note_success(&pace);
     }
-    assert_in_range(refusals, 5, 15);
-    assert_in_range(at_the_limit, 1950, 2000);
+    return (sum + 1000) / 2000;
+}
+
+static void a_limit_is_probed_ever_more_rarely(void **state)
+{
+    (void)state;
+    for (int says_so = 0; says_so < 2; says_so++) {
+        int refusals = 0;
+        assert_int_equal(press(4, 0, says_so, &refusals), 4);
+        assert_in_range(refusals, 5, 15);
+    }
+}
+
+static void chance_errors_are_not_taken_for_a_limit(void **state)
+{
+    int refusals = 0;
+    (void)state;
+    assert_in_range(press(100, 5, false, &refusals), 18, 28);
 }
 
 static void a_request_lags_only_behind_its_peers(void **state)
 {
     Pace pace = pace_new(28);
     (void)state;
-    assert_true(pace_is_lagging(&pace, 200000, 4 * MIB, 1200));
-    assert_false(pace_is_lagging(&pace, 4 * MIB, 1000, 60000));
+    assert_true(pace_is_lagging(&pace, 200000, 1200));
+    assert_true(pace_is_lagging(&pace, 4 * MIB - 1, 5000));
     for (int i = 0; i < 5; i++)
         pace_note_rate(&pace, 200000, 1200);
-    assert_false(pace_is_lagging(&pace, 200000, 4 * MIB, 1200));
-    assert_true(pace_is_lagging(&pace, 0, 4 * MIB, 1200));
+    assert_false(pace_is_lagging(&pace, 200000, 1200));
+    assert_true(pace_is_lagging(&pace, 0, 1200));
 }
 
 int main(void)
@@ -164,7 +182,8 @@ int main(void)
         scratch_test(a_sound_server_gets_one_request_a_range),
         scratch_test(replies_with_two_etags_are_never_joined),
         cmocka_unit_test(a_burst_of_refusals_halves_the_connections_once),
-        cmocka_unit_test(a_known_limit_is_probed_ever_more_rarely),
+        cmocka_unit_test(a_limit_is_probed_ever_more_rarely),
+        cmocka_unit_test(chance_errors_are_not_taken_for_a_limit),
         cmocka_unit_test(a_request_lags_only_behind_its_peers),
     };
     return cmocka_run_group_tests(tests, fill_content, NULL);

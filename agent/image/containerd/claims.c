@@ -7,6 +7,7 @@
 /* Each layer has a slot, and a claim locks the byte in it that stands for its image's size. */
 #define SLOT_SIZE 64
 #define SLOT_DIGITS 13
+#define NETWORK_SLOT "sha256:0"
 /* In powers of two: more than 4 to 8 times the size, and 128 MiB at least. */
 #define FAR_LARGER 3
 #define SMALL_MAGNITUDE 27
@@ -56,4 +57,16 @@ void claim_release(int claims, const char *chain_id)
 {
     struct flock lock = bytes_of(chain_id, F_UNLCK, 0, SLOT_SIZE);
     (void)fcntl(claims, F_OFD_SETLK, &lock);
+}
+
+void claim_network(int claims, bool is_needed)
+{
+    struct flock lock = bytes_of(NETWORK_SLOT, is_needed ? F_RDLCK : F_UNLCK, 0, 1);
+    (void)fcntl(claims, F_OFD_SETLK, &lock);
+}
+
+bool claim_network_is_held(const char *snapshotter_directory)
+{
+    AUTO_CLOSE int claims = claims_open(snapshotter_directory);
+    return claims >= 0 && claim_is_worth_waiting_for(claims, NETWORK_SLOT, 0);
 }

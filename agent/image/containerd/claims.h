@@ -17,3 +17,7 @@ bool claim_take(int claims, const char *chain_id, int64_t image_size);
 void claim_release(int claims, const char *chain_id);
 /* The same question, without taking the claim. */
 bool claim_is_worth_waiting_for(int claims, const char *chain_id, int64_t image_size);
+
+/* Says whether this is a pod's pull that is downloading, for which pre-pulls may leave room. */
+void claim_network(int claims, bool is_needed);
+bool claim_network_is_held(const char *snapshotter_directory);

@@ -80,9 +80,7 @@ int store_others_are_pulling(const Store *store, Error *err)
         return error_code(err);
     for (size_t i = 0; i < leases->n_items; i++) {
         const Store__Lease *lease = leases->items[i];
-        bool is_prepull = text_after(lease->id, STORE_LEASE_PREFIX) &&
-                          !text_after(lease->id, STORE_POD_LEASE_PREFIX);
-        if (!is_prepull && lease->created &&
+        if (!text_after(lease->id, STORE_LEASE_PREFIX) && lease->created &&
             lease->created->seconds > time(NULL) - RECENT_LEASE_S &&
             has_label(lease->labels, lease->n_labels, EXPIRY_LABEL))
             return 1;

@@ -5,7 +5,6 @@
 #include "net/grpc_client.h"
 
 #define STORE_LEASE_PREFIX "gpuboot-"
-#define STORE_POD_LEASE_PREFIX STORE_LEASE_PREFIX "pod-"
 
 typedef struct Store {
     GrpcClient *client;
@@ -16,7 +15,7 @@ typedef struct Store {
 int store_create_lease(const Store *store, Error *err);
 /* With collect, it returns once what only that lease kept has been deleted. */
 int store_delete_lease(const Store *store, const char *lease, bool collect, Error *err);
-/* Returns 1 if a pull other than a pre-pull is under way, or a container is just being made. */
+/* Returns 1 if containerd is pulling an image for somebody, or is just making a container. */
 int store_others_are_pulling(const Store *store, Error *err);
 
 /* Returns 1 if it does. */

@@ -67,14 +67,13 @@ int workspace_sweep(const Store *store, const char *snapshotter_directory, Error
     return 0;
 }
 
-int workspace_open(const Store *store, const char *snapshotter_directory, bool for_pod,
-                   Workspace *ret, Error *err)
+int workspace_open(const Store *store, const char *snapshotter_directory, Workspace *ret,
+                   Error *err)
 {
     /* No sweep may see the new folder before it is locked. */
     AUTO_FREE char *inside = xasprintf("%s/.", snapshotter_directory);
     AUTO_CLOSE int all = lock_folder(inside, LOCK_SH);
-    AUTO_FREE char *path = xasprintf("%s/%sXXXXXX", snapshotter_directory,
-                                     for_pod ? STORE_POD_LEASE_PREFIX : STORE_LEASE_PREFIX);
+    AUTO_FREE char *path = xasprintf("%s/" STORE_LEASE_PREFIX "XXXXXX", snapshotter_directory);
     AUTO_CLOSE int claims = all < 0 ? -1 : claims_open(snapshotter_directory);
     int lock = claims >= 0 && mkdtemp(path) ? lock_folder(path, LOCK_EX) : -1;
     if (lock < 0)

@@ -15,8 +15,8 @@ typedef struct Workspace {
 
 /* Removes the folders and leases of pulls that have died. */
 int workspace_sweep(const Store *store, const char *snapshotter_directory, Error *err);
-int workspace_open(const Store *store, const char *snapshotter_directory, bool for_pod,
-                   Workspace *ret, Error *err);
+int workspace_open(const Store *store, const char *snapshotter_directory, Workspace *ret,
+                   Error *err);
 /* Waits until all that has been written to the volume is on the disk. */
 int workspace_sync(const Workspace *workspace, Error *err);
 /* The same for one layer, without waiting for what others have written, if it has few files. */

@@ -9,6 +9,7 @@
 #define RECORD_SIZE 512
 #define EXTENSION_LIMIT (1 << 20)
 #define KEY_LIMIT 256
+#define KNOWN_KEYS "path linkpath uid gid size mtime atime"
 #define DIGITS "0123456789"
 
 typedef struct Header {
@@ -141,7 +142,7 @@ static bool note_record(const char *key, const char *value, size_t size, Extensi
 static bool is_read_by_containerd(const char *key, const char *value)
 {
     return text_after(key, "SCHILY.xattr.") || text_after(key, "GNU.sparse.") ||
-           (*value && spelling_is_listed("path linkpath uid gid size mtime atime", key)) ||
+           (*value && spelling_is_listed(KNOWN_KEYS, key)) ||
            (text_equal(key, "hdrcharset") && text_equal(value, "BINARY"));
 }
 
@@ -162,7 +163,7 @@ static bool screen_records(char *text, size_t size, Extensions *extensions)
         *value++ = '\0';
         size_t value_size = pair_size - (size_t)(value - key);
         bool is_read = is_read_by_containerd(key, value);
-        if ((is_read || spelling_is_listed("ctime uname gname", key)) &&
+        if ((is_read || spelling_is_listed(KNOWN_KEYS " ctime uname gname", key)) &&
             !note_record(key, value, value_size, extensions))
             return false;
         if (!is_read)

@@ -30,13 +30,13 @@ static Entry *find_entry(const char *key)
     return *entry;
 }
 
-int login_cache_get(const char *key, LoginFetcher *fetch, const void *context, cJSON **ret,
-                    Error *err)
+int login_cache_get(const char *key, bool shares_failure, LoginFetcher *fetch, const void *context,
+                    cJSON **ret, Error *err)
 {
     int64_t asked_ms = clock_now_ms();
     Entry *entry = find_entry(key);
     HOLD(&entry->lock);
-    if (entry->error.code < 0 && entry->fetched_ms > asked_ms)
+    if (shares_failure && entry->error.code < 0 && entry->fetched_ms > asked_ms)
         return (*err = entry->error).code;
     if (entry->response && clock_now_ms() < entry->fetched_ms + LIFE_MS) {
         *ret = cJSON_Duplicate(entry->response, true);

@@ -167,7 +167,9 @@ static void add_answer(const Inquiry *inquiry, LoginList *logins, Error *failure
         xasprintf("%s/%s", inquiry->ref->host, provider ? json_string(provider, "name") : "");
     AUTO_JSON cJSON *response = NULL;
     Error err = {0};
-    if (login_cache_get(key, provider ? run_provider : ask_ecr, inquiry, &response, &err) == 0)
+    /* A provider may fail for one repository alone. */
+    if (login_cache_get(key, !provider, provider ? run_provider : ask_ecr, inquiry, &response,
+                        &err) == 0)
         add_matching(json_member(response, "auth"), inquiry->ref, logins);
     else if (failure)
         *failure = err;
