@@ -88,14 +88,10 @@ static int pull_natively(Attempt *attempt, Error *err)
         return error_code(err);
     if (is_current(attempt, registry, &ref))
         return 0;
-    int r = manifest_resolve(registry, &ref, pull->cancelled, &image, err);
-    if (r < 0)
-        return r;
-    do {
-        pull->meter.done_bytes = 0;
-        r = store_image(attempt, registry, &ref, &image, err);
-    } while (r == -EINTR);
-    return r < 0 ? r : wait_until_listed(attempt, image.config.digest, err);
+    if (manifest_resolve(registry, &ref, pull->cancelled, &image, err) < 0 ||
+        store_image(attempt, registry, &ref, &image, err) < 0)
+        return error_code(err);
+    return wait_until_listed(attempt, image.config.digest, err);
 }
 
 static int pull_through_cri(Attempt *attempt, Error *err)
@@ -223,10 +219,7 @@ int pull_for_pod(Unpacker *unpacker, const char *socket_path, const PodLogin *lo
     AUTO(attempt_clear) Attempt attempt = {unpacker, pull, .store.deadline_ms = NO_DEADLINE};
     if (attempt_begin(&attempt, socket_path, err) < 0)
         return error_code(err);
-    pull_settings_read(socket_path, NULL, &attempt.settings);
-    attempt.settings.pod_login = login;
-    /* A pull that fills the disk is what makes the kubelet delete unused images. */
-    attempt.settings.reserve = (SpaceReserve){0};
+    pull_settings_read_for_pod(socket_path, login, &attempt.settings);
     if (is_pinned_by_containerd(&attempt.settings, pull->name))
         return error_set(err, PULL_USE_CRI, "containerd pins it");
     return pull_natively(&attempt, err);

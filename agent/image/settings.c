@@ -98,7 +98,8 @@ static void read_proxies(pid_t pid, Proxies *ret)
     proxies_fill_from_process(ret);
 }
 
-static const char *find_obstacle(const cJSON *plugins, const cJSON *registry, const Config *config)
+static const char *find_obstacle(const cJSON *plugins, const cJSON *registry, const Config *config,
+                                 bool for_pod)
 {
     const cJSON *configs = json_member(registry, "configs");
     const cJSON *host = NULL;
@@ -130,11 +131,14 @@ static const char *find_obstacle(const cJSON *plugins, const cJSON *registry, co
     if (programs.count > 0)
         return "containerd has image verifiers";
 
-    /* Only the user's word counts: 'containerd config default' says the same, and means nothing. */
+    /*
+     * 'containerd config default' says the same, and means nothing. So only the user's word counts,
+     * or for a pod the file, which gpuboot has written.
+     */
     const char *key = "discard_unpacked_layers";
-    if (config && config->containerd_toml && strstr(config->containerd_toml, key) &&
+    if ((for_pod || (config && config->containerd_toml && strstr(config->containerd_toml, key))) &&
         !json_bool(json_member(plugins, CRI_IMAGES_PLUGIN), key, true))
-        return "containerd.config asks to keep the compressed layers";
+        return "containerd's config asks to keep the compressed layers";
     return NULL;
 }
 
@@ -172,7 +176,8 @@ static char *flag_or(const Config *config, const char *name, const char *fallbac
     return xstrdup(value ? value : fallback);
 }
 
-void pull_settings_read(const char *socket_path, const Config *config, PullSettings *ret)
+static void read_common(const char *socket_path, const Config *config, const PodLogin *login,
+                        PullSettings *ret)
 {
     pid_t pid = listener_of(socket_path);
     AUTO_JSON cJSON *table = read_config_of(pid);
@@ -182,7 +187,8 @@ void pull_settings_read(const char *socket_path, const Config *config, PullSetti
     *ret = (PullSettings){
         xstrdup(text_is_empty(directories) ? DEFAULT_HOSTS_DIRECTORIES : directories),
         cJSON_Duplicate(json_member(registry, "configs"), true),
-        .obstacle = find_obstacle(plugins, registry, config),
+        .obstacle = find_obstacle(plugins, registry, config, login != NULL),
+        .pod_login = login,
         .kubelet_directory = flag_or(config, "root-dir", "/var/lib/kubelet"),
         .provider_config = flag_or(config, "image-credential-provider-config",
                                    CREDENTIAL_PROVIDER_DIRECTORY "/config.json"),
@@ -195,7 +201,18 @@ void pull_settings_read(const char *socket_path, const Config *config, PullSetti
             list_add(&ret->pinned_images, name->valuestring);
     }
     read_proxies(pid, &ret->proxies);
+}
+
+void pull_settings_read(const char *socket_path, const Config *config, PullSettings *ret)
+{
+    read_common(socket_path, config, NULL, ret);
     read_reserve(config, &ret->reserve);
+}
+
+/* With no reserve: a pull that fills the disk is what makes the kubelet delete unused images. */
+void pull_settings_read_for_pod(const char *socket_path, const PodLogin *login, PullSettings *ret)
+{
+    read_common(socket_path, NULL, login, ret);
 }
 
 void pull_settings_clear(PullSettings *settings)

@@ -40,5 +40,6 @@ typedef struct PullSettings {
  * its files are written later in the boot; if config is NULL, from those files.
  */
 void pull_settings_read(const char *socket_path, const Config *config, PullSettings *ret);
+void pull_settings_read_for_pod(const char *socket_path, const PodLogin *login, PullSettings *ret);
 void pull_settings_clear(PullSettings *settings);
 #define AUTO_PULL_SETTINGS AUTO(pull_settings_clear)

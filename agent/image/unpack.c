@@ -19,10 +19,10 @@
 #define SMALL_PULL_SIZE (INT64_C(128) << 20)
 
 typedef enum LayerState {
+    LAYER_BORROWED, /* left to another image's pull, for as long as that claims it */
     LAYER_WAITING,
     LAYER_FETCHING,
     LAYER_FETCHED,
-    LAYER_BORROWED, /* another image's pull is fetching it */
     LAYER_PRESENT,
 } LayerState;
 
@@ -34,13 +34,16 @@ typedef struct Layer {
 } Layer;
 
 typedef struct Unpack {
-    Unpacker *unpacker; /* its lock covers the layers' states, and the four last fields */
+    Unpacker *unpacker;
     const UnpackRequest *request;
     Transfer transfer;
-    Layer *layers;
     size_t count;
     int64_t image_size;
-    bool is_small;
+    atomic_bool is_small;
+    pthread_t *runners;
+    size_t runner_count;
+    Layer *layers; /* their states and folders, and what follows, are under the unpacker's lock */
+    int runners_alive;
     int runners_begun;
     int layers_at_work;
     bool needs_sync;
@@ -81,6 +84,8 @@ static Layer *take_layer(Unpack *unpack, bool smallest)
     if (layer) {
         layer->state = LAYER_FETCHING;
         unpack->layers_at_work++;
+    } else {
+        unpack->runners_alive--;
     }
     if (unpack->request->for_pod)
         claim_network(unpack->request->workspace->claims, unpack->layers_at_work > 0);
@@ -89,6 +94,7 @@ static Layer *take_layer(Unpack *unpack, bool smallest)
 
 static bool is_largest(const Unpack *unpack, const Layer *layer)
 {
+    HOLD(&unpack->unpacker->lock);
     for (const Layer *each = unpack->layers; each < unpack->layers + unpack->count; each++) {
         if (each->folder && each->spec->size > layer->spec->size)
             return false;
@@ -136,36 +142,61 @@ static void *run_layers(void *context)
     return NULL;
 }
 
-/* Two pulls never wait for each other: each waits only for a layer, with all below it in place. */
-static int claim_layers(Unpack *unpack, Error *err)
+/* Returns 1 if the layer is this pull's to fetch. */
+static int claim_layer(Unpack *unpack, Layer *layer, Error *err)
 {
     const Workspace *workspace = unpack->request->workspace;
-    int64_t total_bytes = 0;
+    /* In this order, since a claim ends only after its snapshot has been committed. */
+    bool is_ours = claim_take(workspace->claims, layer->spec->chain_id, unpack->image_size);
+    int r = store_hold_snapshot(&workspace->store, layer->spec->chain_id, err);
+    if (r == 0 && is_ours)
+        return 1;
+    claim_release(workspace->claims, layer->spec->chain_id);
+    HOLD(&unpack->unpacker->lock);
+    layer->state = r > 0 ? LAYER_PRESENT : LAYER_BORROWED;
+    return r < 0 ? r : 0;
+}
+
+static void start_fetching(Unpack *unpack, const bool *is_ours)
+{
+    HOLD(&unpack->unpacker->lock);
     for (size_t i = 0; i < unpack->count; i++) {
-        unpack->layers[i].spec = &unpack->request->image->layers[i];
-        unpack->image_size += unpack->layers[i].spec->size;
+        if (!is_ours[i])
+            continue;
+        unpack->layers[i].folder = xasprintf("%s/%zu", unpack->request->workspace->path, i);
+        unpack->layers[i].state = LAYER_WAITING;
+        if (unpack->runners_alive == RUNNER_LIMIT)
+            continue;
+        unpack->runners_alive++;
+        pthread_t runner = thread_start("extract", run_layers, unpack);
+        *ARRAY_APPEND(unpack->runners, unpack->runner_count) = runner;
     }
-    for (size_t i = 0; i < unpack->count; i++) {
+}
+
+/*
+ * Takes on every layer that is neither present nor another pull's. Two pulls never wait for each
+ * other, since each waits only for a layer that has all below it in place.
+ */
+static int claim_layers(Unpack *unpack, size_t first, Error *err)
+{
+    const UnpackRequest *request = unpack->request;
+    AUTO_FREE bool *is_ours = xcalloc(unpack->count, sizeof(bool));
+    int64_t bytes = 0;
+    for (size_t i = first; i < unpack->count; i++) {
         Layer *layer = &unpack->layers[i];
-        /* In this order, since a claim ends only after its snapshot has been committed. */
-        bool is_ours = claim_take(workspace->claims, layer->spec->chain_id, unpack->image_size);
-        int r = store_hold_snapshot(&workspace->store, layer->spec->chain_id, err);
+        int r =
+            !layer->folder && layer->state == LAYER_BORROWED ? claim_layer(unpack, layer, err) : 0;
         if (r < 0)
             return r;
-        if (r > 0 || !is_ours) {
-            claim_release(workspace->claims, layer->spec->chain_id);
-            layer->state = r > 0 ? LAYER_PRESENT : LAYER_BORROWED;
-            continue;
-        }
-        layer->folder = xasprintf("%s/%zu", workspace->path, i);
-        total_bytes += layer->spec->size;
+        is_ours[i] = r > 0;
+        bytes += r > 0 ? layer->spec->size : 0;
     }
-    unpack->is_small = total_bytes <= SMALL_PULL_SIZE;
-    unpack->request->meter->total_bytes = total_bytes;
     /* The unpacked size is not known yet, but it is hardly ever the smaller one. */
-    return total_bytes > 0
-               ? space_check(unpack->request->reserve, workspace->path, total_bytes, err)
-               : 0;
+    if (bytes > 0 && space_check(request->reserve, request->workspace->path, bytes, err) < 0)
+        return error_code(err);
+    unpack->is_small = (request->meter->total_bytes += bytes) <= SMALL_PULL_SIZE;
+    start_fetching(unpack, is_ours);
+    return 0;
 }
 
 static bool is_fetched_by_another(const Unpack *unpack, size_t index)
@@ -202,13 +233,6 @@ static int commit(Unpack *unpack, size_t index, Error *err)
     const Workspace *workspace = unpack->request->workspace;
     Layer *layer = &unpack->layers[index];
     const char *chain_id = layer->spec->chain_id;
-    if (layer->state == LAYER_PRESENT)
-        return 0;
-    if (layer->state == LAYER_BORROWED) {
-        int r = store_hold_snapshot(&workspace->store, chain_id, err);
-        return r != 0 ? r : error_set(err, -EINTR, "the pull that had one of its layers gave up");
-    }
-
     AUTO_LIST StringList folders = {0};
     int r = store_prepare_snapshot(&workspace->store, chain_id,
                                    index > 0 ? layer[-1].spec->chain_id : NULL, &folders, err);
@@ -225,18 +249,36 @@ static int commit(Unpack *unpack, size_t index, Error *err)
     return store_commit_snapshot(&workspace->store, chain_id, err);
 }
 
-static int commit_all(Unpack *unpack, Error *err)
+/* Returns 1 once the layer is in place. */
+static int advance(Unpack *unpack, size_t index, Error *err)
+{
+    const Workspace *workspace = unpack->request->workspace;
+    Layer *layer = &unpack->layers[index];
+    int turn = wait_for_layer(unpack, index, err);
+    if (turn <= 0)
+        return turn < 0 ? turn : workspace_sync(workspace, err);
+    if (layer->state == LAYER_BORROWED) {
+        /* Its pull has committed it, or has given up and left it and maybe more to this one. */
+        int r = store_hold_snapshot(&workspace->store, layer->spec->chain_id, err);
+        return r != 0 ? r : claim_layers(unpack, index, err);
+    }
+    if (layer->state == LAYER_FETCHED && commit(unpack, index, err) < 0)
+        return error_code(err);
+    claim_release(workspace->claims, layer->spec->chain_id);
+    return 1;
+}
+
+static int fetch_and_commit(Unpack *unpack, Error *err)
 {
     const UnpackRequest *request = unpack->request;
-    if (store_write_documents(&request->workspace->store, request->ref, request->image, err) < 0)
+    if (claim_layers(unpack, 0, err) < 0 ||
+        store_write_documents(&request->workspace->store, request->ref, request->image, err) < 0)
         return error_code(err);
     for (size_t i = 0; i < unpack->count;) {
-        int turn = wait_for_layer(unpack, i, err);
-        if (turn < 0 ||
-            (turn ? commit(unpack, i, err) : workspace_sync(request->workspace, err)) < 0)
-            return error_code(err);
-        if (turn)
-            claim_release(request->workspace->claims, unpack->layers[i++].spec->chain_id);
+        int r = advance(unpack, i, err);
+        if (r < 0)
+            return r;
+        i += r > 0;
     }
     return 0;
 }
@@ -248,6 +290,7 @@ static void unpack_clear(Unpack *unpack)
         layer_parents_clear(&unpack->layers[i].parents);
     }
     free(unpack->layers);
+    free(unpack->runners);
 }
 
 int unpack_image(Unpacker *unpacker, const UnpackRequest *request, Error *err)
@@ -256,19 +299,14 @@ int unpack_image(Unpacker *unpacker, const UnpackRequest *request, Error *err)
     unpack.layers = xcalloc(unpack.count, sizeof(Layer));
     unpack.transfer = (Transfer){unpacker->downloader, registry_source(request->registry),
                                  .received_bytes = &request->meter->done_bytes};
-    if (claim_layers(&unpack, err) < 0)
-        return error_code(err);
-
-    pthread_t runners[RUNNER_LIMIT];
-    size_t runner_count = 0;
-    for (size_t i = 0; i < unpack.count && runner_count < RUNNER_LIMIT; i++) {
-        if (unpack.layers[i].folder)
-            runners[runner_count++] = thread_start("extract", run_layers, &unpack);
+    for (size_t i = 0; i < unpack.count; i++) {
+        unpack.layers[i].spec = &request->image->layers[i];
+        unpack.image_size += request->image->layers[i].size;
     }
-    if (commit_all(&unpack, err) < 0)
+    if (fetch_and_commit(&unpack, err) < 0)
         fail(&unpack, err);
-    for (size_t i = 0; i < runner_count; i++)
-        pthread_join(runners[i], NULL);
+    for (size_t i = 0; i < unpack.runner_count; i++)
+        pthread_join(unpack.runners[i], NULL);
     *err = unpack.error;
     return err->code;
 }

@@ -30,8 +30,7 @@ typedef struct UnpackRequest {
 } UnpackRequest;
 
 /*
- * Fetches no layer that another pull on the node is fetching. Leaves the snapshots and the image's
- * documents under the workspace's lease. Fails as layer_fetch does, at the store's deadline, or
- * with -EINTR if the pull that had one of its layers gave up.
+ * Leaves the snapshots and the image's documents under the workspace's lease. It fetches no layer
+ * that another pull on the node is fetching. Fails as layer_fetch does, or at the store's deadline.
  */
 int unpack_image(Unpacker *unpacker, const UnpackRequest *request, Error *err);

@@ -267,9 +267,10 @@ static void connection_open(Connection *connection, GrpcServer *server, int fd)
 {
     const nghttp2_settings_entry limit = {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, STREAM_LIMIT};
     nghttp2_session_callbacks *callbacks = NULL;
+    nghttp2_option *options = NULL;
 
     *connection = (Connection){.server = server, .fd = fd};
-    if (nghttp2_session_callbacks_new(&callbacks) != 0)
+    if (nghttp2_session_callbacks_new(&callbacks) != 0 || nghttp2_option_new(&options) != 0)
         abort();
     nghttp2_session_callbacks_set_send_callback(callbacks, on_send);
     nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
@@ -278,11 +279,15 @@ static void connection_open(Connection *connection, GrpcServer *server, int fd)
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_close);
 
+    /* An older Go client gives the socket's path as the authority, which HTTP does not allow. */
+    nghttp2_option_set_no_http_messaging(options, 1);
+
     /* Each of these can fail only for want of memory. */
-    if (nghttp2_session_server_new(&connection->session, callbacks, connection) != 0 ||
+    if (nghttp2_session_server_new2(&connection->session, callbacks, connection, options) != 0 ||
         nghttp2_submit_settings(connection->session, NGHTTP2_FLAG_NONE, &limit, 1) != 0)
         abort();
     nghttp2_session_callbacks_del(callbacks);
+    nghttp2_option_del(options);
 }
 
 static void accept_connection(GrpcServer *server)

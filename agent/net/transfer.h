@@ -13,7 +13,10 @@ typedef struct RangeRequest {
 
 /* Where objects come from. Its functions run on many threads at once. */
 typedef struct Source {
-    /* Names the server at a place, or gives NULL past the last. Places are tried from 0 on. */
+    /*
+     * Names the server at a place, or gives NULL past the last. Places are tried from 0 on, and the
+     * downloads from one name back off together.
+     */
     const char *(*host)(void *context, size_t place);
     /*
      * Signs the request and sends it by transport_send, first to reply->location if an earlier

@@ -1,5 +1,7 @@
 #include "node/image_service.h"
 
+#include <sys/stat.h>
+
 #include "base/file.h"
 #include "format/template.h"
 #include "net/service.h"
@@ -9,6 +11,7 @@
 
 #define SOCKET_UNIT "gpuboot-images.socket"
 #define KUBELET_DROP_IN UNIT_DIRECTORY "/kubelet.service.d/20-gpuboot-images.conf"
+#define ENDPOINT_KEY "imageServiceEndpoint"
 #define OFF_UNIT "gpuboot-images-off.service"
 
 static void render_units(const char *gpuboot_path, NodeFiles *files)
@@ -61,23 +64,46 @@ int image_service_remove(const char *root, int64_t deadline_ms, Error *err)
                                                 : node_files_write(&files, root, err);
 }
 
-static int remove_endpoint(const char *root, const char *config_path, Error *err)
+/* Returns whether it has changed them. Another program's endpoint is left alone. */
+static bool settle_endpoint(cJSON *settings, bool is_wanted)
+{
+    const char *present = json_string(settings, ENDPOINT_KEY);
+    if (!cJSON_IsObject(settings) ||
+        (is_wanted ? !text_is_empty(present) : !text_equal(present, IMAGE_SERVICE_ENDPOINT)))
+        return false;
+    if (is_wanted)
+        json_set_string(settings, ENDPOINT_KEY, IMAGE_SERVICE_ENDPOINT);
+    else
+        cJSON_DeleteItemFromObjectCaseSensitive(settings, ENDPOINT_KEY);
+    return true;
+}
+
+void image_service_settle_content(NodeFile *kubelet_config, bool is_wanted)
+{
+    AUTO_JSON cJSON *settings = cJSON_Parse(kubelet_config->content);
+    if (!settle_endpoint(settings, is_wanted))
+        return;
+    free(kubelet_config->content);
+    kubelet_config->content = json_format(settings);
+}
+
+int image_service_settle_file(const char *root, const char *config_path, bool is_wanted, Error *err)
 {
     AUTO_FREE char *path = path_under(root, config_path);
     AUTO_JSON cJSON *settings = NULL;
+    struct stat status;
     Error ignored = {0};
-    if (json_read_file(path, &settings, &ignored) < 0 ||
-        !text_equal(json_string(settings, "imageServiceEndpoint"), IMAGE_SERVICE_ENDPOINT))
+    if (stat(path, &status) < 0 || json_read_file(path, &settings, &ignored) < 0 ||
+        !settle_endpoint(settings, is_wanted))
         return 0;
-    cJSON_DeleteItemFromObjectCaseSensitive(settings, "imageServiceEndpoint");
-    return json_write_file(path, settings, 0644, err);
+    return json_write_file(path, settings, status.st_mode & ACCESSPERMS, err);
 }
 
 int image_service_uninstall(const char *root, int64_t deadline_ms, Error *err)
 {
     UnitState kubelet = {0};
-    if (remove_endpoint(root, KUBELET_CONFIG_PATH, err) < 0 ||
-        remove_endpoint(root, BOOTSTRAP_KUBELET_CONFIG_PATH, err) < 0 ||
+    if (image_service_settle_file(root, KUBELET_CONFIG_PATH, false, err) < 0 ||
+        image_service_settle_file(root, BOOTSTRAP_KUBELET_CONFIG_PATH, false, err) < 0 ||
         image_service_release_kubelet(root, err) < 0)
         return error_code(err);
     if (deadline_ms && image_service_is_installed() &&

@@ -27,7 +27,9 @@ static int write_as_bootstrap_script(const Config *config, const Facts *facts, N
     AUTO_JSON cJSON *wanted = kubelet_script_settings(config, facts);
     kubelet_render(config, facts, (ScriptConfig){present, last_set}, files);
     node_files_find(files, BOOTSTRAP_KUBELET_CONFIG_PATH)->has_edits = true;
-    if (edits_write_if_wanted_anew(files, STATE_KUBELET_FILES, facts->instance_id, err) < 0)
+    if (edits_write_if_wanted_anew(files, STATE_KUBELET_FILES, facts->instance_id, err) < 0 ||
+        image_service_settle_file(NULL, BOOTSTRAP_KUBELET_CONFIG_PATH, config->serves_pod_pulls,
+                                  err) < 0)
         return error_code(err);
     return state_save(STATE_KUBELET_SETTINGS, facts->instance_id, wanted, err);
 }
@@ -40,6 +42,8 @@ static int write_nodeadm_layout(const Config *config, const Facts *facts, NodeFi
     if (edits_follow_nodeadm()) {
         edits_carry_over(node_files_find(files, KUBELET_CONFIG_PATH));
         edits_carry_over(node_files_find(files, CREDENTIAL_PROVIDER_DIRECTORY "/config.json"));
+        image_service_settle_content(node_files_find(files, KUBELET_CONFIG_PATH),
+                                     config->serves_pod_pulls);
     }
     return edits_write(files, err);
 }

@@ -4,6 +4,7 @@ import json
 import random
 import re
 import subprocess
+import threading
 import time
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from harness import gpu_node, upstream, wait_until
 from pulling import cri
 from pulling.layers import MIB, Image, Layer, entry, noise_layer, runnable, small_image, tar
+from pulling.origin import Origin
 from pulling.runtime import FALLBACK, SMALL_VOLUME, SNAPSHOTTER
 
 LOGIN = "user:secret-password"
@@ -157,6 +159,43 @@ def test_a_pods_pull_joins_a_pre_pull_of_the_same_layers(node, origin):
     pod.wait_running()
     assert pre_pull.wait() == 0
     assert origin.firsts(shared).count(0) == 1
+
+
+def test_a_pull_keeps_its_own_work_when_the_one_that_it_joined_gives_up(node, origin):
+    shared, own = noise_layer(MIB), noise_layer(MIB)
+    reached, released = origin.hold_back(shared)
+    first = start_pull(node, origin.add(Image(shared)), "--max-time", "3")
+    assert reached.wait(60)
+    second = start_pull(node, origin.add(Image(shared, own)))
+    assert cri.finish_call(first).status is None
+    wait_until(lambda: len(list(node.path(SNAPSHOTTER).glob("gpuboot*"))) == 1, "the first pull to stop")
+    released.set()
+    assert cri.finish_call(second).status == 0
+    assert origin.firsts(own) == [0] and agents(origin) == {"gpuboot"}
+
+
+def test_one_logins_quota_does_not_pause_another(node, origin):
+    limited, asked = noise_layer(1000), threading.Event()
+
+    def send_blob(request, name):
+        if name != limited.digest:
+            return Origin.send_blob(origin, request, name)
+        request.reply(429, b"", {"Retry-After": "60"})
+        asked.set()
+    origin.send_blob = send_blob
+    request = cri.pull_request(origin.add(Image(limited)), "one:secret-1")
+    paused = cri.start_call(node, cri.SERVICE, "PullImage", request, ["--max-time", "4"])
+    assert asked.wait(60)
+    other = cri.start_call(node, cri.SERVICE, "PullImage", cri.pull_request(origin.add(small_image()), LOGIN),
+                           ["--max-time", "25"])
+    assert cri.finish_call(other).status == 0
+    cri.finish_call(paused)
+
+
+def test_an_old_clients_authority_is_accepted(node):
+    """Earlier releases of Go's gRPC send the socket's path."""
+    process = cri.start_call(node, cri.SERVICE, "ImageFsInfo", b"", ["--header", f"Host: {cri.SERVICE}"])
+    assert cri.finish_call(process).status == 0
 
 
 def test_a_small_pull_is_not_held_behind_large_ones(node, origin):

@@ -1,4 +1,5 @@
 """The image service comes, restarts and goes under a running kubelet, and no pod notices."""
+import json
 import subprocess
 
 import pytest
@@ -7,6 +8,7 @@ from harness import gpu_node, mime, released, wait_until
 from harness.released import REPOSITORY
 
 UNIT = "gpuboot-images"
+KUBELET_CONFIG = "/etc/kubernetes/kubelet/config.json"
 EDIT = "/etc/gpuboot/config.d/90-edit.yaml"
 
 
@@ -36,10 +38,16 @@ def assert_given_back(lab, node, pod, container):
     assert journal.rindex("Stopped kubelet.service") < journal.rindex(f"Closed {UNIT}.socket")
 
 
-@pytest.mark.parametrize("layout", ["nodeadm", "bootstrap.sh"])
+@pytest.mark.parametrize("layout", ["nodeadm", "after nodeadm", "bootstrap.sh"])
 def test_it_is_switched_off_and_on_again(lab, new_node, layout):
     script = {"bootstrapScript": {"useMaxPods": True}} if layout == "bootstrap.sh" else {}
     node, pod, container = serving_node(lab, new_node, gpu_node(podPulls="gpuboot", **script))
+    if layout == "after nodeadm":
+        # An edit of the file is then carried over, as what differs from nodeadm's version.
+        node.write(f"/run/gpuboot/originals{KUBELET_CONFIG}", "{}")
+        node.write("/run/eks/nodeadm/config.json", "{}")
+        node.write(KUBELET_CONFIG, json.dumps({**json.loads(node.read(KUBELET_CONFIG)), "maxPods": 33}))
+        node.run("gpuboot init")
     assert "restarting" not in node.run("gpuboot init").stderr
     node.write(EDIT, gpu_node(podPulls="containerd"))
     node.run("gpuboot init")
@@ -47,6 +55,8 @@ def test_it_is_switched_off_and_on_again(lab, new_node, layout):
     assert "restarting" not in node.run("gpuboot init").stderr
     node.remove(EDIT)
     node.run("gpuboot init")
+    run_new_pod(lab, node, "gpuboot")
+    node.run(f"systemctl start {UNIT}-off && gpuboot init")
     run_new_pod(lab, node, "gpuboot")
 
 

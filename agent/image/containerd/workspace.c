@@ -44,21 +44,26 @@ static int remove_workspace(const Store *store, const char *path, bool collect, 
     return file_remove_tree(path, err);
 }
 
-int workspace_sweep(const Store *store, const char *snapshotter_directory, Error *err)
+/* Gives the descriptor that holds the folder's lock, or -1 if its pull is alive. */
+static int lock_if_dead(const char *snapshotter_directory, const char *path)
 {
     AUTO_FREE char *inside = xasprintf("%s/.", snapshotter_directory);
     AUTO_CLOSE int all = lock_folder(inside, LOCK_EX);
+    return all < 0 ? -1 : lock_folder(path, LOCK_EX | LOCK_NB);
+}
+
+int workspace_sweep(const Store *store, const char *snapshotter_directory, Error *err)
+{
     AUTO_LIST StringList names = {0};
-    if (all < 0)
-        return failure(err, "lock", snapshotter_directory);
     if (file_list_directory(snapshotter_directory, &names, err) < 0)
         return error_code(err);
 
     for (size_t i = 0; i < names.count; i++) {
         AUTO_FREE char *path = xasprintf("%s/%s", snapshotter_directory, names.items[i]);
         bool is_ours = text_after(names.items[i], STORE_LEASE_PREFIX);
-        AUTO_CLOSE int lock = is_ours ? lock_folder(path, LOCK_EX | LOCK_NB) : -1;
-        if (lock < 0)
+        AUTO_CLOSE int lock = is_ours ? lock_if_dead(snapshotter_directory, path) : -1;
+        /* Its pull may have removed it between the opening and the locking. */
+        if (lock < 0 || !file_exists(path))
             continue;
         log_info("removing what an interrupted pull left in %s", path);
         if (remove_workspace(store, path, true, err) < 0)
@@ -67,15 +72,20 @@ int workspace_sweep(const Store *store, const char *snapshotter_directory, Error
     return 0;
 }
 
+/* No sweep may see the new folder before it is locked. */
+static int make_locked_folder(const char *snapshotter_directory, char *path)
+{
+    AUTO_FREE char *inside = xasprintf("%s/.", snapshotter_directory);
+    AUTO_CLOSE int all = lock_folder(inside, LOCK_SH);
+    return all >= 0 && mkdtemp(path) ? lock_folder(path, LOCK_EX) : -1;
+}
+
 int workspace_open(const Store *store, const char *snapshotter_directory, Workspace *ret,
                    Error *err)
 {
-    /* No sweep may see the new folder before it is locked. */
-    AUTO_FREE char *inside = xasprintf("%s/.", snapshotter_directory);
-    AUTO_CLOSE int all = lock_folder(inside, LOCK_SH);
     AUTO_FREE char *path = xasprintf("%s/" STORE_LEASE_PREFIX "XXXXXX", snapshotter_directory);
-    AUTO_CLOSE int claims = all < 0 ? -1 : claims_open(snapshotter_directory);
-    int lock = claims >= 0 && mkdtemp(path) ? lock_folder(path, LOCK_EX) : -1;
+    AUTO_CLOSE int claims = claims_open(snapshotter_directory);
+    int lock = claims < 0 ? -1 : make_locked_folder(snapshotter_directory, path);
     if (lock < 0)
         return failure(err, "make a folder in", snapshotter_directory);
 

@@ -18,6 +18,7 @@
 typedef struct Session {
     const Host *host;
     Route route;
+    char *pace_name;     /* with the hash of a pod's login, whose quota is not another pod's */
     char *authorization; /* the whole header, or NULL before the first challenge */
     unsigned generation; /* counts the authorizations */
     bool accepted;       /* so a 401 means that this one has expired */
@@ -61,6 +62,11 @@ int registry_open(const ImageRef *ref, const PullSettings *settings, int64_t dea
     if (hosts_load(settings->hosts_directories, ref->host, &registry->hosts, err) < 0)
         return error_code(err);
 
+    const PodLogin *pod = settings->pod_login;
+    AUTO_FREE char *login =
+        pod && pod->username ? xasprintf("%s:%s", pod->username, pod->password) : xstrdup("");
+    char login_hash[SHA256_HEX_SIZE];
+    sha256_hex(login, strlen(login), login_hash);
     registry->sessions = xcalloc(registry->hosts.count + 1, sizeof(Session));
     for (size_t i = 0; i < registry->hosts.count; i++) {
         const Host *host = &registry->hosts.items[i];
@@ -69,6 +75,7 @@ int registry_open(const ImageRef *ref, const PullSettings *settings, int64_t dea
                                              .skip_verify = host->skip_verify,
                                              .client_certificate = host->client_certificate,
                                              .client_key = host->client_key}};
+        session->pace_name = xasprintf("%s %s", host->url, login_hash);
         if (host->ca_files.count > 0 &&
             authorities_load(&host->ca_files, &session->route.authorities, err) < 0)
             return err->code = PULL_USE_CRI;
@@ -87,6 +94,7 @@ void registry_close(Registry **registry_ref)
     curl_easy_cleanup(registry->handle);
     for (size_t i = 0; registry->sessions && i < registry->hosts.count; i++) {
         X509_STORE_free(registry->sessions[i].route.authorities);
+        free(registry->sessions[i].pace_name);
         free(registry->sessions[i].authorization);
     }
     free(registry->sessions);
@@ -300,7 +308,7 @@ static Session *session_at(Registry *registry, size_t place)
 static const char *source_host(void *registry, size_t place)
 {
     const Session *session = session_at(registry, place);
-    return session ? session->host->url : NULL;
+    return session ? session->pace_name : NULL;
 }
 
 static int source_send(void *registry, const RangeRequest *request, Reply *reply, Error *err)

@@ -48,10 +48,10 @@ static void *warm_up(void *context)
 {
     const Service *service = context;
     Error ignored = {0};
-    if (authorities_can_be_shared())
-        authorities_preload();
     while (!service->stopping && pull_sweep(service->containerd.socket_path, &ignored) < 0)
         clock_sleep_ms(SECOND_MS / 4);
+    if (authorities_can_be_shared())
+        authorities_preload();
     return NULL;
 }
 
