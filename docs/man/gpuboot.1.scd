@@ -57,8 +57,8 @@ These change the machine. Do not run them on a workstation.
 	*--root* it installs into the image under _DIR_.
 
 *uninstall* [*--root* _DIR_]
-	Give the node back to nodeadm, stop MPS, and take gpuboot's condition and
-	labels off the Node. The driver and the images stay.
+	Give the node back to nodeadm, stop MPS and the image service, and take
+	gpuboot's condition and labels off the Node. The driver and the images stay.
 
 *restore-toolkit*
 	Undo gpuboot's change to the container toolkit's config, so that any pod can
@@ -114,6 +114,10 @@ _/etc/eks/nodeadm.d_, _/etc/gpuboot/config.d_
 
 _/run/gpuboot_
 	This boot's plan, timeline and metrics.
+
+_/run/gpuboot-images/images.sock_
+	The kubelet's image service, with podPulls: gpuboot. Its unit is
+	gpuboot-images.service.
 
 _/var/lib/gpuboot_
 	What lasts across the boots of one instance.
