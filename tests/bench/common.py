@@ -14,6 +14,9 @@ NO_SHA = {"OPENSSL_ia32cap": ":~0x20000000", "GODEBUG": "cpu.sha=off"}
 def hide_sha(node):
     node.write("/etc/systemd/system.conf.d/no-sha.conf", "[Manager]\nDefaultEnvironment=" + " ".join(
         f"{name}={value}" for name, value in NO_SHA.items()))
+    # The shim would warn of that variable, in the output that containerd takes for its address.
+    node.write("/usr/local/bin/containerd-shim-runc-v2",
+               '#!/bin/sh\nexec env -u GODEBUG /usr/bin/containerd-shim-runc-v2 "$@"\n', 0o755)
 
 
 def interleave(contenders, rounds):
