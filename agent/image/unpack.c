@@ -194,7 +194,8 @@ static int claim_layers(Unpack *unpack, size_t first, Error *err)
     /* The unpacked size is not known yet, but it is hardly ever the smaller one. */
     if (bytes > 0 && space_check(request->reserve, request->workspace->path, bytes, err) < 0)
         return error_code(err);
-    unpack->is_small = (request->meter->total_bytes += bytes) <= SMALL_PULL_SIZE;
+    request->meter->total_bytes += bytes;
+    unpack->is_small = request->meter->total_bytes <= SMALL_PULL_SIZE;
     start_fetching(unpack, is_ours);
     return 0;
 }
