@@ -117,6 +117,21 @@ static bool list_few_files(const char *folder, StringList *ret)
     return is_whole;
 }
 
+static int start_writing(int fd)
+{
+    return sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+}
+
+static int for_each_file(const StringList *paths, int (*sync_file)(int fd), Error *err)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        AUTO_CLOSE int fd = open(paths->items[i], O_RDONLY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC);
+        if (fd < 0 || sync_file(fd) < 0)
+            return failure(err, "sync", paths->items[i]);
+    }
+    return 0;
+}
+
 int workspace_sync_layer(const Workspace *workspace, const char *folder, Error *err)
 {
     AUTO_LIST StringList paths = {0};
@@ -124,14 +139,8 @@ int workspace_sync_layer(const Workspace *workspace, const char *folder, Error *
         return workspace_sync(workspace, err);
     list_adopt(&paths, path_parent(folder));
     /* All writes are started before any is waited for. */
-    for (size_t i = 0; i < 2 * paths.count; i++) {
-        const char *path = paths.items[i % paths.count];
-        AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC);
-        if (fd < 0 ||
-            (i < paths.count ? sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE) : fsync(fd)) < 0)
-            return failure(err, "sync", path);
-    }
-    return 0;
+    return for_each_file(&paths, start_writing, err) < 0 ? error_code(err)
+                                                         : for_each_file(&paths, fsync, err);
 }
 
 void workspace_close(Workspace *workspace, bool failed)
