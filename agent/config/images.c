@@ -2,7 +2,6 @@
 
 #include "base/duration.h"
 #include "config/validate.h"
-#include "format/toml.h"
 #include "types/containerd_schema.h"
 #include "types/image_ref.h"
 
@@ -81,16 +80,13 @@ void images_read(Merge *merge, const Field *field, const YamlNode *node)
 /* Gives the setting that sends the kubelet's pulls elsewhere, or keeps gpuboot from making them. */
 static const char *find_rival(const Config *config)
 {
-    AUTO_JSON cJSON *table = NULL;
-    Error ignored = {0};
     if (config->fast_image_pull)
         return "featureGates.FastImagePull, which gives the pulls to SOCI";
     if (config_kubelet_flag(config, "image-service-endpoint"))
         return "the kubelet's flag --image-service-endpoint";
     if (json_member(config->kubelet.config, "imageServiceEndpoint"))
         return "kubelet.config.imageServiceEndpoint";
-    if (!config->containerd_toml || toml_parse(config->containerd_toml, &table, NULL, &ignored) < 0)
-        return NULL;
+    AUTO_JSON cJSON *table = containerd_parse(config->containerd_toml);
     const cJSON *plugins = json_member(table, "plugins");
     const cJSON *places[] = {json_member(plugins, CRI_IMAGES_PLUGIN),
                              json_member(json_member(plugins, CRI_OLD_PLUGIN), "containerd")};

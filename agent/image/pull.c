@@ -157,6 +157,12 @@ static void attempt_clear(Attempt *attempt)
     free(attempt->snapshotter_directory);
 }
 
+static int sweep(const Attempt *attempt, Error *err)
+{
+    const char *directory = attempt->snapshotter_directory;
+    return file_is_directory(directory) ? workspace_sweep(&attempt->store, directory, err) : 0;
+}
+
 static int attempt_begin(Attempt *attempt, const char *socket_path, Error *err)
 {
     GrpcClient **client = &attempt->store.client;
@@ -172,8 +178,7 @@ static int attempt_begin(Attempt *attempt, const char *socket_path, Error *err)
         cri_snapshotter_directory(*client, deadline_ms, &attempt->snapshotter_directory, err) < 0)
         return error_code(err);
     Error failure = {0};
-    if (file_is_directory(attempt->snapshotter_directory) &&
-        workspace_sweep(&attempt->store, attempt->snapshotter_directory, &failure) < 0)
+    if (sweep(attempt, &failure) < 0)
         log_warning("%s; %s", failure.message, error_remedy(&failure));
     return 0;
 }
@@ -202,12 +207,10 @@ int pull_once(Unpacker *unpacker, const PullOptions *options, Pull *pull, int64_
 static bool is_pinned_by_containerd(const PullSettings *settings, const char *name)
 {
     for (size_t i = 0; i < settings->pinned_images.count; i++) {
-        AUTO_IMAGE_REF ImageRef ref = {0};
+        AUTO_FREE char *pinned = NULL;
         Error ignored = {0};
-        if (image_ref_parse(settings->pinned_images.items[i], &ref, &ignored) < 0)
-            continue;
-        AUTO_FREE char *pinned = image_ref_format(&ref);
-        if (text_equal(pinned, name))
+        if (image_ref_normalize(settings->pinned_images.items[i], &pinned, &ignored) == 0 &&
+            text_equal(pinned, name))
             return true;
     }
     return false;
@@ -232,9 +235,7 @@ int pull_sweep(const char *socket_path, Error *err)
         cri_snapshotter_directory(attempt.store.client, clock_now_ms() + CONNECT_TIMEOUT_MS,
                                   &attempt.snapshotter_directory, err) < 0)
         return error_code(err);
-    return file_is_directory(attempt.snapshotter_directory)
-               ? workspace_sweep(&attempt.store, attempt.snapshotter_directory, err)
-               : 0;
+    return sweep(&attempt, err);
 }
 
 int pull_undo(const char *socket_path, const char *name, Error *err)

@@ -99,6 +99,15 @@ static void forget_hosts(Downloader *downloader)
     }
 }
 
+/* Either the last worker or the last download's reader may be the last to leave. */
+static void release_if_idle(Downloader *downloader)
+{
+    if (downloader->worker_count > 0 || downloader->downloads)
+        return;
+    forget_hosts(downloader);
+    (void)madvise(downloader->memory, MEMORY_SIZE, MADV_DONTNEED);
+}
+
 static void *run_worker(void *context)
 {
     Worker *worker = context;
@@ -122,10 +131,8 @@ static void *run_worker(void *context)
         }
     }
     worker->is_running = false;
-    if (--downloader->worker_count == 0 && !downloader->downloads) {
-        forget_hosts(downloader);
-        (void)madvise(downloader->memory, MEMORY_SIZE, MADV_DONTNEED);
-    }
+    downloader->worker_count--;
+    release_if_idle(downloader);
     pthread_mutex_unlock(&downloader->lock);
     curl_easy_cleanup(handle);
     return NULL;
@@ -232,9 +239,7 @@ int download_finish(Download *download, Error *err)
     while (*place != download)
         place = &(*place)->next;
     *place = download->next;
-    /* A slow reader may have outlasted the workers. */
-    if (downloader->worker_count == 0 && !downloader->downloads)
-        (void)madvise(downloader->memory, MEMORY_SIZE, MADV_DONTNEED);
+    release_if_idle(downloader);
 
     *err = download->error;
     if (err->code == 0 && download->delivered < download->size)

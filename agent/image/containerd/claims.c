@@ -40,7 +40,7 @@ bool claim_is_worth_waiting_for(int claims, const char *chain_id, int64_t image_
     return fcntl(claims, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-/* A directory takes only shared locks. If two pulls step back at once, both start again. */
+/* A directory takes only shared locks. If two pulls step back at once, each then tries anew. */
 bool claim_take(int claims, const char *chain_id, int64_t image_size)
 {
     struct flock lock = bytes_of(chain_id, F_RDLCK, magnitude(image_size), 1);
