@@ -89,8 +89,10 @@ def test_it_leaves_room_for_another_pull_until_the_node_is_ready(lab, new_node, 
 
     def pace(name, first):
         if name == layer.digest:
-            asked.add(first)
-            (released if first else started).wait(60)
+            # A range that has lagged is asked for again from its middle.
+            number = first // (4 * MIB)
+            asked.add(number)
+            (released if number else started).wait(60)
     origin.before_blob = pace
     node = new_node(gpu_node(podPulls=pod_pulls, images=[origin.add(Image(layer))])).boot()
 
