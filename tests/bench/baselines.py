@@ -41,21 +41,28 @@ def software():
     return cache.entry("bench-baseline", [PACKAGES, cache.NODE_PACKAGES], build)
 
 
-def deploy_device_plugin(lab):
-    labels = {"app": "device-plugin"}
+def on_host(name, *argv):
+    """A container of a DaemonSet's. It runs a program of the node's, so that its image can be tiny."""
+    return {"name": name, "image": BUSYBOX, "command": ["chroot", "/host", *argv],
+            "volumeMounts": [{"name": "host", "mountPath": "/host"}]}
+
+
+def deploy_daemon_set(lab, name, **spec):
+    """Only the nodes without gpuboot get its pod."""
+    labels = {"app": name}
     lab.api.post("/apis/apps/v1/namespaces/default/daemonsets", {
-        "metadata": {"name": "device-plugin"},
+        "metadata": {"name": name},
         "spec": {"selector": {"matchLabels": labels}, "template": {
             "metadata": {"labels": labels},
             "spec": {
                 "nodeSelector": {LABEL: "true"}, "tolerations": [{"operator": "Exists"}],
                 "automountServiceAccountToken": False, "dnsPolicy": "Default",
-                "volumes": [{"name": "host", "hostPath": {"path": "/"}}],
-                "containers": [{
-                    "name": "main", "image": BUSYBOX,
-                    "command": ["chroot", "/host", "/usr/bin/python3", PLUGIN, "gpu.sock",
-                                "nvidia.com/gpu", "GPU-0"],
-                    "volumeMounts": [{"name": "host", "mountPath": "/host"}]}]}}}})
+                "volumes": [{"name": "host", "hostPath": {"path": "/"}}], **spec}}}})
+
+
+def deploy_device_plugin(lab):
+    deploy_daemon_set(lab, "device-plugin", containers=[
+        on_host("main", "/usr/bin/python3", PLUGIN, "gpu.sock", "nvidia.com/gpu", "GPU-0")])
 
 
 def user_data(lab):

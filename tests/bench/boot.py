@@ -3,6 +3,7 @@ import functools
 import json
 import sys
 import time
+from contextlib import contextmanager
 
 import baselines
 from common import GPUBOOT, interleave, machine_cpu_s, print_table, sync_volume
@@ -19,8 +20,8 @@ until ctr -n k8s.io images import /etc/eks/pause.tar; do sleep .05; done
 kill $!; wait"""
 
 
-def gpuboot_node(lab, image):
-    node = lab.node(mime(gpu_node(cluster=lab.cluster.details(), gpu={}, images=[image])),
+def gpuboot_node(lab, image, **spec):
+    node = lab.node(mime(gpu_node(cluster=lab.cluster.details(), gpu={}, images=[image], **spec)),
                     gpuboot="present", nodeadm_units=True, cloud_final="before-multi-user")
     GpuSim(node, **READY_DRIVER)
     node.bake(["gpuboot", "install", "--root", "/"])
@@ -51,11 +52,21 @@ def own_share_ms(node):
             "Own, after, ms": steps["ready"]["endMs"] - steps["images"]["endMs"]}
 
 
-def run_once(lab, registry, make_node, verbose):
-    node = make_node(lab, registry.reference())
+@contextmanager
+def prepared(node, registry, verbose):
+    """Makes the node ready for its first boot, and destroys it afterwards."""
     try:
         registry.introduce(node)
         node.bake(["sh", "-c", IMPORT_SANDBOX])
+        yield node
+    finally:
+        if verbose and node.pid:
+            print(node.journal(), file=sys.stderr)
+        node.destroy()
+
+
+def run_once(lab, registry, make_node, verbose):
+    with prepared(make_node(lab, registry.reference()), registry, verbose) as node:
         pod = node.pod(gpus=1, image=registry.reference())
         sync_volume(node.folder)
         cpu_before, start = machine_cpu_s(), time.monotonic()
@@ -66,10 +77,6 @@ def run_once(lab, registry, make_node, verbose):
         figures = {"Synced, s": time.monotonic() - start, "Running, s": running - start,
                    "Machine's CPU, s": machine_cpu_s() - cpu_before}
         return {**figures, **own_share_ms(node)} if make_node is gpuboot_node else figures
-    finally:
-        if verbose and node.pid:
-            print(node.journal(), file=sys.stderr)
-        node.destroy()
 
 
 CONTENDERS = {"gpuboot": gpuboot_node, "seed": baselines.seed_node, "usual": baselines.usual_node}

@@ -8,7 +8,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "lab"))
 
-BENCHMARKS = {name: importlib.import_module(name) for name in ("pull", "pods", "boot", "agent")}
+BENCHMARKS = {name: importlib.import_module(name.replace("-", "_"))
+              for name in ("pull", "pods", "boot", "models", "cold-start", "agent")}
 
 
 def parse(arguments):
