@@ -38,7 +38,7 @@ include(agent/package/libcurl.cmake)
 pkg_check_modules(BUNDLED REQUIRED IMPORTED_TARGET libcjson libisal)
 
 # Machine images may lack these. Each stands before the ones it calls.
-foreach(name archive yaml nghttp2 protobuf-c zstd lzma z acl)
+foreach(name archive yaml nghttp2 protobuf-c zstd lzma z acl xxhash)
   find_library(STATIC_${name} lib${name}.a REQUIRED)
   list(APPEND static_libraries ${STATIC_${name}})
   list(APPEND hidden -Wl,--exclude-libs,lib${name}.a)

@@ -9,7 +9,6 @@
 #include "base/retry.h"
 #include "base/spelling.h"
 #include "base/thread.h"
-#include "net/download_file.h"
 #include "state/aws_answers.h"
 
 #define ATTEMPT_TIMEOUT_MS (15 * SECOND_MS)
@@ -19,14 +18,6 @@ typedef struct Signature {
     bool keys_expire;
     StringList headers;
 } Signature;
-
-/* What the many requests of one download share. */
-typedef struct AwsDownload {
-    const AwsCall *call;
-    pthread_mutex_t lock;
-    Credentials credentials; /* kept until a refusal, since a role's take two calls to get */
-    AwsReply *refusal;       /* the last */
-} AwsDownload;
 
 /* Throttling often comes with status 400, so the code decides. By their beginnings. */
 static const char *const passing_errors[] = {
@@ -113,6 +104,11 @@ static int refusal(const AwsCall *call, AwsReply *reply, const Signature *signat
             err->code = -EAGAIN;
         return error_fix(err, "check the node's clock and its AWS credentials");
     }
+    if (text_equal(name, "InvalidObjectState"))
+        return error_fix(err, "restore the object from its archive storage class");
+    if (code == -EACCES && (strstr(message, "kms:Decrypt") || text_after(name, "KMS")))
+        return error_fix(err,
+                         "allow kms:Decrypt for the node role, in IAM and in the key's policy");
     if (code == -EACCES)
         return error_fix(err, "allow %s:%s in the node role's IAM policy", call->service,
                          call->action);
@@ -121,15 +117,15 @@ static int refusal(const AwsCall *call, AwsReply *reply, const Signature *signat
     return error_fix(err, "check the name, and that it is in the region %s", call->region);
 }
 
-static int sign(const AwsCall *call, const char *url, Credentials *credentials, Signature *ret,
-                Error *err)
+static int sign(const AwsCall *call, const char *method, const char *url, Credentials *credentials,
+                Signature *ret, Error *err)
 {
     if (!credentials->key_id && credentials_get(call->deadline_ms, credentials, err) < 0)
         return error_code(err);
     ret->keys_expire = credentials->expires != 0;
     ret->time = aws_clock_now();
-    sigv4_sign(&(SignedRequest){call->body ? "POST" : "GET", url, call->headers, call->body,
-                                call->service, call->region, ret->time},
+    sigv4_sign(&(SignedRequest){method, url, call->headers, call->body, call->service, call->region,
+                                ret->time},
                credentials, &ret->headers);
     return 0;
 }
@@ -144,7 +140,7 @@ static const char *ca_file(void)
     return text_is_empty(getenv("AWS_CA_BUNDLE")) ? NULL : getenv("AWS_CA_BUNDLE");
 }
 
-static int max_attempts(void)
+int aws_max_attempts(void)
 {
     int64_t count;
     bool is_given = text_to_int(getenv("AWS_MAX_ATTEMPTS"), &count);
@@ -173,10 +169,11 @@ static int attempt(const AwsCall *call, const char *url, AwsReply *ret, Error *e
     AUTO(signature_clear) Signature signature = {0};
     AUTO_CREDENTIALS Credentials credentials = {0};
     aws_reply_clear(ret);
-    if (sign(call, url, &credentials, &signature, err) < 0)
+    const char *method = call->body ? "POST" : "GET";
+    if (sign(call, method, url, &credentials, &signature, err) < 0)
         return error_code(err);
     HttpRequest request = {
-        .method = call->body ? "POST" : "GET",
+        .method = method,
         .url = url,
         .headers = (const char *const *)signature.headers.items,
         .body = call->body,
@@ -188,51 +185,41 @@ static int attempt(const AwsCall *call, const char *url, AwsReply *ret, Error *e
     return read_answer(call, &signature, ret, err);
 }
 
-static const char *download_host(void *context, size_t place)
+static int explain_refusal(const AwsCall *call, const Signature *signature, Reply *reply,
+                           Error *err)
 {
-    return place == 0 ? ((AwsDownload *)context)->call->service : NULL;
-}
-
-static int download_send(void *context, const RangeRequest *request, Reply *reply, Error *err)
-{
-    AwsDownload *download = context;
-    const AwsCall *call = download->call;
-    Route route = {call->deadline_ms, .ca_file = ca_file()};
-    AUTO(signature_clear) Signature signature = {0};
-    pthread_mutex_lock(&download->lock);
-    int r = sign(call, request->object, &download->credentials, &signature, err);
-    pthread_mutex_unlock(&download->lock);
-    if (r < 0)
-        return r;
-    if (transport_send(&route, &request->exchange, request->object, &signature.headers, reply,
-                       err) < 0)
-        return explain_silence(call, err);
-    if (reply->http.status == 200 || reply->http.status == 206)
-        return 0;
-
-    HOLD(&download->lock);
-    AwsReply *kept = download->refusal;
-    credentials_clear(&download->credentials);
-    aws_reply_clear(kept);
-    kept->http = reply->http;
-    reply->http = (HttpResponse){.status = kept->http.status};
-    if (read_answer(call, &signature, kept, err) == -EAGAIN)
-        err->code = -ECONNRESET;
-    if (kept->http.status == 416)
-        err->code = -ERANGE;
-    err->asked_pause_ms = (int)http_retry_after_ms(http_header(&kept->http, "Retry-After"));
+    AUTO_AWS_REPLY AwsReply answer = {.http = reply->http};
+    int r = read_answer(call, signature, &answer, err);
+    answer.http = (HttpResponse){0};
+    long status = reply->http.status;
+    err->code = r == -EAGAIN ? -ECONNRESET : status == 412 ? -ESTALE : status == 416 ? -ERANGE : r;
+    err->asked_pause_ms = (int)http_retry_after_ms(http_header(&reply->http, "Retry-After"));
     return error_code(err);
 }
 
-static int download_answer(const AwsCall *call, const char *url, AwsReply *ret, Error *err)
+int aws_exchange(const AwsCall *call, AwsKeys *keys, const Exchange *exchange, Reply *reply,
+                 Error *err)
 {
-    AwsDownload download = {call, .refusal = ret};
-    Source source = {download_host, download_send, &download, call->deadline_ms,
-                     .max_attempts = max_attempts()};
-    aws_reply_clear(ret);
-    int r = download_file(source, url, call->output, err);
-    credentials_clear(&download.credentials);
-    return r;
+    Route route = {call->deadline_ms, .ca_file = ca_file()};
+    AUTO(signature_clear) Signature signature = {0};
+    pthread_mutex_lock(&keys->lock);
+    unsigned generation = keys->generation;
+    int r = sign(call, exchange->is_head ? "HEAD" : "GET", call->url, &keys->credentials,
+                 &signature, err);
+    pthread_mutex_unlock(&keys->lock);
+    if (r < 0)
+        return r;
+    if (transport_send(&route, exchange, call->url, &signature.headers, reply, err) < 0)
+        return explain_silence(call, err);
+    if (reply_has_content(reply))
+        return 0;
+
+    HOLD(&keys->lock);
+    if (generation == keys->generation && !http_status_is_transient(reply->http.status)) {
+        credentials_clear(&keys->credentials);
+        keys->generation++;
+    }
+    return explain_refusal(call, &signature, reply, err);
 }
 
 static char *url_of(const AwsCall *call)
@@ -245,15 +232,12 @@ static char *url_of(const AwsCall *call)
 int aws_call(const AwsCall *call, AwsReply *ret, Error *err)
 {
     AUTO_FREE char *url = url_of(call);
-    Retry retry = {call->deadline_ms, .first_pause_ms = 250, .max_attempts = max_attempts()};
+    Retry retry = {call->deadline_ms, .first_pause_ms = 250, .max_attempts = aws_max_attempts()};
     for (;;) {
-        int r = (call->output ? download_answer : attempt)(call, url, ret, err);
+        int r = attempt(call, url, ret, err);
         if (r == 0)
             return 0;
         (void)error_wrap(err, "%s:%s", call->service, call->action);
-        /* A download has had its retries. */
-        if (call->output)
-            return r;
         retry.asked_pause_ms = http_retry_after_ms(http_header(&ret->http, "Retry-After"));
         int64_t pause_ms =
             r == -EAGAIN || http_error_is_transient(r) ? retry_next_pause_ms(&retry) : -1;

@@ -1,8 +1,11 @@
 /* One call to an AWS API: signed as this node, and retried while its failure can pass. */
 #pragma once
 
+#include <pthread.h>
+
+#include "aws/credentials.h"
 #include "format/json.h"
-#include "net/http.h"
+#include "net/transport.h"
 
 typedef struct AwsCall {
     const char *service;
@@ -12,7 +15,6 @@ typedef struct AwsCall {
     const char *path;           /* with its query, percent-encoded; NULL means "/" */
     const char *const *headers; /* as in aws/sigv4.h */
     const char *body;           /* makes it a POST */
-    const char *output;         /* a file for the answer, which is then not parsed */
     const char *passing_error;  /* one more error code that is worth a retry */
     int64_t deadline_ms;
 } AwsCall;
@@ -35,3 +37,20 @@ void aws_reply_clear(AwsReply *reply);
 
 /* Sets an error for an answer that lacks a field. */
 int aws_missing_field(const AwsCall *call, const char *field, Error *err);
+
+/* Credentials that many requests share, since a role's take two calls to get. Zeroed has none yet.
+ */
+typedef struct AwsKeys {
+    pthread_mutex_t lock;
+    Credentials credentials;
+    unsigned generation; /* so that one burst of refusals makes one renewal */
+} AwsKeys;
+
+/*
+ * One try at a GET or HEAD on a connection that is kept. It fails as a Source's send does, and
+ * with -ESTALE if an If-Match does not hold.
+ */
+int aws_exchange(const AwsCall *call, AwsKeys *keys, const Exchange *exchange, Reply *reply,
+                 Error *err);
+/* From AWS_MAX_ATTEMPTS, or 0. */
+int aws_max_attempts(void);

@@ -49,7 +49,8 @@ static bool setting_is_on(const char *name)
 
 const char *endpoint_override(const char *service)
 {
-    AUTO_FREE char *name = xasprintf("AWS_ENDPOINT_URL_%s", service);
+    AUTO_FREE char *name = xasprintf(
+        "AWS_ENDPOINT_URL_%s", text_equal(service, "secretsmanager") ? "secrets-manager" : service);
 
     for (char *at = name; *at; at++)
         *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));

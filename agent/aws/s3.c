@@ -1,16 +1,34 @@
 #include "aws/s3.h"
 
-#include "aws/client.h"
 #include "aws/partition.h"
 #include "base/codec.h"
+#include "base/thread.h"
+#include "net/download_file.h"
+#include "net/patience.h"
+#include "types/model.h"
 
 /* S3 wants the body's hash in a header too. This is that of no body. */
-static const char *const s3_headers[] = {
-    "x-amz-content-sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855", NULL};
+#define EMPTY_BODY_HEADER                                                                          \
+    "x-amz-content-sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
 
-static char *url_of(const char *bucket, const char *region, const char *resource)
+void s3_bucket_open(S3Bucket *ret, const char *name, const char *region, int64_t deadline_ms)
+{
+    *ret = (S3Bucket){xstrdup(name), xstrdup(region), .deadline_ms = deadline_ms};
+}
+
+void s3_bucket_close(S3Bucket *bucket)
+{
+    free(TAKE(bucket->name));
+    free(TAKE(bucket->region));
+    credentials_clear(&bucket->keys.credentials);
+}
+
+static char *url_of(const char *bucket, const char *region, const S3Request *request)
 {
     AUTO_FREE char *endpoint = endpoint_url("s3", region);
+    AUTO_FREE char *key = url_encode(request->key, "/");
+    AUTO_FREE char *resource =
+        request->query ? xasprintf("%s?%s", key, request->query) : xstrdup(key);
 
     /* S3's certificate does not cover a host name that a bucket's dots make deeper. */
     if (endpoint_override("s3") || strchr(bucket, '.'))
@@ -18,28 +36,69 @@ static char *url_of(const char *bucket, const char *region, const char *resource
     return xasprintf("https://%s.%s/%s", bucket, text_after(endpoint, "https://"), resource);
 }
 
-/* resource is an encoded key or a query. */
-static int get(AwsCall call, const char *bucket, const char *resource, AwsReply *ret, Error *err)
+static int send_to(S3Bucket *bucket, const char *region, const S3Request *request,
+                   const Exchange *exchange, Reply *reply, Error *err)
 {
-    if (!*bucket || bucket[strspn(bucket, "abcdefghijklmnopqrstuvwxyz0123456789.-")]) {
-        (void)error_set(err, -EINVAL, "'%s' is not the name of an S3 bucket", bucket);
+    AUTO_FREE char *url = url_of(bucket->name, region, request);
+    AUTO_LIST StringList headers = {0};
+    list_add(&headers, EMPTY_BODY_HEADER);
+    if (request->etag)
+        list_printf(&headers, "if-match:%s", request->etag);
+    if (request->wants_checksum)
+        list_add(&headers, "x-amz-checksum-mode:ENABLED");
+    AwsCall call = {"s3",
+                    *request->key ? "GetObject" : "ListBucket",
+                    region,
+                    url,
+                    .headers = (const char *const *)headers.items,
+                    .deadline_ms = exchange->sink.receive
+                                       ? bucket->deadline_ms
+                                       : clock_within(REQUEST_TIMEOUT_MS, bucket->deadline_ms)};
+    int r = aws_exchange(&call, &bucket->keys, exchange, reply, err);
+    return r < 0 ? error_wrap(err, "s3:%s", call.action) : 0;
+}
+
+int s3_send(S3Bucket *bucket, const S3Request *request, const Exchange *exchange, Reply *reply,
+            Error *err)
+{
+    if (!bucket_name_is_valid(bucket->name)) {
+        (void)error_set(err, -EINVAL, "'%s' is not the name of an S3 bucket", bucket->name);
         return error_fix(err, "write the URL as s3://BUCKET/KEY");
     }
-
-    AUTO_FREE char *url = url_of(bucket, call.region, resource);
-    call.service = "s3";
-    call.headers = s3_headers;
-    call.url = url;
-    if (aws_call(&call, ret, err) == 0)
+    pthread_mutex_lock(&bucket->lock);
+    AUTO_FREE char *region = xstrdup(bucket->region);
+    pthread_mutex_unlock(&bucket->lock);
+    if (send_to(bucket, region, request, exchange, reply, err) == 0)
         return 0;
 
-    AUTO_FREE char *home = xstrdup(http_header(&ret->http, "x-amz-bucket-region"));
-    if (!region_is_valid(home) || text_equal(home, call.region))
+    AUTO_FREE char *home = xstrdup(http_header(&reply->http, "x-amz-bucket-region"));
+    if (reply_has_content(reply) || !region_is_valid(home) || text_equal(home, region))
         return error_code(err);
-    AUTO_FREE char *home_url = url_of(bucket, home, resource);
-    call.region = home;
-    call.url = home_url;
-    return aws_call(&call, ret, err);
+    pthread_mutex_lock(&bucket->lock);
+    text_replace(&bucket->region, home);
+    pthread_mutex_unlock(&bucket->lock);
+    return send_to(bucket, home, request, exchange, reply, err);
+}
+
+int s3_ask(S3Bucket *bucket, const S3Request *request, const Exchange *exchange, Reply *reply,
+           Error *err)
+{
+    Retry retry = patience_new(bucket->deadline_ms, aws_max_attempts());
+    while (s3_send(bucket, request, exchange, reply, err) < 0) {
+        if (!patience_wait(&retry, err, exchange->stop))
+            return error_code(err);
+    }
+    return 0;
+}
+
+static const char *object_host(void *context, size_t place)
+{
+    return place == 0 ? ((S3Bucket *)context)->name : NULL;
+}
+
+static int object_send(void *context, const RangeRequest *request, Reply *reply, Error *err)
+{
+    return s3_send(context, &(S3Request){.key = request->object}, &request->exchange, reply, err);
 }
 
 int s3_download(const char *url, const char *region, const char *path, int64_t deadline_ms,
@@ -52,37 +111,11 @@ int s3_download(const char *url, const char *region, const char *path, int64_t d
         return error_fix(err, "write the URL as s3://BUCKET/KEY");
     }
 
-    AUTO_FREE char *bucket = xstrndup(name, (size_t)(slash - name));
-    AUTO_FREE char *key = url_encode(slash + 1, "/");
-    AUTO_AWS_REPLY AwsReply reply = {0};
-    AwsCall call = {
-        .action = "GetObject", .region = region, .output = path, .deadline_ms = deadline_ms};
-    return get(call, bucket, key, &reply, err) < 0 ? error_wrap(err, "download %s", url) : 0;
-}
-
-int s3_list(const char *bucket, const char *prefix, const char *region, int64_t deadline_ms,
-            StringList *ret, Error *err)
-{
-    AwsCall call = {.action = "ListBucket", .region = region, .deadline_ms = deadline_ms};
-    AUTO_FREE char *encoded_prefix = url_encode(prefix, NULL);
-    AUTO_FREE char *next_page = NULL;
-
-    do {
-        AUTO_FREE char *query =
-            xasprintf("?list-type=2&prefix=%s%s%s", encoded_prefix,
-                      next_page ? "&continuation-token=" : "", next_page ? next_page : "");
-        AUTO_AWS_REPLY AwsReply reply = {0};
-        const cJSON *entry;
-
-        if (get(call, bucket, query, &reply, err) < 0)
-            return error_wrap(err, "list s3://%s/%s", bucket, prefix);
-        cJSON_ArrayForEach (entry, reply.document) {
-            if (text_equal(entry->string, "Contents") && json_string(entry, "Key"))
-                list_add(ret, json_string(entry, "Key"));
-        }
-        const char *token = json_string(reply.document, "NextContinuationToken");
-        free(next_page);
-        next_page = text_is_empty(token) ? NULL : url_encode(token, NULL);
-    } while (next_page);
-    return 0;
+    AUTO_FREE char *bucket_name = xstrndup(name, (size_t)(slash - name));
+    AUTO(s3_bucket_close) S3Bucket bucket;
+    s3_bucket_open(&bucket, bucket_name, region, deadline_ms);
+    Source source = {object_host, object_send, &bucket, deadline_ms,
+                     .max_attempts = aws_max_attempts()};
+    return download_file(source, slash + 1, path, err) < 0 ? error_wrap(err, "download %s", url)
+                                                           : 0;
 }

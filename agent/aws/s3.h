@@ -1,12 +1,34 @@
 /* Reading from S3 as the node's role. */
 #pragma once
 
-#include "base/error.h"
-#include "base/text.h"
+#include "aws/client.h"
 
-/* url is s3://BUCKET/KEY. region is the first to try; the bucket's own is followed. */
+/* Any number of threads may share one. */
+typedef struct S3Bucket {
+    char *name;
+    char *region; /* at first a guess, and under the lock: the bucket's own is followed */
+    pthread_mutex_t lock;
+    AwsKeys keys;
+    int64_t deadline_ms;
+} S3Bucket;
+
+void s3_bucket_open(S3Bucket *ret, const char *name, const char *region, int64_t deadline_ms);
+void s3_bucket_close(S3Bucket *bucket);
+
+typedef struct S3Request {
+    const char *key;   /* "" for the bucket itself */
+    const char *query; /* percent-encoded, or NULL */
+    const char *etag;  /* that the object must still have, or NULL */
+    bool wants_checksum;
+} S3Request;
+
+/* One try, for a Source. It fails as aws_exchange does. */
+int s3_send(S3Bucket *bucket, const S3Request *request, const Exchange *exchange, Reply *reply,
+            Error *err);
+/* With retries, for an answer that is small. */
+int s3_ask(S3Bucket *bucket, const S3Request *request, const Exchange *exchange, Reply *reply,
+           Error *err);
+
+/* url is s3://BUCKET/KEY. region is the first to try. */
 int s3_download(const char *url, const char *region, const char *path, int64_t deadline_ms,
                 Error *err);
-/* Appends every key in the bucket that starts with prefix. */
-int s3_list(const char *bucket, const char *prefix, const char *region, int64_t deadline_ms,
-            StringList *ret, Error *err);

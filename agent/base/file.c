@@ -63,7 +63,19 @@ int file_write_all(int fd, const void *data, size_t size)
     return 0;
 }
 
-static int write_failure(Error *err, int code, const char *action, const char *path)
+int file_write_at(int fd, const void *data, size_t size, off_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = TEMP_FAILURE_RETRY(
+            pwrite(fd, (const char *)data + done, size - done, offset + (off_t)done));
+        if (written < 0)
+            return -errno;
+        done += (size_t)written;
+    }
+    return 0;
+}
+
+int file_failure(Error *err, int code, const char *action, const char *path)
 {
     (void)error_errno(err, code, "%s %s", action, path);
     if (code == -ENOSPC || code == -EDQUOT)
@@ -88,7 +100,7 @@ static bool file_matches(const char *path, const void *data, size_t size, mode_t
 int file_commit(const char *temporary, const char *path, Error *err)
 {
     if (rename(temporary, path) < 0) {
-        int r = write_failure(err, -errno, "replace", path);
+        int r = file_failure(err, -errno, "replace", path);
         (void)unlink(temporary);
         return r;
     }
@@ -97,7 +109,7 @@ int file_commit(const char *temporary, const char *path, Error *err)
     AUTO_FREE char *parent = path_parent(path);
     AUTO_CLOSE int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 || (fsync(fd) < 0 && errno != EINVAL))
-        return write_failure(err, -errno, "sync", parent);
+        return file_failure(err, -errno, "sync", parent);
     return 1;
 }
 
@@ -111,9 +123,9 @@ int file_open_temporary(const char *path, mode_t mode, char **ret_temporary, Err
     AUTO_FREE char *temporary = xasprintf("%s/.gpuboot-XXXXXX", parent);
     AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
     if (fd < 0)
-        return write_failure(err, -errno, "create a file in", parent);
+        return file_failure(err, -errno, "create a file in", parent);
     if (fchmod(fd, mode) < 0) {
-        int r = write_failure(err, -errno, "set the mode of", path);
+        int r = file_failure(err, -errno, "set the mode of", path);
         (void)unlink(temporary);
         return r;
     }
@@ -136,7 +148,7 @@ int file_write(const char *path, const void *data, size_t size, mode_t mode, Err
         r = -errno;
     if (r < 0) {
         (void)unlink(temporary);
-        return write_failure(err, r, "write", path);
+        return file_failure(err, r, "write", path);
     }
     return file_commit(temporary, path, err);
 }
@@ -172,7 +184,7 @@ int file_link(const char *path, const char *target, Error *err)
     AUTO_FREE char *temporary = xasprintf("%s/.gpuboot-link-%d", parent, gettid());
     (void)unlink(temporary);
     if (symlink(target, temporary) < 0)
-        return write_failure(err, -errno, "link", path);
+        return file_failure(err, -errno, "link", path);
     return file_commit(temporary, path, err);
 }
 
@@ -180,7 +192,7 @@ int file_remove(const char *path, Error *err)
 {
     if (unlink(path) == 0)
         return 1;
-    return errno == ENOENT || errno == ENOTDIR ? 0 : write_failure(err, -errno, "remove", path);
+    return errno == ENOENT || errno == ENOTDIR ? 0 : file_failure(err, -errno, "remove", path);
 }
 
 void file_find(StringList *ret, const char *format, ...)
@@ -207,6 +219,15 @@ bool file_is_directory(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+dev_t file_device(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) == 0)
+        return status.st_dev;
+    AUTO_FREE char *parent = path_parent(path);
+    return text_equal(parent, path) ? 0 : file_device(parent);
+}
+
 int file_make_directory(const char *path, Error *err)
 {
     if (file_is_directory(path))
@@ -217,7 +238,7 @@ int file_make_directory(const char *path, Error *err)
         return error_code(err);
     int r = mkdir(path, 0755) < 0 ? -errno : 0;
     if (r < 0 && !file_is_directory(path))
-        return write_failure(err, r, "make the folder", path);
+        return file_failure(err, r, "make the folder", path);
     return 0;
 }
 
@@ -245,7 +266,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 int file_remove_tree(const char *path, Error *err)
 {
     if (nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) < 0 && errno != ENOENT)
-        return write_failure(err, -errno, "remove", path);
+        return file_failure(err, -errno, "remove", path);
     return 0;
 }
 
@@ -257,12 +278,12 @@ int file_lock(const char *path, int64_t deadline_ms, Error *err)
 
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)
-        return write_failure(err, -errno, "open", path);
+        return file_failure(err, -errno, "open", path);
 
     /* flock has no timeout and its release raises no event, so a bounded wait must poll. */
     while (flock(fd, LOCK_EX | (deadline_ms == NO_DEADLINE ? 0 : LOCK_NB)) < 0) {
         if (errno != EWOULDBLOCK && errno != EINTR)
-            return write_failure(err, -errno, "lock", path);
+            return file_failure(err, -errno, "lock", path);
         if (clock_left_ms(deadline_ms) == 0)
             return error_set(err, -ETIMEDOUT, "another process holds %s", path);
         clock_sleep_ms(LOCK_POLL_MS);
@@ -290,4 +311,27 @@ const char *path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+bool path_is_within(const char *path, const char *folder)
+{
+    const char *rest = text_after(path, folder);
+    return rest && (!*rest || *rest == '/' || text_ends_with(folder, "/"));
+}
+
+char *path_tidy(char *path)
+{
+    char *end = path + (*path == '/'), *start = end;
+    for (const char *rest = end; *(rest += strspn(rest, "/"));) {
+        size_t length = strcspn(rest, "/");
+        if (length != 1 || *rest != '.') {
+            if (end > start)
+                *end++ = '/';
+            memmove(end, rest, length);
+            end += length;
+        }
+        rest += length;
+    }
+    *end = '\0';
+    return path;
 }

@@ -29,11 +29,16 @@ int file_open_temporary(const char *path, mode_t mode, char **ret_temporary, Err
 int file_commit(const char *temporary, const char *path, Error *err);
 /* Returns 1 if it removed the file, 0 if there was none. */
 int file_remove(const char *path, Error *err);
-/* Returns 0 or a negative errno. */
+/* These return 0 or a negative errno. */
 int file_write_all(int fd, const void *data, size_t size);
+int file_write_at(int fd, const void *data, size_t size, off_t offset);
+/* The error for a change that has failed with that code, as "ACTION PATH: reason", with its fix. */
+int file_failure(Error *err, int code, const char *action, const char *path);
 
 bool file_exists(const char *path);
 bool file_is_directory(const char *path);
+/* The file system that has path, or would have it. */
+dev_t file_device(const char *path);
 /* Makes the folder and its parents, with mode 0755. */
 int file_make_directory(const char *path, Error *err);
 /* Appends the names in a folder, sorted, without "." and "..". */
@@ -50,3 +55,7 @@ int file_lock(const char *path, int64_t deadline_ms, Error *err);
 char *path_parent(const char *path);
 char *path_under(const char *root, const char *path);
 const char *path_name(const char *path);
+/* Whether path is that folder or lies below it, by their texts. */
+bool path_is_within(const char *path, const char *folder);
+/* Drops doubled and final slashes and the segment ".", in place. Returns path. */
+char *path_tidy(char *path);

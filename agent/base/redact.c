@@ -1,5 +1,6 @@
 #include "base/redact.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 #include "base/text.h"
@@ -7,6 +8,8 @@
 #define HIDDEN "(hidden)"
 #define URL_ENDS " \t\r\n\"'<>"
 #define EKS_TOKEN_START "k8s-aws-v1."
+/* After "hf_". Today's have 34 letters. */
+#define SHORTEST_HUB_TOKEN 24
 
 /* text follows "://". Returns the URL's length from there. */
 static size_t add_url(Buffer *result, const char *text)
@@ -20,6 +23,15 @@ static size_t add_url(Buffer *result, const char *text)
     return length;
 }
 
+static size_t hub_token_length(const char *text)
+{
+    const char *rest = text_after(text, "hf_");
+    size_t length = 0;
+    while (rest && isalnum((unsigned char)rest[length]))
+        length++;
+    return length >= SHORTEST_HUB_TOKEN ? (size_t)(rest - text) + length : 0;
+}
+
 char *redact_urls(const char *text)
 {
     Buffer result = {0};
@@ -30,6 +42,9 @@ char *redact_urls(const char *text)
         } else if (text_after(text, EKS_TOKEN_START)) {
             buffer_add(&result, HIDDEN);
             text += strcspn(text, URL_ENDS);
+        } else if (hub_token_length(text) > 0) {
+            buffer_add(&result, HIDDEN);
+            text += hub_token_length(text);
         } else {
             buffer_add_char(&result, *text++);
         }

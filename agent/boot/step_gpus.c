@@ -36,7 +36,7 @@ static int gpus_bring_up(const GpuJob *job, Error *err)
     modules_find_loaded(&loaded);
     checks_run(job, loaded.version, &inventory);
     AUTO_FREE char *toolkit = toolkit_version(job->deadline_ms);
-    if (cdi_write(&inventory, toolkit, err) < 0 ||
+    if (cdi_write(job->document, &inventory, toolkit, err) < 0 ||
         (mps_is_wanted(job->config) && any_has_passed(&inventory) &&
          mps_start(&inventory, gpu_sharing_of(job->config, NULL).replicas, job->deadline_ms, err) <
              0) ||
@@ -52,6 +52,7 @@ static int run_gpu_step(GpuStep *step, const Boot *boot, int64_t deadline_ms, Er
 {
     GpuJob job = {&boot->config.gpu,
                   &boot->facts,
+                  .document = &boot->config,
                   .first_join = boot->first_join,
                   .preparing = boot->options->preparing,
                   .start_ms = clock_now_ms(),

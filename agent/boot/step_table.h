@@ -33,6 +33,8 @@
     STEP(SERVE, serve, NEEDS(DISKS), 2) \
     STEP(IMAGES, images, NEEDS(CONTAINERD), 0, .prepares = true, \
          .waiting_reason = "PullingImages", .failure_reason = "ImageUnavailable") \
+    STEP(MODELS, models, NEEDS(DISKS), 0, .prepares = true, \
+         .waiting_reason = "FetchingModels", .failure_reason = "ModelUnavailable") \
     STEP(KUBELET, kubelet, NEEDS(CLUSTER) | NEEDS(IDENTITY) | NEEDS(CONTAINERD) | NEEDS(SERVE) | \
          NEEDS(GPUS) | NEEDS(RUNTIME), 6) \
     STEP(READY, ready, /* every other */ NEEDS(READY) - 1, 5)

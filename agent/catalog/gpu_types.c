@@ -7,6 +7,8 @@
 
 #include <ctype.h>
 
+#include "base/spelling.h"
+
 /* The open modules are complete from this branch on, and the only ones from the last. */
 #define FIRST_OPEN_BRANCH 560
 #define FIRST_OPEN_ONLY_BRANCH 620
@@ -153,6 +155,25 @@ bool gpu_type_looks_nvidia(const char *instance_type)
         return false;
     const char *generation = instance_type + (instance_type[1] == 'r' ? 2 : 1);
     return isdigit((unsigned char)*generation) && !text_after(instance_type, "g4ad.");
+}
+
+/* From the bandwidth table of aws/karpenter-provider-aws. These sizes burst higher for a while. */
+int gpu_type_slow_link_mbit_s(const char *instance_type)
+{
+    static const struct {
+        int mbit_s;
+        const char *names;
+    } links[] = {
+        {1250, "g5g.xlarge"},
+        {1500, "g6f.large"},
+        {2500, "g5.xlarge g5g.2xlarge g6.xlarge g6e.xlarge g6f.xlarge p3.2xlarge"},
+        {5000, "g3.4xlarge g4dn.xlarge g5.2xlarge g5g.4xlarge g6.2xlarge g6e.2xlarge g6f.2xlarge"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(links); i++) {
+        if (spelling_is_listed(links[i].names, instance_type))
+            return links[i].mbit_s;
+    }
+    return 0;
 }
 
 bool instance_type_is_arm(const char *instance_type)

@@ -34,6 +34,8 @@ typedef struct GpuType {
 const GpuType *gpu_type_find(const char *instance_type);
 /* Whether the name has the form of an NVIDIA family's, known or not: "g8.xlarge", not "g4ad". */
 bool gpu_type_looks_nvidia(const char *instance_type);
+/* The baseline of its network link, if that is 5 Gb/s or less; else 0. */
+int gpu_type_slow_link_mbit_s(const char *instance_type);
 /* Whether any instance type, with a GPU or not, has an Arm CPU. */
 bool instance_type_is_arm(const char *instance_type);
 /* NULL for a GPU newer than the table. */

@@ -17,6 +17,7 @@ CommandFunction command_convert;
 CommandFunction command_generate;
 CommandFunction command_schema;
 CommandFunction command_pull;
+CommandFunction command_fetch;
 CommandFunction command_token;
 CommandFunction command_credential_provider;
 
@@ -25,6 +26,7 @@ CommandFunction command_gpu_probe;
 CommandFunction command_gpu_watch;
 CommandFunction command_gpu_partition;
 CommandFunction command_pull_background;
+CommandFunction command_fetch_models;
 CommandFunction command_yield;
 CommandFunction command_image_service;
 

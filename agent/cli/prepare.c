@@ -13,8 +13,9 @@ int command_prepare(int argc, char **argv)
     };
     const Usage usage = {
         "gpuboot prepare [options]",
-        "Installs the driver, the toolkit and CUDA and pulls the images, for an image build or a\n"
-        "warm pool. It needs no cluster and no GPU, and a later init installs nothing.",
+        "Installs the driver, the toolkit and CUDA and fetches the images and models, for an "
+        "image\n"
+        "build or a warm pool.\nIt needs no cluster and no GPU, and a later init installs nothing.",
         "sudo gpuboot prepare --config gpunode.yaml --instance-type g4dn.xlarge",
         .options = options,
         .option_count = ARRAY_SIZE(options),

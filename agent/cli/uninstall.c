@@ -6,6 +6,7 @@
 #include "gpu/mps.h"
 #include "net/systemd.h"
 #include "node/image_service.h"
+#include "node/model_service.h"
 #include "node/units.h"
 #include "nvidia/toolkit_config.h"
 #include "serve/withdraw.h"
@@ -35,7 +36,8 @@ static int uninstall(const char *root, Error *err)
                    : units_uninstall(root, err);
 
     UnitState nodeadm;
-    if (stop_units(deadline_ms, err) < 0 || image_service_uninstall(NULL, deadline_ms, err) < 0)
+    if (stop_units(deadline_ms, err) < 0 || model_service_remove(deadline_ms, err) < 0 ||
+        image_service_uninstall(NULL, deadline_ms, err) < 0)
         return error_code(err);
     withdraw_from_node();
     if (mps_stop(deadline_ms, err) < 0 || toolkit_config_restore(NULL, err) < 0 ||

@@ -47,6 +47,10 @@ static char *show_value(const char *path, const cJSON *value)
         return xstrdup("(set)");
     if (text_after(path, "spec.images["))
         return xasprintf("%s (%s)", json_string(value, "name"), json_string(value, "policy"));
+    if (text_after(path, "spec.models[") && json_string(value, "source"))
+        return xasprintf("%s from %s (%s)", json_string(value, "name"),
+                         json_string(value, "source"),
+                         json_string(value, "policy") ? json_string(value, "policy") : "require");
     return cJSON_IsString(value) ? text_one_line(xstrdup(value->valuestring)) : json_compact(value);
 }
 

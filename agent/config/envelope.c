@@ -1,5 +1,7 @@
 #include "config/envelope.h"
 
+#include <sys/param.h>
+
 #include "base/spelling.h"
 #include "config/manifest.h"
 #include "config/stack_text.h"
@@ -16,8 +18,21 @@ static void take_text(StackText text, EnvelopeContent *ret)
         ret->origin.line = 1;
 }
 
+static void note_volumes(Merge *merge, const YamlNode *mappings, const char *ebs_key,
+                         const char *throughput_key)
+{
+    for (size_t i = 0; mappings && i < mappings->count; i++) {
+        int64_t mib_s = 0;
+        if (text_to_int(
+                yaml_text(yaml_member(yaml_member(&mappings->items[i], ebs_key), throughput_key)),
+                &mib_s))
+            merge->volume_mib_s = MAX(merge->volume_mib_s, mib_s);
+    }
+}
+
 static bool open_node_class(Merge *merge, const YamlNode *spec, EnvelopeContent *ret)
 {
+    note_volumes(merge, yaml_member(spec, "blockDeviceMappings"), "ebs", "throughput");
     ret->family = node_class_family(spec, &ret->family_line);
     ret->supplies_cluster = ret->family != AMI_FAMILY_CUSTOM;
     if (ret->family == AMI_FAMILY_BOTTLEROCKET || ret->family == AMI_FAMILY_WINDOWS) {
@@ -49,6 +64,7 @@ static bool open_node_class(Merge *merge, const YamlNode *spec, EnvelopeContent 
 static bool open_template(Merge *merge, const YamlNode *data, StringList *stack_names,
                           EnvelopeContent *ret)
 {
+    note_volumes(merge, yaml_member(data, "BlockDeviceMappings"), "Ebs", "Throughput");
     /* With no image named, a managed node group adds its own part. */
     ret->supplies_cluster = !yaml_member(data, "ImageId");
     const YamlNode *node = yaml_member(data, "UserData");

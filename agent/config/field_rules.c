@@ -3,6 +3,9 @@
 #include <strings.h>
 
 #include "base/duration.h"
+#include "base/file.h"
+#include "base/redact.h"
+#include "base/spelling.h"
 #include "base/version.h"
 #include "net/url.h"
 #include "types/pool.h"
@@ -64,11 +67,66 @@ const char *wants_mig_profile(const char *text)
                : "a MIG profile such as 1g.5gb";
 }
 
+const char *wants_directory(const char *text)
+{
+    static const char *const kept[] = {"/proc", "/sys", "/run/gpuboot", "/run/gpuboot-models"};
+    AUTO_FREE char *path = path_tidy(xstrdup(text));
+    bool is_kept = text_equal(path, "/");
+    for (size_t i = 0; i < ARRAY_SIZE(kept); i++)
+        is_kept |= path_is_within(path, kept[i]);
+    if (is_kept || strlen(path) > 1024)
+        return "a directory of its own, such as /mnt/models";
+    return wants_path(text);
+}
+
+const char *wants_dns_label(const char *text)
+{
+    return is_made_of(text, LOWER_CASE DIGITS "-") && strlen(text) <= 63 && *text != '-' &&
+                   !text_ends_with(text, "-")
+               ? NULL
+               : "up to 63 lower-case letters and digits, with '-' between them";
+}
+
+const char *wants_mount_path(const char *text)
+{
+    AUTO_FREE char *path = path_tidy(xstrdup(text));
+    /* A read-only mount on these would leave no container able to start. */
+    bool is_needed = path_is_within(path, "/dev") ||
+                     spelling_is_listed("/bin /etc /lib /lib64 /run /sbin /usr /usr/bin /usr/lib "
+                                        "/usr/lib64 /var /var/run",
+                                        path);
+    return strcasecmp(text, "none") == 0 || (!is_needed && !wants_directory(text))
+               ? NULL
+               : "none, or an absolute path that the container does not need, such as /models/NAME";
+}
+
+const char *wants_glob(const char *text)
+{
+    return *text && *text != '/' && !text_after(text, "./") && !strpbrk(text, "\n\r\t") &&
+                   strlen(text) <= 1024
+               ? NULL
+               : "a glob for paths inside the model, such as *.safetensors or original/*";
+}
+
+const char *wants_secret_name(const char *text)
+{
+    AUTO_FREE char *without_tokens = redact_urls(text);
+    AUTO_LIST StringList parts = {0};
+    list_split(&parts, text, ":");
+    bool is_arn = text_after(text, "arn:");
+    bool is_known =
+        !is_arn || (parts.count >= 6 && is_made_of(parts.items[3], LOWER_CASE DIGITS "-") &&
+                    spelling_is_listed("ssm secretsmanager", parts.items[2]));
+    return is_known && text_equal(text, without_tokens) && strlen(text) <= 2048 &&
+                   is_made_of(text, is_arn ? LETTERS DIGITS "/_.-:+=@!" : LETTERS DIGITS "/_.-:")
+               ? NULL
+               : "an SSM parameter's name or a Secrets Manager ARN, and never the token itself";
+}
+
 /* It becomes a label's value, and the start of its overlays' names. */
 const char *wants_pool_name(const char *text)
 {
-    return is_made_of(text, LOWER_CASE DIGITS "-") && strlen(text) <= 40 && *text != '-' &&
-                   !text_ends_with(text, "-")
+    return !wants_dns_label(text) && strlen(text) <= 40
                ? NULL
                : "up to 40 lower-case letters and digits, with '-' between them";
 }

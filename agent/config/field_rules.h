@@ -9,6 +9,11 @@ FieldRule wants_location;
 FieldRule wants_path;
 FieldRule wants_word;
 FieldRule wants_mig_profile;
+FieldRule wants_directory;
+FieldRule wants_dns_label;
+FieldRule wants_mount_path;
+FieldRule wants_glob;
+FieldRule wants_secret_name;
 
 FieldRule wants_pool_name;
 FieldRule wants_instance_type;

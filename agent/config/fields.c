@@ -124,6 +124,12 @@ const Field config_fields[] = {
     {"podPulls", FIELD_CHOICE, LIVE_KUBELET,
      "With `gpuboot`, every pull that the kubelet makes goes through gpuboot's puller.",
      .preset = "containerd", .choices = "containerd gpuboot"},
+    {"models", FIELD_MODELS, LIVE_APPLIED,
+     .help = "The models to fetch at boot, each `{name, source, include, exclude, policy, timeout, "
+     "mountPath, tokenFrom}`. One that leaves the list is removed once no container has it."},
+    {"modelDirectory", FIELD_TEXT, LIVE_AT_BOOT,
+     "Where the models are kept, each in a directory of its name.",
+     .otherwise = "`models` on the local disks, else " MODEL_DEFAULT_DIRECTORY, .wants = wants_directory},
     {"report", FIELD_SECTION, LIVE_BY_FIELD, .help = "Whom to tell how the boot went."},
     {"report.repair", FIELD_BOOL, LIVE_APPLIED,
      "A lasting failure sets `AcceleratedHardwareReady=False`, which gets the node replaced.",

@@ -25,6 +25,7 @@ typedef enum FieldType {
     FIELD_LABELS,
     FIELD_TAINTS,
     FIELD_IMAGES,
+    FIELD_MODELS,
     FIELD_SHARED_RESOURCES,
     FIELD_TAGS,
 } FieldType;

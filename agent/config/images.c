@@ -33,23 +33,29 @@ static cJSON *find_or_add(Merge *merge, const YamlNode *node, const char *name)
     return image;
 }
 
+void images_read_policy(Merge *merge, const YamlNode *node, const char *owner, cJSON *ret)
+{
+    const YamlNode *policy = yaml_member(node, "policy"), *timeout = yaml_member(node, "timeout");
+    AUTO_FREE char *policy_name = xasprintf("%s's policy", owner);
+    AUTO_FREE char *timeout_name = xasprintf("%s's timeout", owner);
+    AUTO_FREE char *choice = policy ? merge_choice(merge, policy, policy_name, POLICY_NAMES) : NULL;
+    int64_t timeout_ms = 0;
+    json_set_string(ret, "policy", choice);
+    if (yaml_text(timeout) && duration_parse(timeout->text, &timeout_ms) && timeout_ms > 0)
+        json_set_string(ret, "timeout", timeout->text);
+    else if (timeout)
+        merge_refuse(merge, timeout, timeout_name, "a time with its unit, such as 15m");
+}
+
 static void read_image(Merge *merge, const YamlNode *node)
 {
-    const YamlNode *name = node, *policy = NULL, *timeout = NULL;
+    const YamlNode *name = node;
     if (node->kind == YAML_KIND_MAP) {
         merge_check_keys(merge, node, "an image", "name policy timeout");
         name = yaml_member(node, "name");
-        policy = yaml_member(node, "policy");
-        timeout = yaml_member(node, "timeout");
     }
-    AUTO_FREE char *choice =
-        policy ? merge_choice(merge, policy, "an image's policy", IMAGE_POLICY_NAMES) : NULL;
-    int64_t timeout_ms = 0;
-    if (timeout &&
-        (!yaml_text(timeout) || !duration_parse(timeout->text, &timeout_ms) || timeout_ms <= 0)) {
-        merge_refuse(merge, timeout, "an image's timeout", "a time with its unit, such as 15m");
-        timeout = NULL;
-    }
+    AUTO_JSON cJSON *given = cJSON_CreateObject();
+    images_read_policy(merge, node, "an image", given);
     if (!yaml_text(name)) {
         merge_error(merge, node, "missing-field", "write the reference, or {name: REFERENCE}",
                     "this image has no name");
@@ -63,10 +69,8 @@ static void read_image(Merge *merge, const YamlNode *node)
         return;
     }
     cJSON *image = find_or_add(merge, node, reference);
-    if (image) {
-        json_set_string(image, "policy", choice);
-        json_set_string(image, "timeout", yaml_text(timeout));
-    }
+    if (image)
+        json_merge(image, given);
 }
 
 void images_read(Merge *merge, const Field *field, const YamlNode *node)

@@ -15,6 +15,7 @@
 #include "config/stack_text.h"
 #include "config/unwrap.h"
 #include "config/validate.h"
+#include "config/validate_models.h"
 #include "config/validate_services.h"
 
 typedef struct Loader {
@@ -356,6 +357,7 @@ static void validate(Loader *loader, cJSON *document, Config *ret, Diagnostics *
     validate_config(merge, ret);
     validate_services(loader, ret);
     validate_scripts(merge, ret);
+    validate_models(merge, ret);
     images_check_puller(merge, ret);
     if (merge->options->lists_left_behind)
         validate_gpu_is_named(merge, ret, loader->gpu_sign);

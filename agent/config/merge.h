@@ -29,6 +29,7 @@ typedef struct Merge {
     const YamlNode *sorted_map; /* the large map that merge_is_shadowed saw last */
     const YamlNode **sorted_members;
     ScriptEffects effects;
+    int64_t volume_mib_s; /* of the fastest volume in the class or launch template; else 0 */
 } Merge;
 
 /* Frees what only the merge needed: not the spec, the origins or the two sets of fields. */

@@ -14,6 +14,10 @@
 #define RECORD(required, members)                                                                  \
     "{\"type\": \"object\", \"additionalProperties\": false, \"required\": [" required "], "       \
     "\"properties\": {" members "}}"
+#define TEXTS EITHER(TEXT, LIST_OF(TEXT))
+#define NAME_AND_POLICY                                                                            \
+    "\"name\": " TEXT ", \"timeout\": " TEXT ", \"policy\": "                                      \
+    "{\"enum\": [\"wait\", \"require\", \"background\"]}"
 
 static const char *const shapes[] = {
     [FIELD_SECTION] = "{\"type\": [\"object\", \"null\"], \"additionalProperties\": false}",
@@ -22,7 +26,7 @@ static const char *const shapes[] = {
     [FIELD_INT] = "{\"type\": \"integer\"}",
     [FIELD_CHOICE] = TEXT,
     [FIELD_TEXT_LIST] = LIST_OF(TEXT),
-    [FIELD_TEXT_OR_LIST] = EITHER(TEXT, LIST_OF(TEXT)),
+    [FIELD_TEXT_OR_LIST] = TEXTS,
     [FIELD_OBJECT] = "{\"type\": \"object\"}",
     [FIELD_TOML] = TEXT,
     [FIELD_ENVIRONMENT] = MAP_OF(MAP_OF(SCALAR)),
@@ -36,9 +40,11 @@ static const char *const shapes[] = {
                             "[\"NoSchedule\", \"PreferNoSchedule\", \"NoExecute\"]}"))),
     [FIELD_SHARED_RESOURCES] = LIST_OF(EITHER(
         TEXT, RECORD("\"name\"", "\"name\": " TEXT ", \"replicas\": " UP_TO(REPLICAS_LIMIT)))),
-    [FIELD_IMAGES] = LIST_OF(
-        EITHER(TEXT, RECORD("\"name\"", "\"name\": " TEXT ", \"timeout\": " TEXT ", \"policy\": "
-                                        "{\"enum\": [\"wait\", \"require\", \"background\"]}"))),
+    [FIELD_IMAGES] = LIST_OF(EITHER(TEXT, RECORD("\"name\"", NAME_AND_POLICY))),
+    [FIELD_MODELS] =
+        LIST_OF(RECORD("\"name\"", NAME_AND_POLICY ", \"source\": " TEXT ", \"include\": " TEXTS
+                                                   ", \"exclude\": " TEXTS ", \"mountPath\": " TEXT
+                                                   ", \"tokenFrom\": " TEXT)),
     [FIELD_TAGS] = MAP_OF(SCALAR),
 };
 

@@ -7,6 +7,7 @@
 #include "config/images.h"
 #include "config/kubelet_config.h"
 #include "config/kubelet_flags.h"
+#include "config/models.h"
 #include "config/node_marks.h"
 #include "config/pool_tags.h"
 #include "config/sharing.h"
@@ -208,6 +209,7 @@ static void read_field(Merge *merge, const Field *field, const YamlNode *node)
         [FIELD_LABELS] = labels_read,
         [FIELD_TAINTS] = taints_read,
         [FIELD_IMAGES] = images_read,
+        [FIELD_MODELS] = models_read,
         [FIELD_TAGS] = pool_tags_read,
         [FIELD_SHARED_RESOURCES] = sharing_read_resources,
     };

@@ -83,7 +83,7 @@ static void check_repair(Merge *merge, const Config *config)
                       "with blockJoin: false a node whose GPUs fail stays in the cluster");
     for (size_t i = 0; i < config->image_count; i++) {
         AUTO_FREE char *path = xasprintf("images[%zu]", i);
-        if (config->images[i].policy == IMAGE_REQUIRE)
+        if (config->images[i].policy == POLICY_REQUIRE)
             field_warning(merge, path, "no-repair", fix,
                           "with the policy require, a node that cannot pull %s stays in the "
                           "cluster with no GPUs",

@@ -43,7 +43,7 @@ static void check_swap(Merge *merge, const Config *config)
 /* An array is mounted on 0, and single disks on 1 and up. */
 static bool is_on_local_disks(const InstanceConfig *instance, const char *path)
 {
-    AUTO_FREE char *base = xstrdup(instance->mount_path ? instance->mount_path : "/mnt/k8s-disks");
+    AUTO_FREE char *base = xstrdup(instance->mount_path);
     while (text_ends_with(base, "/"))
         base[strlen(base) - 1] = '\0';
     const char *rest = text_after(path, base);

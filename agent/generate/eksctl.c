@@ -121,6 +121,8 @@ static void set_iam(const Recipe *recipe, cJSON *group)
         recipe_warning(recipe, "pool.takeOver.url", "missing-field",
                        "give --role with the ARN of one that has s3:GetObject, or an https URL",
                        "eksctl will make a node role, which cannot fetch gpuboot from S3");
+    if (!pool->role && !pool->instance_profile && !json_member(group, "iam"))
+        shape_check_new_role(recipe, "eksctl");
     /* IMDSv2 with a hop limit of 1, as in a launch template. */
     cJSON_AddTrueToObject(group, "disablePodIMDS");
 }

@@ -3,6 +3,7 @@
 #include "catalog/eni_limits.h"
 #include "catalog/gpu_types.h"
 #include "catalog/mig_profiles.h"
+#include "config/validate_models.h"
 
 /* No registry is asked, so sizes are a guess: an EKS GPU AMI, and a CUDA image unpacked. */
 #define SYSTEM_GIB 20
@@ -203,9 +204,32 @@ static void drop_karpenters_marks(Recipe *recipe)
     }
 }
 
+void shape_check_new_role(const Recipe *recipe, const char *tool)
+{
+    for (size_t i = 0; i < recipe->config.model_count; i++) {
+        const ModelConfig *model = &recipe->config.models[i];
+        AUTO_FREE char *path = xasprintf("models[%zu]", i);
+        if (model->token_from || text_after(model->source, "s3://"))
+            recipe_warning(recipe, path, "missing-field",
+                           "give --role, or add the policy of cloud-init/iam to the new role",
+                           "%s will make a node role, which cannot read the %s of the model %s",
+                           tool, text_after(model->source, "s3://") ? "bucket" : "token",
+                           model->name);
+    }
+}
+
+static void check_models(const Recipe *recipe)
+{
+    const PoolConfig *pool = &recipe->config.pool;
+    validate_model_speed(&recipe->config, pool->volume.throughput_mib_s,
+                         recipe->names_types ? &pool->instance_types : &(StringList){0},
+                         recipe->diagnostics);
+}
+
 void shape_check_node(const Recipe *recipe)
 {
     check_volume(recipe);
+    check_models(recipe);
     check_tag_labels(recipe);
 }
 

@@ -28,5 +28,7 @@ bool shape_is_karpenters_label(const char *key);
 /* These report what is amiss with the pool, whoever launches it. */
 void shape_check_types(const Recipe *recipe);
 void shape_check_node(const Recipe *recipe);
-/* Does both, and takes Karpenter's own marks out. */
+/* For a tool that will make the node role by itself. */
+void shape_check_new_role(const Recipe *recipe, const char *tool);
+/* Checks the types and the node, and takes Karpenter's own marks out. */
 void shape_settle(Recipe *recipe);

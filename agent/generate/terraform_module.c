@@ -4,6 +4,7 @@
 #include "format/hcl.h"
 #include "generate/group.h"
 #include "generate/launch_template.h"
+#include "generate/node_shape.h"
 #include "generate/user_data.h"
 
 #define MODULE_DELIMITER "--MIMEBOUNDARY"
@@ -105,6 +106,7 @@ static void set_role(TerraformFile *file, cJSON *entry)
             json_set_string(entry, "iam_role_name", pool->name);
         if (object)
             allow_the_tarball(file, object, entry);
+        shape_check_new_role(file->recipe, "the module");
         return;
     }
     cJSON_AddFalseToObject(entry, "create_iam_role");

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "gpu/cdi_driver.h"
 #include "gpu/cdi_edits.h"
+#include "gpu/cdi_models.h"
 #include "gpu/device_nodes.h"
 #include "gpu/discover.h"
 
@@ -49,7 +50,8 @@ static int add_device(cJSON *spec, const GpuDevice *gpu, const MigDevice *mig, E
     return 0;
 }
 
-int cdi_write(const GpuInventory *inventory, const char *toolkit_version, Error *err)
+int cdi_write(const Config *config, const GpuInventory *inventory, const char *toolkit_version,
+              Error *err)
 {
     AUTO_JSON cJSON *spec = cJSON_CreateObject();
     json_set_string(spec, "cdiVersion", CDI_VERSION);
@@ -66,6 +68,7 @@ int cdi_write(const GpuInventory *inventory, const char *toolkit_version, Error 
         return file_remove(SPEC_PATH, err);
 
     cdi_add_driver(inventory, toolkit_version, json_ensure_object(spec, "containerEdits"));
+    cdi_add_models(config, json_member(spec, "containerEdits"));
     return json_write_file(SPEC_PATH, spec, 0644, err);
 }
 
@@ -118,7 +121,7 @@ static bool mounts_library(const cJSON *edits, const char *name, const char *ver
     return false;
 }
 
-int cdi_check(const GpuInventory *inventory, Error *err)
+int cdi_check(const Config *config, const GpuInventory *inventory, Error *err)
 {
     AUTO_JSON cJSON *spec = NULL;
     AUTO_JSON cJSON *edits = cJSON_CreateObject();
@@ -137,6 +140,7 @@ int cdi_check(const GpuInventory *inventory, Error *err)
                         inventory->driver_version);
         return error_fix(err, "reboot if the driver has been upgraded, else install it again");
     }
+    cdi_add_models(config, edits);
     (void)json_read_file(SPEC_PATH, &spec, &absent);
     bool is_current =
         json_equal(json_member(edits, "mounts"), json_at(spec, "containerEdits.mounts")) &&

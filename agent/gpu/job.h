@@ -12,6 +12,7 @@ typedef struct DriverHolders DriverHolders;
 typedef struct GpuJob {
     const GpuConfig *config;
     const Facts *facts;
+    const Config *document; /* of which config is a part */
     bool first_join;
     bool unproven;    /* no GPU has been offered yet, so the driver may still be changed */
     bool preparing;   /* nothing is loaded or started, and there may be no GPU */

@@ -1,20 +1,16 @@
 #include "image/batch.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "base/retry.h"
 #include "base/thread.h"
-#include "image/containerd/claims.h"
+#include "image/courtesy.h"
 #include "image/progress_bar.h"
 #include "image/turns.h"
 
-#define CNI_CONFIG_DIRECTORY "/etc/cni/net.d"
 #define TICK_MS 200
 #define PUBLISH_INTERVAL_MS SECOND_MS
 #define LOG_INTERVAL_MS (5 * SECOND_MS)
-/* The rate is an average in which what is older than this fades away. */
-#define RATE_MEMORY_MS (5 * SECOND_MS)
 /* Damage on the way does not come twice; that in the registry stays. */
 #define DAMAGED_ATTEMPTS 2
 /* The longest pause of a pull with no timeout, which a whole pool may be failing at for days. */
@@ -26,7 +22,7 @@ typedef struct Job {
     Pull pull;
     Turn turn;
     pthread_t thread;
-    ImageProgress progress; /* this and what follows are under the batch's lock */
+    Progress progress; /* this and what follows are under the batch's lock */
     int64_t start_ms;
     int64_t measured_ms;
     int64_t published_ms;
@@ -42,7 +38,6 @@ typedef struct Batch {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     size_t running;
-    bool yielding;
 } Batch;
 
 static void publish(Job *job)
@@ -50,7 +45,7 @@ static void publish(Job *job)
     Error err = {0};
     job->published_ms = clock_now_ms();
     if (!job->batch->options->pull.in_boot ||
-        (job->item->has_failed && job->progress.state == IMAGE_PULLING))
+        (job->item->has_failed && job->progress.state == PROGRESS_UNDER_WAY))
         return;
     if (image_progress_publish(job->batch->options->pull.config, &job->progress, &err) < 0)
         log_error(&err);
@@ -93,7 +88,7 @@ static void *run_job(void *context);
 static bool may_give_way(const Job *job)
 {
     HOLD(&job->batch->lock);
-    return !job->item->is_required && job->progress.state == IMAGE_PRESENT &&
+    return !job->item->is_required && job->progress.state == PROGRESS_PRESENT &&
            job->progress.total_bytes > 0;
 }
 
@@ -118,7 +113,7 @@ static void make_room(const Job *required)
         pthread_join(job->thread, NULL);
         HOLD(&batch->lock);
         free(TAKE(job->item->id));
-        job->progress = (ImageProgress){job->progress.name, .state = IMAGE_PULLING};
+        job->progress = (Progress){job->progress.name, .state = PROGRESS_UNDER_WAY};
         job->turn.is_alone = true;
         job->start_ms = clock_now_ms();
         publish(job);
@@ -196,7 +191,7 @@ static void *run_job(void *context)
         job->progress.done_bytes = job->progress.total_bytes = job->pull.meter.total_bytes;
         pull_log_success(&job->pull, job->start_ms);
     }
-    job->progress.state = r == 0 ? IMAGE_PRESENT : IMAGE_FAILED;
+    job->progress.state = r == 0 ? PROGRESS_PRESENT : PROGRESS_FAILED;
     job->progress.error = item->error;
     publish(job);
     job->batch->running--;
@@ -206,88 +201,34 @@ static void *run_job(void *context)
 
 static void measure(Job *job, int64_t now_ms)
 {
-    ImageProgress *progress = &job->progress;
-    int64_t done_bytes = job->pull.meter.done_bytes;
-    int64_t span_ms = now_ms - job->measured_ms;
-    int64_t memory_ms = job->measured_ms - job->start_ms;
-    if (memory_ms > RATE_MEMORY_MS)
-        memory_ms = RATE_MEMORY_MS;
-    if (span_ms > 0 && done_bytes >= progress->done_bytes)
-        progress->bytes_per_second = (progress->bytes_per_second * memory_ms +
-                                      (done_bytes - progress->done_bytes) * SECOND_MS) /
-                                     (memory_ms + span_ms);
-    progress->done_bytes = done_bytes;
-    progress->total_bytes = job->pull.meter.total_bytes;
+    progress_measure(&job->progress, job->pull.meter.done_bytes, job->start_ms, job->measured_ms,
+                     now_ms);
+    job->progress.total_bytes = job->pull.meter.total_bytes;
     job->measured_ms = now_ms;
 }
 
 static void report(Batch *batch)
 {
     int64_t now_ms = clock_now_ms();
-    ImageProgress sum = {0};
+    Progress sum = {0};
     for (Job *job = batch->jobs; job < batch->jobs + batch->count; job++) {
-        if (job->progress.state == IMAGE_PULLING)
+        if (job->progress.state == PROGRESS_UNDER_WAY)
             measure(job, now_ms);
         sum.done_bytes += job->progress.done_bytes;
         sum.total_bytes += job->progress.total_bytes;
-        if (job->progress.state != IMAGE_PULLING || job->progress.total_bytes == 0)
+        if (job->progress.state != PROGRESS_UNDER_WAY || job->progress.total_bytes == 0)
             continue;
         sum.bytes_per_second += job->progress.bytes_per_second;
         if (now_ms - job->published_ms >= PUBLISH_INTERVAL_MS)
             publish(job);
         if (now_ms - job->logged_ms >= LOG_INTERVAL_MS && !progress_bar_is_shown()) {
-            AUTO_FREE char *figures = image_progress_figures(&job->progress);
+            AUTO_FREE char *figures = progress_figures(&job->progress);
             log_info("pulling %s: %s", job->item->name, figures);
             job->logged_ms = now_ms;
         }
     }
     if (sum.total_bytes > 0)
         progress_bar_draw(&sum);
-}
-
-/* The node is Ready once the CNI's pod has written its config. */
-static bool network_is_ready(void)
-{
-    AUTO_LIST StringList names = {0};
-    Error ignored = {0};
-    (void)file_list_directory(CNI_CONFIG_DIRECTORY, &names, &ignored);
-    for (size_t i = 0; i < names.count; i++) {
-        if (text_ends_with(names.items[i], ".conflist") ||
-            text_ends_with(names.items[i], ".conf") || text_ends_with(names.items[i], ".json"))
-            return true;
-    }
-    return false;
-}
-
-/* Returns 1 if it is, through containerd or through the image service. */
-static int kubelet_is_pulling(const Batch *batch, Store *store, Error *err)
-{
-    AUTO_FREE char *directory = NULL;
-    store->deadline_ms = clock_now_ms() + SECOND_MS;
-    if (!store->client &&
-        grpc_connect(batch->options->pull.socket_path, 0, &store->client, err) < 0)
-        return 0;
-    int r = store_others_are_pulling(store, err);
-    if (r != 0 || !batch->options->pull.config->serves_pod_pulls)
-        return r;
-    if (cri_snapshotter_directory(store->client, store->deadline_ms, &directory, err) < 0)
-        return error_code(err);
-    return claim_network_is_held(directory);
-}
-
-/* Until then, whatever the kubelet pulls is what the node needs in order to become Ready. */
-static void leave_room(Batch *batch, Store *store)
-{
-    Error ignored = {0};
-    int pulling = network_is_ready() ? 0 : kubelet_is_pulling(batch, store, &ignored);
-    bool yield = pulling > 0;
-    /* A containerd that is too busy to answer may well be pulling still. */
-    if (pulling < 0 || yield == batch->yielding)
-        return;
-    batch->yielding = yield;
-    downloader_yield(batch->unpacker.downloader, yield);
-    log_info("%s", yield ? "slowing down, to leave room for the images that make the node Ready"
-                         : "pulling at full speed again");
 }
 
 static bool wait_and_report(Batch *batch)
@@ -313,7 +254,7 @@ void batch_run(const BatchOptions *options, BatchItem *items, size_t count)
                         &items[i],
                         {items[i].name, options->interrupted ? options->interrupted : &never,
                          .pin_until_used = items[i].pin_until_used},
-                        .progress = {(char *)items[i].name, .state = IMAGE_PULLING},
+                        .progress = {(char *)items[i].name, .state = PROGRESS_UNDER_WAY},
                         .start_ms = now_ms,
                         .measured_ms = now_ms,
                         .logged_ms = now_ms};
@@ -321,12 +262,13 @@ void batch_run(const BatchOptions *options, BatchItem *items, size_t count)
     }
     pthread_mutex_unlock(&batch.lock);
 
-    Store store = {0};
+    Courtesy courtesy = {batch.unpacker.downloader, options->pull.socket_path,
+                         .config = options->pull.config};
     while (wait_and_report(&batch)) {
         if (options->pull.in_boot)
-            leave_room(&batch, &store);
+            courtesy_tend(&courtesy);
     }
-    grpc_close(&store.client);
+    courtesy_clear(&courtesy);
     for (size_t i = 0; i < count; i++) {
         pthread_join(jobs[i].thread, NULL);
         cri_image_clear(&jobs[i].pull.image);

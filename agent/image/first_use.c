@@ -47,7 +47,7 @@ void first_use_watch(const Config *config)
         bool any_pinned = false, any_failed = false;
         for (size_t i = 0; i < config->image_count; i++) {
             const ImageConfig *image = &config->images[i];
-            if (settled[i] || image->policy != IMAGE_WAIT)
+            if (settled[i] || image->policy != POLICY_WAIT)
                 continue;
             int r = unpin_if_used(settings.socket_path, image->name, &err);
             if (r < 0)

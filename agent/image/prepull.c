@@ -29,38 +29,36 @@ static void wait_for_join(void)
         continue;
 }
 
-static bool is_wanted(const ImageConfig *image, PrepullPurpose purpose,
-                      const ImageProgress *earlier)
+static bool is_wanted(const ImageConfig *image, PrepullPurpose purpose, const Progress *earlier)
 {
     if (purpose == PREPULL_FOR_PREPARE)
         return true;
     /* Its failure has been reported, and is not what the unit tries again for. */
-    if (image->policy == IMAGE_WAIT && earlier && earlier->state == IMAGE_FAILED &&
+    if (image->policy == POLICY_WAIT && earlier && earlier->state == PROGRESS_FAILED &&
         unit_try_is_automatic())
         return false;
     if (purpose == PREPULL_FOR_GATE)
-        return image->policy != IMAGE_BACKGROUND;
-    return image->policy != IMAGE_WAIT;
+        return image->policy != POLICY_BACKGROUND;
+    return image->policy != POLICY_WAIT;
 }
 
-static BatchItem item_for(const ImageConfig *image, PrepullPurpose purpose,
-                          const ImageProgress *earlier)
+static BatchItem item_for(const ImageConfig *image, PrepullPurpose purpose, const Progress *earlier)
 {
-    bool is_required = image->policy == IMAGE_REQUIRE && purpose != PREPULL_FOR_PREPARE;
+    bool is_required = image->policy == POLICY_REQUIRE && purpose != PREPULL_FOR_PREPARE;
     bool is_past_timeout = is_required && purpose == PREPULL_IN_BACKGROUND;
     return (BatchItem){
         image->name,
-        .pin_until_used = image->policy == IMAGE_WAIT,
+        .pin_until_used = image->policy == POLICY_WAIT,
         .timeout_ms = is_past_timeout ? 0 : image->timeout_ms,
         .is_required = is_required,
-        .has_failed = is_required && earlier && earlier->state == IMAGE_FAILED,
+        .has_failed = is_required && earlier && earlier->state == PROGRESS_FAILED,
     };
 }
 
 int prepull_images(const Config *config, PrepullPurpose purpose, Error *err)
 {
     AUTO_CONTAINERD_SETTINGS ContainerdSettings settings = {0};
-    AUTO_IMAGE_PROGRESS ImageProgressList published = {0};
+    AUTO_PROGRESS ProgressList published = {0};
     AUTO_FREE BatchItem *items = xcalloc(config->image_count + 1, sizeof(*items));
     size_t count = 0;
     if (purpose == PREPULL_FOR_GATE && unit_try_is_automatic())
@@ -69,7 +67,7 @@ int prepull_images(const Config *config, PrepullPurpose purpose, Error *err)
     image_progress_read(&published);
     for (size_t i = 0; i < config->image_count; i++) {
         const ImageConfig *image = &config->images[i];
-        const ImageProgress *earlier = image_progress_find(&published, image->name);
+        const Progress *earlier = progress_find(&published, image->name);
         if (is_wanted(image, purpose, earlier))
             items[count++] = item_for(image, purpose, earlier);
     }

@@ -11,13 +11,13 @@ bool progress_bar_is_shown(void)
     return isatty(STDERR_FILENO) && !text_equal(getenv("TERM"), "dumb");
 }
 
-void progress_bar_draw(const ImageProgress *progress)
+void progress_bar_draw(const Progress *progress)
 {
     if (!progress_bar_is_shown())
         return;
     struct winsize window = {0};
     (void)ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
-    AUTO_FREE char *figures = image_progress_figures(progress);
+    AUTO_FREE char *figures = progress_figures(progress);
     AUTO_BUFFER Buffer line = {0};
     buffer_add_char(&line, '[');
     for (int i = 1; i <= BAR_WIDTH; i++)

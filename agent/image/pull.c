@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "image/use_cri.h"
-#include "state/image_progress.h"
+#include "state/progress.h"
 
 #define OVERLAYFS_DIRECTORY_NAME "io.containerd.snapshotter.v1.overlayfs"
 /* containerd has been started before any pull, so it is at most restarting. */
@@ -256,8 +256,8 @@ void pull_log_success(const Pull *pull, int64_t start_ms)
 {
     double seconds = (double)(clock_now_ms() - start_ms + 1) / SECOND_MS;
     int64_t bytes = pull->meter.total_bytes;
-    AUTO_FREE char *size = image_size_text(bytes);
-    AUTO_FREE char *rate = image_size_text((int64_t)((double)bytes / seconds));
+    AUTO_FREE char *size = progress_size_text(bytes);
+    AUTO_FREE char *rate = progress_size_text((int64_t)((double)bytes / seconds));
     if (bytes >= RATE_WORTHY_SIZE)
         log_info("%s is present after %.1f s: %s at %s/s", pull->name, seconds, size, rate);
     else

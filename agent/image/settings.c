@@ -142,7 +142,7 @@ static const char *find_obstacle(const cJSON *plugins, const cJSON *registry, co
     return NULL;
 }
 
-static void read_reserve(const Config *config, SpaceReserve *ret)
+void settings_read_reserve(const Config *config, SpaceReserve *ret)
 {
     AUTO_JSON cJSON *kubelet = cJSON_CreateObject();
     json_set_string(json_ensure_object(kubelet, "evictionHard"), "nodefs.available", "10%");
@@ -206,7 +206,7 @@ static void read_common(const char *socket_path, const Config *config, const Pod
 void pull_settings_read(const char *socket_path, const Config *config, PullSettings *ret)
 {
     read_common(socket_path, config, NULL, ret);
-    read_reserve(config, &ret->reserve);
+    settings_read_reserve(config, &ret->reserve);
 }
 
 /* With no reserve: a pull that fills the disk is what makes the kubelet delete unused images. */

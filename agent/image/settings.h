@@ -43,3 +43,6 @@ void pull_settings_read(const char *socket_path, const Config *config, PullSetti
 void pull_settings_read_for_pod(const char *socket_path, const PodLogin *login, PullSettings *ret);
 void pull_settings_clear(PullSettings *settings);
 #define AUTO_PULL_SETTINGS AUTO(pull_settings_clear)
+
+/* What must stay free if the kubelet is to evict no pod. config is as for pull_settings_read. */
+void settings_read_reserve(const Config *config, SpaceReserve *ret);

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <sys/statvfs.h>
 
-#include "state/image_progress.h"
+#include "state/progress.h"
 
 /* Beyond the threshold, for what the first pods write: 1% of the volume, up to this. */
 #define MARGIN_LIMIT 1e9
@@ -101,9 +101,9 @@ int space_check(const SpaceReserve *reserve, const char *path, int64_t size, Err
     if (available - kept >= (double)size)
         return 0;
 
-    AUTO_FREE char *needed_text = image_size_text(size);
-    AUTO_FREE char *available_text = image_size_text((int64_t)available);
-    AUTO_FREE char *kept_text = image_size_text((int64_t)kept);
+    AUTO_FREE char *needed_text = progress_size_text(size);
+    AUTO_FREE char *available_text = progress_size_text((int64_t)available);
+    AUTO_FREE char *kept_text = progress_size_text((int64_t)kept);
     (void)error_set(err, -ENOSPC,
                     "it does not fit: it needs at least %s more, containerd's volume has %s free, "
                     "and %s must stay free or the kubelet would evict pods",

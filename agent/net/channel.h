@@ -10,6 +10,7 @@ typedef struct Block {
     size_t size;
     int64_t offset; /* in its blob, for a downloaded block */
     struct Block *next;
+    uint64_t crc; /* CRC-64/NVME, for a block that has gone to a file and has no data */
 } Block;
 
 /* Zeroed is empty and open. */

@@ -9,6 +9,12 @@
 #include "base/thread.h"
 #include "net/download_range.h"
 
+/* A block holds one range. Together they are most of a pull's memory. */
+#define BLOCK_SIZE ((size_t)4 << 20)
+#define BLOCK_COUNT 32
+#define CONNECTION_COUNT 28
+/* So far the connections to a file may run ahead of one that lags, or of the file's reader. */
+#define FILE_BLOCKS_PER_CONNECTION 8
 /* So many blocks and connections are kept from a transfer that has as many, for a newcomer. */
 #define RESERVE 4
 #define YIELDING_CONNECTION_COUNT 2
@@ -31,7 +37,8 @@ static bool can_go_on(const Downloader *downloader, Download *download, int64_t 
     const Pace *pace = download->pace;
     if (download_is_over(download) || pace->busy >= pace->limit ||
         (!download->has_ranges && download->connections > 0) ||
-        CONNECTION_COUNT - downloader->busy_count <= MIN(transfer->connections, RESERVE) ||
+        downloader->connection_count - downloader->busy_count <=
+            MIN(transfer->connections, RESERVE) ||
         !clock_has_come(pace->paused_until_ms, wake_ms))
         return false;
     if (download->unfinished)
@@ -105,7 +112,8 @@ static void release_if_idle(Downloader *downloader)
     if (downloader->worker_count > 0 || downloader->downloads)
         return;
     forget_hosts(downloader);
-    (void)madvise(downloader->memory, MEMORY_SIZE, MADV_DONTNEED);
+    if (downloader->memory)
+        (void)madvise(downloader->memory, MEMORY_SIZE, MADV_DONTNEED);
 }
 
 static void *run_worker(void *context)
@@ -146,7 +154,7 @@ static void rouse(Downloader *downloader)
         return;
     pthread_cond_signal(&downloader->has_work);
     if (downloader->worker_count > downloader->busy_count ||
-        downloader->worker_count == CONNECTION_COUNT)
+        downloader->worker_count == downloader->connection_count)
         return;
 
     Worker *worker = downloader->workers;
@@ -159,22 +167,38 @@ static void rouse(Downloader *downloader)
     downloader->worker_count++;
 }
 
-Downloader *downloader_new(void)
+static Downloader *make(int connection_count, int block_count, size_t block_size, uint8_t *memory)
 {
-    Downloader *downloader = xcalloc(1, sizeof(Downloader));
-    downloader->niceness = getpriority(PRIO_PROCESS, 0);
-    /* A page counts only once it has been used. */
-    downloader->memory = aligned_alloc(BLOCK_SIZE, MEMORY_SIZE);
-    if (!downloader->memory)
-        abort();
-    (void)madvise(downloader->memory, MEMORY_SIZE, MADV_HUGEPAGE);
-    for (size_t i = 0; i < BLOCK_COUNT; i++) {
+    Downloader *downloader = xmalloc(sizeof(Downloader));
+    *downloader = (Downloader){.memory = memory,
+                               .block_size = block_size,
+                               .ranges = xcalloc((size_t)block_count, sizeof(Range)),
+                               .spare_count = block_count,
+                               .workers = xcalloc((size_t)connection_count, sizeof(Worker)),
+                               .connection_count = connection_count,
+                               .niceness = getpriority(PRIO_PROCESS, 0)};
+    for (size_t i = 0; i < (size_t)block_count; i++) {
         Block *block = &downloader->ranges[i].block;
-        *block = (Block){downloader->memory + i * BLOCK_SIZE, .next = downloader->spare};
+        *block = (Block){memory ? memory + i * block_size : NULL, .next = downloader->spare};
         downloader->spare = block;
     }
-    downloader->spare_count = BLOCK_COUNT;
     return downloader;
+}
+
+Downloader *downloader_new(void)
+{
+    /* A page counts only once it has been used. */
+    uint8_t *memory = aligned_alloc(BLOCK_SIZE, MEMORY_SIZE);
+    if (!memory)
+        abort();
+    (void)madvise(memory, MEMORY_SIZE, MADV_HUGEPAGE);
+    return make(CONNECTION_COUNT, BLOCK_COUNT, BLOCK_SIZE, memory);
+}
+
+Downloader *downloader_new_for_files(int connection_count)
+{
+    return make(connection_count + RESERVE, connection_count * FILE_BLOCKS_PER_CONNECTION,
+                FILE_BLOCK_SIZE, NULL);
 }
 
 void downloader_yield(Downloader *downloader, bool yield)
@@ -190,12 +214,14 @@ void downloader_free(Downloader *downloader)
     downloader->closing = true;
     pthread_cond_broadcast(&downloader->has_work);
     pthread_mutex_unlock(&downloader->lock);
-    for (size_t i = 0; i < CONNECTION_COUNT; i++) {
+    for (int i = 0; i < downloader->connection_count; i++) {
         if (downloader->workers[i].needs_joining)
             pthread_join(downloader->workers[i].thread, NULL);
     }
     forget_hosts(downloader);
     free(downloader->memory);
+    free(downloader->ranges);
+    free(downloader->workers);
     free(downloader);
 }
 
@@ -212,10 +238,17 @@ void transfer_stop(Transfer *transfer)
 
 Download *download_start(Transfer *transfer, const char *object, int64_t size, Channel *output)
 {
+    return download_start_to_file(transfer, object, size, -1, output);
+}
+
+Download *download_start_to_file(Transfer *transfer, const char *object, int64_t size, int fd,
+                                 Channel *output)
+{
     Downloader *downloader = transfer->downloader;
     Download *download = xmalloc(sizeof(*download));
     HOLD(&downloader->lock);
-    *download = (Download){transfer, xstrdup(object), size, output, .next = downloader->downloads};
+    *download =
+        (Download){transfer, xstrdup(object), size, output, fd, .next = downloader->downloads};
     download_turn_to(download, 0);
     downloader->downloads = download;
     download_close_if_ended(download);

@@ -1,15 +1,15 @@
 #include "net/download_file.h"
 
 #include "base/file.h"
+#include "net/site.h"
 #include "net/url.h"
 
-#define REDIRECT_LIMIT 10
 #define STREAM_ATTEMPTS 5
 
-typedef struct Site {
-    Route route;
+typedef struct WebFile {
+    Site site;
     Url url;
-} Site;
+} WebFile;
 
 static int write_object(const Source *source, const char *object, int fd, const char *path,
                         Error *err)
@@ -56,46 +56,23 @@ int download_file(Source source, const char *object, const char *path, Error *er
     return r;
 }
 
-static const char *site_host(void *context, size_t place)
+static const char *web_host(void *context, size_t place)
 {
-    return place == 0 ? ((Site *)context)->url.authority : NULL;
+    return place == 0 ? ((WebFile *)context)->url.authority : NULL;
 }
 
-static int explain_status(const char *url, const HttpResponse *response, Error *err)
+static int web_send(void *context, const RangeRequest *request, Reply *reply, Error *err)
 {
-    long status = response->status;
-    AUTO_FREE char *shown = url_loggable(url);
-    int code = http_status_is_transient(status) ? -ECONNRESET : status == 404 ? -ENOENT : -EIO;
-    (void)error_set(err, status == 416 ? -ERANGE : code, "%s answers HTTP %ld", shown, status);
-    err->asked_pause_ms = (int)http_retry_after_ms(http_header(response, "Retry-After"));
-    return error_code(err);
-}
-
-static int site_send(void *context, const RangeRequest *request, Reply *reply, Error *err)
-{
-    const Site *site = context;
-    bool may_have_expired = reply->location != NULL;
-    for (int round = 0; round <= REDIRECT_LIMIT; round++) {
-        int r =
-            transport_send(&site->route, &request->exchange,
-                           reply->location ? reply->location : request->object, NULL, reply, err);
-        long status = reply->http.status;
-        if (r < 0 || status == 200 || status == 206)
-            return r;
-        if (!reply->redirect && (!may_have_expired || http_status_is_transient(status)))
-            return explain_status(request->object, &reply->http, err);
-        may_have_expired &= reply->redirect != NULL;
-        text_replace(&reply->location, reply->redirect);
-    }
-    return http_error(err, CURLE_TOO_MANY_REDIRECTS, NULL, request->object);
+    int r = site_send(&((WebFile *)context)->site, &request->exchange, request->object, reply, err);
+    return r < 0 || reply_has_content(reply) ? r : site_explain(request->object, &reply->http, err);
 }
 
 int download_url(const char *url, const char *path, int64_t deadline_ms, Error *err)
 {
-    Site site = {.route.deadline_ms = deadline_ms};
-    (void)url_parse(url, &site.url);
-    int r = download_file((Source){site_host, site_send, &site, .deadline_ms = deadline_ms}, url,
+    WebFile file = {.site.route.deadline_ms = deadline_ms};
+    (void)url_parse(url, &file.url);
+    int r = download_file((Source){web_host, web_send, &file, .deadline_ms = deadline_ms}, url,
                           path, err);
-    url_clear(&site.url);
+    url_clear(&file.url);
     return r;
 }

@@ -4,6 +4,8 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/crc64.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/thread.h"
 
@@ -14,6 +16,9 @@
  */
 #define LAG_GRACE_MS 1200
 #define STREAM_BLOCK_LIMIT 4
+/* TLS hands on 16 KiB at a time. This much is gathered for one write, and still fits the CPU's
+ * cache. */
+#define WRITE_SIZE ((size_t)256 << 10)
 
 typedef struct Fetch {
     Downloader *downloader;
@@ -28,6 +33,8 @@ typedef struct Fetch {
     int64_t elapsed_ms;
     bool is_stream; /* the server sends the object from its start */
     bool has_lagged;
+    uint8_t *gathered; /* the range's last bytes, on their way to a file */
+    size_t gathered_size;
     Error error;
 } Fetch;
 
@@ -102,6 +109,44 @@ static void finish_block(Fetch *fetch)
     }
 }
 
+static bool write_gathered(Fetch *fetch)
+{
+    Range *range = fetch->range;
+    size_t size = fetch->gathered_size;
+    int r = file_write_at(fetch->download->fd, fetch->gathered, size,
+                          next_wanted(range) - (int64_t)size);
+    range->block.crc = crc64_add(range->block.crc, fetch->gathered, size);
+    fetch->gathered_size = 0;
+    if (r < 0) {
+        range->filled -= size;
+        (void)error_errno(&fetch->error, r, "write to the disk");
+        (void)error_fix(&fetch->error, r == -ENOSPC || r == -EDQUOT
+                                           ? "free some space or use a larger volume"
+                                           : "see dmesg for disk errors");
+    }
+    return r == 0;
+}
+
+/* Takes up to size bytes into the range. Gives how many, or 0 if the disk fails. */
+static size_t fill_range(Fetch *fetch, const uint8_t *data, size_t size)
+{
+    Range *range = fetch->range;
+    size = MIN(size, range->block.size - range->filled);
+    if (fetch->download->fd < 0) {
+        memcpy(range->block.data + range->filled, data, size);
+        range->filled += size;
+        return size;
+    }
+    if (!fetch->gathered)
+        fetch->gathered = xmalloc(MIN(WRITE_SIZE, (size_t)fetch->download->size));
+    size = MIN(size, WRITE_SIZE - range->filled % WRITE_SIZE);
+    memcpy(fetch->gathered + fetch->gathered_size, data, size);
+    fetch->gathered_size += size;
+    range->filled += size;
+    bool is_due = range->filled % WRITE_SIZE == 0 || range->filled == range->block.size;
+    return !is_due || write_gathered(fetch) ? size : 0;
+}
+
 static bool receive(void *context, const Reply *reply, const uint8_t *data, size_t size)
 {
     Fetch *fetch = context;
@@ -111,10 +156,10 @@ static bool receive(void *context, const Reply *reply, const uint8_t *data, size
     while (size > 0 && fetch->range) {
         Range *range = fetch->range;
         size_t known = (size_t)(next_wanted(range) - fetch->position);
-        size_t length = MIN(size, known > 0 ? known : range->block.size - range->filled);
+        size_t length = known > 0 ? MIN(size, known) : fill_range(fetch, data, size);
+        if (length == 0)
+            break;
         if (known == 0) {
-            memcpy(range->block.data + range->filled, data, length);
-            range->filled += length;
             fetch->gained += (int64_t)length;
             if (received_bytes)
                 *received_bytes += (int64_t)length;
@@ -155,6 +200,9 @@ static int request_rest(Fetch *fetch, CURL *handle, Reply *reply, Error *err)
                                          .stop = &transfer->stop}};
     pthread_mutex_unlock(&fetch->downloader->lock);
     int r = transfer->source.send(transfer->source.context, &request, reply, err);
+    if (fetch->gathered_size > 0)
+        (void)write_gathered(fetch);
+    free(fetch->gathered);
     pthread_mutex_lock(&fetch->downloader->lock);
     if (fetch->position >= 0)
         fetch->pace->serving--;

@@ -11,12 +11,13 @@ void download_turn_to(Download *download, size_t place)
 {
     const Source *source = &download->transfer->source;
     const char *name = source->host(source->context, place);
-    HostPace **host = &download->transfer->downloader->hosts;
+    Downloader *downloader = download->transfer->downloader;
+    HostPace **host = &downloader->hosts;
     while (*host && !text_equal((*host)->name, name))
         host = &(*host)->next;
     if (!*host) {
         *host = xmalloc(sizeof(HostPace));
-        **host = (HostPace){xstrdup(name), .pace = pace_new(CONNECTION_COUNT)};
+        **host = (HostPace){xstrdup(name), .pace = pace_new(downloader->connection_count)};
     }
     download->place = place;
     download->pace = &(*host)->pace;
@@ -42,7 +43,7 @@ Range *download_assign_range(Download *download)
 {
     Downloader *downloader = download->transfer->downloader;
     Range *range = (Range *)blocks_take_first(&downloader->spare);
-    size_t size = MIN((size_t)(download->size - download->assigned), BLOCK_SIZE);
+    size_t size = MIN((size_t)(download->size - download->assigned), downloader->block_size);
     *range = (Range){.block = {range->block.data, size, .offset = download->assigned}};
     download->assigned += (int64_t)size;
     downloader->spare_count--;

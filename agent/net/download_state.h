@@ -5,11 +5,6 @@
 #include "net/pace.h"
 #include "net/transfer.h"
 
-/* A block holds one range. Together they are most of a pull's memory. */
-#define BLOCK_SIZE ((size_t)4 << 20)
-#define BLOCK_COUNT 32
-#define CONNECTION_COUNT 28
-
 typedef struct Range {
     Block block; /* first, so that a block leads to its range */
     size_t filled;
@@ -29,6 +24,7 @@ struct Download {
     char *object;
     int64_t size;
     Channel *output;
+    int fd; /* of the file that takes the bytes, or -1 if the blocks do */
     size_t place;
     Pace *pace;     /* of that place's host */
     char *location; /* where that host's redirect led, which saves a request for each range */
@@ -58,11 +54,13 @@ struct Downloader {
     pthread_cond_t has_spare; /* for streams, which wait in the middle of a reply */
     Download *downloads;
     HostPace *hosts;
-    uint8_t *memory;
-    Range ranges[BLOCK_COUNT];
+    uint8_t *memory; /* of the blocks; NULL in one for files */
+    size_t block_size;
+    Range *ranges;
     Block *spare;
     int spare_count;
-    Worker workers[CONNECTION_COUNT];
+    Worker *workers;
+    int connection_count; /* the most, each with a worker */
     int worker_count;
     int busy_count;
     int niceness;

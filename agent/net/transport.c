@@ -29,6 +29,11 @@ void reply_clear(Reply *reply)
     forget_answer(reply);
 }
 
+bool reply_has_content(const Reply *reply)
+{
+    return reply->http.status == 200 || reply->http.status == 206;
+}
+
 /* It reads "bytes 0-99/1000", with a star for a size that is unknown. */
 static void read_content_range(const char *value, Reply *reply)
 {
@@ -67,7 +72,7 @@ static size_t on_body(char *data, size_t size, size_t count, void *context)
     const Sink *sink = &call->exchange->sink;
 
     size *= count;
-    if (sink->receive && (http->status == 200 || http->status == 206))
+    if (sink->receive && reply_has_content(call->reply))
         return sink->receive(sink->context, call->reply, (uint8_t *)data, size) ? size : 0;
     call->too_large = http->body.size + size > BODY_LIMIT;
     if (call->too_large)

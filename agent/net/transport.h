@@ -17,6 +17,8 @@ typedef struct Reply {
 
 void reply_clear(Reply *reply);
 #define AUTO_REPLY AUTO(reply_clear)
+/* Whether it is a 200 or a 206. */
+bool reply_has_content(const Reply *reply);
 
 /* Either function ends the exchange by returning false. */
 typedef struct Sink {

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -14,7 +15,6 @@
 #define DISK_PATTERN "/dev/disk/by-id/*NVMe_Instance_Storage_*"
 #define ARRAY_NAME "kubernetes"
 #define ARRAY_PATH "/dev/md/" ARRAY_NAME
-#define DEFAULT_MOUNT_PATH "/mnt/k8s-disks"
 #define BLKID_FOUND_NOTHING 2
 
 static const struct {
@@ -246,7 +246,7 @@ static int set_up_array(const StringList *disks, const InstanceConfig *instance,
 
 int disks_set_up(const InstanceConfig *instance, int64_t deadline_ms, Error *err)
 {
-    const char *base = instance->mount_path ? instance->mount_path : DEFAULT_MOUNT_PATH;
+    const char *base = instance->mount_path;
     AUTO_LIST StringList disks = {0};
     find_disks(&disks);
     if (disks.count == 0)
@@ -271,4 +271,23 @@ int disks_check_fresh(DiskStrategy strategy, int64_t deadline_ms, Error *err)
         }
     }
     return disks.count > 0 ? check_count(&disks, strategy, err) : 0;
+}
+
+char *disks_first_mount(const InstanceConfig *instance)
+{
+    AUTO_FREE char *path =
+        xasprintf("%s/%d", instance->mount_path, instance->disk_strategy == DISKS_MOUNT);
+    return instance->disk_strategy != DISKS_UNTOUCHED && is_mounted(path) ? path_tidy(TAKE(path))
+                                                                          : NULL;
+}
+
+bool disks_hold(const char *path)
+{
+    AUTO_LIST StringList names = {0};
+    dev_t device = file_device(path);
+    /* A disk, a partition of one, or an array. */
+    file_find(&names, "/sys/dev/block/%u:%u/{,../,slaves/*/}device/model", major(device),
+              minor(device));
+    AUTO_FREE char *name = names.count > 0 ? file_read_text(names.items[0]) : NULL;
+    return name && strstr(name, "Instance Storage");
 }

@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
-#include "aws/s3.h"
+#include "aws/s3_list.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/process.h"

@@ -66,6 +66,16 @@ void plugins_keep_held_ids(Plugins *plugins, const char *instance_id, Resources 
         log_error(&err);
 }
 
+void plugins_withhold_free(Plugins *plugins, Resources *resources)
+{
+    list_clear(&plugins->old_ids);
+    device_ids_read_held(plugins->positions, &plugins->old_ids);
+    for (Resource *each = resources->items; each < resources->items + resources->count; each++) {
+        for (size_t i = 0; i < each->count; i++)
+            each->devices[i].healthy &= list_contains(&plugins->old_ids, each->devices[i].id);
+    }
+}
+
 void plugins_offer(Plugins *plugins, Resources *resources)
 {
     for (size_t i = 0; i < plugins->count;) {

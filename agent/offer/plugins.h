@@ -17,7 +17,7 @@ typedef struct Plugins {
     const char *kubelet_root;
     cJSON *positions; /* see device_ids.h */
     bool positions_unsaved;
-    StringList old_ids; /* listed only because pods hold them */
+    StringList old_ids; /* listed, or listed as healthy, only because pods hold them */
     int64_t next_release_ms;
     bool confirmed; /* the kubelet lists exactly the healthy devices */
     int64_t unconfirmed_since_ms;
@@ -28,6 +28,8 @@ typedef struct Plugins {
 int plugins_open(Plugins *ret, Error *err);
 /* Gives the devices that pods hold the IDs that those pods know. */
 void plugins_keep_held_ids(Plugins *plugins, const char *instance_id, Resources *resources);
+/* After that: lets no new pod have a device, and leaves those that pods hold as they are. */
+void plugins_withhold_free(Plugins *plugins, Resources *resources);
 /* Empties resources. With none, every socket is closed. */
 void plugins_offer(Plugins *plugins, Resources *resources);
 /* Call it whenever one of the two descriptors is readable, and at *wake_ms, which it lowers. */

@@ -4,10 +4,10 @@ pkg_check_modules(CURL REQUIRED libcurl)
 
 # List only what libcurl 7.81 has, which is Ubuntu 22.04's: a call of any other then fails to link.
 set(curl_functions
-    easy_cleanup easy_getinfo easy_init easy_perform easy_reset easy_setopt easy_strerror free
-    getdate global_init multi_add_handle multi_cleanup multi_info_read multi_init multi_perform
-    multi_poll multi_remove_handle multi_setopt multi_strerror multi_wakeup slist_append
-    slist_free_all url url_cleanup url_get url_set version_info)
+    easy_cleanup easy_getinfo easy_init easy_perform easy_reset easy_setopt easy_strerror
+    easy_unescape free getdate global_init multi_add_handle multi_cleanup multi_info_read
+    multi_init multi_perform multi_poll multi_remove_handle multi_setopt multi_strerror
+    multi_wakeup slist_append slist_free_all url url_cleanup url_get url_set version_info)
 
 list(TRANSFORM curl_functions REPLACE ".+" "void curl_\\0(void) {}\n")
 list(JOIN curl_functions "" curl_source)

@@ -12,7 +12,7 @@ build_tools=(gcc cmake ninja-build pkg-config protobuf-c-compiler)
 # Their code is linked in or bundled, so the packages carry their notices.
 shipped_libraries=(
     libacl1-dev libarchive-dev libcjson-dev libisal-dev liblzma-dev libnghttp2-dev
-    libprotobuf-c-dev libyaml-dev libzstd-dev zlib1g-dev)
+    libprotobuf-c-dev libxxhash-dev libyaml-dev libzstd-dev zlib1g-dev)
 host_libraries=(libc6-dev libcurl4-openssl-dev libexpat1-dev libssl-dev libsystemd-dev)
 
 fail() {

@@ -41,7 +41,7 @@ static bool judge_steps(const Situation *situation, Verdict *ret)
 static bool judge_gate(const Situation *situation, Verdict *ret)
 {
     const Gate *gate = &situation->gate;
-    const Holder *blocker = situation->gate_has_opened ? NULL : gate_blocker(gate);
+    const Holder *blocker = situation->gate_has_opened ? gate_binder(gate) : gate_blocker(gate);
     if (!blocker)
         return false;
     const StepRecord *step = blocker->step;

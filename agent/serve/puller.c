@@ -10,10 +10,10 @@
 static void warn_of_newer_cuda(const Situation *situation)
 {
     const GpuInventory *inventory = &situation->inventory;
-    AUTO_IMAGE_PROGRESS ImageProgressList images = {0};
+    AUTO_PROGRESS ProgressList images = {0};
     image_progress_read(&images);
     for (size_t i = 0; i < situation->config.image_count && inventory->cuda_version; i++) {
-        const ImageProgress *image = image_progress_find(&images, situation->config.images[i].name);
+        const Progress *image = progress_find(&images, situation->config.images[i].name);
         if (image && !cuda_runs_under(image->cuda_needed, inventory->cuda_version))
             warning_publish("ImageNeedsNewerCuda",
                             "%s asks for CUDA %s in NVIDIA_REQUIRE_CUDA, but driver %s runs up to "
@@ -25,11 +25,12 @@ static void warn_of_newer_cuda(const Situation *situation)
 
 static bool has_given_up_on_an_image(const Config *config)
 {
-    AUTO_IMAGE_PROGRESS ImageProgressList images = {0};
+    AUTO_PROGRESS ProgressList images = {0};
     image_progress_read(&images);
     for (size_t i = 0; i < config->image_count; i++) {
-        const ImageProgress *image = image_progress_find(&images, config->images[i].name);
-        if (config->images[i].policy == IMAGE_BACKGROUND && image && image->state == IMAGE_FAILED)
+        const Progress *image = progress_find(&images, config->images[i].name);
+        if (config->images[i].policy == POLICY_BACKGROUND && image &&
+            image->state == PROGRESS_FAILED)
             return true;
     }
     return false;

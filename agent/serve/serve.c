@@ -70,6 +70,8 @@ static void offer_gpus(Server *server, Situation *situation, bool builtin, int64
         if (is_withheld)
             resources_withhold(&resources);
         plugins_keep_held_ids(&server->plugins, situation->facts.instance_id, &resources);
+        if (gate_binder(&situation->gate))
+            plugins_withhold_free(&server->plugins, &resources);
     }
     plugins_offer(&server->plugins, &resources);
     plugins_tend(&server->plugins, wake_ms);

@@ -122,16 +122,17 @@ static void check_run(Vitals *vitals, Situation *situation, int64_t *wake_ms)
     }
 }
 
-static void follow_host(const GpuInventory *checked, Error *err)
+static void follow_host(const Situation *situation, Error *err)
 {
+    const GpuInventory *checked = &situation->checked;
     *err = (Error){0};
-    if (cdi_check(checked, err) != CDI_OUTDATED)
+    if (cdi_check(&situation->config, checked, err) != CDI_OUTDATED)
         return;
     AUTO_FREE char *toolkit = toolkit_version(clock_now_ms() + 5 * SECOND_MS);
     if (!toolkit) {
         (void)error_set(err, -ENOENT, "the container toolkit is gone, and pods need its hooks");
         (void)error_fix(err, "run 'gpuboot init' to install it again");
-    } else if (cdi_write(checked, toolkit, err) >= 0) {
+    } else if (cdi_write(&situation->config, checked, toolkit, err) >= 0) {
         log_info("the CDI spec is written again, for the files and sockets that the host has now");
     }
 }
@@ -143,7 +144,7 @@ static void check_cdi(Vitals *vitals, Situation *situation, bool builtin, int64_
         vitals->cdi_error = (Error){0};
         vitals->next_cdi_look_ms = clock_now_ms() + CDI_LOOK_MS;
     } else if (clock_left_ms(vitals->next_cdi_look_ms) == 0) {
-        follow_host(&situation->checked, &vitals->cdi_error);
+        follow_host(situation, &vitals->cdi_error);
         vitals->next_cdi_look_ms =
             clock_now_ms() + (vitals->cdi_error.code ? SECOND_MS : CDI_LOOK_MS);
     }

@@ -12,6 +12,7 @@
 #define SCRIPTS_WAIT_PATH RUN_DIRECTORY "/scripts.json"
 #define GPU_INVENTORY_PATH RUN_DIRECTORY "/gpus.json"
 #define IMAGE_PROGRESS_PATH RUN_DIRECTORY "/images.json"
+#define MODEL_PROGRESS_PATH RUN_DIRECTORY "/models.json"
 /* With the hash of an image's name after it. */
 #define IMAGE_MISFIT_PATH_PREFIX RUN_DIRECTORY "/images/"
 #define SCRIPTS_RELEASED_PATH RUN_DIRECTORY "/scripts-ended"
@@ -46,11 +47,19 @@
 /* Those whose loss to a later release would change what the node does. */
 #define RUN_JSON_PATHS                                                                             \
     PLAN_PATH, TIMELINE_PATH, GPU_INVENTORY_PATH, IMAGE_PROGRESS_PATH, NODE_REPORT_PATH,           \
-        GPU_FAULTS_PATH
+        GPU_FAULTS_PATH, MODEL_PROGRESS_PATH
 
 #define INIT_LOCK_PATH RUN_DIRECTORY "/init.lock"
 #define SERVE_LOCK_PATH RUN_DIRECTORY "/serve.lock"
 #define IMAGES_LOCK_PATH RUN_DIRECTORY "/images.lock"
+#define MODELS_LOCK_PATH RUN_DIRECTORY "/models.lock"
+
+/*
+ * Lasts for one boot. Under its model_id a model has its mount point, and with the suffix the mark
+ * without which no container starts.
+ */
+#define MODEL_POINT_DIRECTORY "/run/gpuboot-models"
+#define MODEL_MARK_SUFFIX ".is-fetched"
 
 /* The image service's, with its socket. It lasts for one boot. */
 #define IMAGE_SERVICE_DIRECTORY "/run/gpuboot-images"
@@ -74,6 +83,7 @@
     X(IDENTITY, "identity")                                                                        \
     X(IN_FORCE, "in-force")                                                                        \
     X(DEVICE_IDS, "device-ids")                                                                    \
+    X(MODEL_DIRECTORIES, "model-directories")                                                      \
     X(KUBELET_SETTINGS, "kubelet-settings")                                                        \
     X(KUBELET_FILES, "kubelet-files")                                                              \
     X(CONTAINERD_FILES, "containerd-files")                                                        \

@@ -1,6 +1,7 @@
 #include "types/config.h"
 
 #include "base/duration.h"
+#include "base/file.h"
 #include "base/spelling.h"
 #include "base/words.h"
 
@@ -47,6 +48,7 @@ static InstanceConfig open_instance(const cJSON *instance)
         .mount_path = json_string(instance, "localStorage.mountPath"),
         .environment = json_member(instance, "environment"),
     };
+    view.mount_path = view.mount_path ? view.mount_path : DISKS_DEFAULT_MOUNT_PATH;
     json_strings(instance, "localStorage.disabledMounts", &view.disabled_mounts);
     json_strings(instance, "network.nameservers", &view.nameservers);
     json_strings(instance, "network.domains", &view.domains);
@@ -126,7 +128,7 @@ static ImageConfig open_image(const cJSON *image)
 {
     ImageConfig view = {
         .name = json_string(image, "name"),
-        .policy = choice_at(image, "policy", IMAGE_POLICY_NAMES),
+        .policy = choice_at(image, "policy", POLICY_NAMES),
     };
     const char *timeout = json_string(image, "timeout");
     (void)duration_parse(timeout ? timeout : IMAGE_DEFAULT_TIMEOUT, &view.timeout_ms);
@@ -175,6 +177,7 @@ void config_open(Config *ret, cJSON *document, cJSON *origins)
         .fast_image_pull = json_bool(spec, "featureGates.FastImagePull", false),
         .gpu = open_gpu(json_member(spec, "gpu")),
         .serves_pod_pulls = text_equal(json_string(spec, "podPulls"), "gpuboot"),
+        .model_directory = json_string(spec, "modelDirectory"),
         .report = open_report(json_member(spec, "report")),
         .pool = pool_config_open(json_member(spec, "pool")),
         .bootstrap_script = open_bootstrap_script(json_member(spec, "bootstrapScript")),
@@ -184,6 +187,9 @@ void config_open(Config *ret, cJSON *document, cJSON *origins)
     const cJSON *image = NULL;
     cJSON_ArrayForEach (image, images)
         *ARRAY_APPEND(ret->images, ret->image_count) = open_image(image);
+    const cJSON *models = json_member(spec, "models"), *model = NULL;
+    cJSON_ArrayForEach (model, models)
+        *ARRAY_APPEND(ret->models, ret->model_count) = model_config_open(model);
 }
 
 const char *config_kubelet_flag(const Config *config, const char *name)
@@ -195,6 +201,13 @@ const char *config_kubelet_flag(const Config *config, const char *name)
             return value;
     }
     return NULL;
+}
+
+bool config_has_models_on_local_disks(const Config *config)
+{
+    return config->instance.disk_strategy != DISKS_UNTOUCHED &&
+           (!config->model_directory ||
+            path_is_within(config->model_directory, config->instance.mount_path));
 }
 
 bool config_set_by_flag(const Config *config, const char *key)
@@ -215,6 +228,9 @@ void config_clear(Config *config)
     list_clear(&config->gpu.mig.profiles);
     pool_config_clear(&config->pool);
     free(config->images);
+    for (size_t i = 0; i < config->model_count; i++)
+        model_config_clear(&config->models[i]);
+    free(config->models);
     *config = (Config){0};
 }
 

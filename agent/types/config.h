@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/json.h"
+#include "types/model.h"
 #include "types/pool.h"
 #include "types/taint.h"
 
@@ -37,9 +38,11 @@ typedef enum DiskStrategy {
 } DiskStrategy;
 #define DISK_STRATEGY_NAMES "RAID0 RAID10 Mount"
 
+#define DISKS_DEFAULT_MOUNT_PATH "/mnt/k8s-disks"
+
 typedef struct InstanceConfig {
     DiskStrategy disk_strategy;
-    const char *mount_path;
+    const char *mount_path; /* never NULL */
     StringList disabled_mounts;
     const cJSON *environment; /* "default" or a service, to variable, to text */
     StringList nameservers;
@@ -131,17 +134,11 @@ int sharing_entry_replicas(const SharingConfig *sharing, const cJSON *entry);
 /* Whether the GPUs are offered as nvidia.com/gpu, rather than under other names. */
 bool gpu_has_plain_resource(const GpuConfig *gpu);
 
-typedef enum ImagePolicy {
-    IMAGE_WAIT,
-    IMAGE_REQUIRE,
-    IMAGE_BACKGROUND,
-} ImagePolicy;
-#define IMAGE_POLICY_NAMES "wait require background"
 #define IMAGE_DEFAULT_TIMEOUT "15m"
 
 typedef struct ImageConfig {
     const char *name; /* a full reference */
-    ImagePolicy policy;
+    Policy policy;
     int64_t timeout_ms;
 } ImageConfig;
 
@@ -182,6 +179,9 @@ typedef struct Config {
     bool serves_pod_pulls;
     ImageConfig *images;
     size_t image_count;
+    ModelConfig *models;
+    size_t model_count;
+    const char *model_directory;
     ReportConfig report;
     PoolConfig pool;
     BootstrapScriptConfig bootstrap_script;
@@ -191,6 +191,8 @@ typedef struct Config {
 void config_open(Config *ret, cJSON *document, cJSON *origins);
 /* The value of the last kubelet flag with this name, which has no dashes; or NULL. */
 const char *config_kubelet_flag(const Config *config, const char *name);
+/* Whether the models are to go to the instance store, if the instance has one. */
+bool config_has_models_on_local_disks(const Config *config);
 /* Whether a kubelet flag, not a field, gave "maxPods" or "podPidsLimit". */
 bool config_set_by_flag(const Config *config, const char *key);
 void config_clear(Config *config);

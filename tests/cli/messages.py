@@ -9,7 +9,7 @@ GAP = "…"
 # Each function that takes a message: the argument that holds it, and what it adds after it.
 REPORTERS = {
     "error_set": (2, ""), "error_errno": (2, ": %s"), "error_wrap": (1, ": %s"),
-    "nvml_error": (3, ": %s"), "bus_failure": (3, ": %s"), "write_failure": (2, " %s: %s"),
+    "nvml_error": (3, ": %s"), "bus_failure": (3, ": %s"), "file_failure": (2, " %s: %s"),
     "layer_path_error": (2, " %s: %s"), "failure": (1, " %s: %s"), "found": (3, ""),
     "diagnostics_add": (5, ""), "log_console": (0, ""), "warning_publish": (1, ""),
     "warning_record": (1, ""), "diagnostics_add_sentence": (3, ""), "verdict_add_sentence": (1, "")}

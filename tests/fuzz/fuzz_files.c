@@ -107,7 +107,7 @@ static void read_published(void)
     AUTO_CONFIG Config config = {0};
     AUTO_FACTS Facts facts = {0};
     AUTO_INVENTORY GpuInventory inventory = {0};
-    AUTO_IMAGE_PROGRESS ImageProgressList images = {0};
+    AUTO_PROGRESS ProgressList images = {0};
     Timeline timeline;
     AUTO_NODE_REPORT NodeReport report = {0};
     Error err = {0};

@@ -6,7 +6,7 @@
 #include "aws/ec2.h"
 #include "aws/ecr.h"
 #include "aws/eks.h"
-#include "aws/s3.h"
+#include "aws/s3_list.h"
 #include "aws/signals.h"
 #include "base/clock.h"
 #include "base/process.h"

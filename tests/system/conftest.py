@@ -6,6 +6,9 @@ import pytest
 from gpusim import GpuSim, serve_nvidia
 from harness import Lab, terraform, upstream
 from pulling.origin import Origin
+from stores.hub import Hub
+from stores.s3 import S3
+from stores.secret_stores import SecretStores
 
 JOURNAL_LINES = 150
 
@@ -49,6 +52,32 @@ def new_module_node(lab):
 @pytest.fixture
 def origin(lab):
     return Origin(lab)
+
+
+@pytest.fixture(scope="module")
+def stores_lab(lab):
+    """A module's stores must not hide those of later tests."""
+    routes = list(lab.web.routes)
+    yield lab
+    lab.web.routes[:] = routes
+
+
+@pytest.fixture(scope="module")
+def s3(stores_lab):
+    try:
+        return S3(stores_lab)
+    except upstream.Absent as reason:
+        pytest.skip(str(reason))
+
+
+@pytest.fixture(scope="module")
+def hub(stores_lab):
+    return Hub(stores_lab)
+
+
+@pytest.fixture(scope="module")
+def secret_stores(stores_lab):
+    return SecretStores(stores_lab)
 
 
 @pytest.fixture(scope="module")

@@ -22,10 +22,8 @@ from harness.aws import s3_error
 from harness.network import LAB_ADDRESS
 from stores import checksums
 from stores.endpoints import USER
-from stores.hub import CDN_HOST, HOST, Hub
+from stores.hub import CDN_HOST, HOST
 from stores.hub_client import HubClient
-from stores.s3 import S3
-from stores.secret_stores import SecretStores
 
 PART = 5 << 20
 LARGE = random.Random(0).randbytes(2 * PART + 100)
@@ -34,33 +32,11 @@ WITH_CHECKSUM = {"x-amz-checksum-mode": "ENABLED"}
 
 
 @pytest.fixture(scope="module")
-def lab(lab):
-    """These stores must not hide those of other tests."""
-    routes = list(lab.web.routes)
-    yield lab
-    lab.web.routes[:] = routes
-
-
-def unless_absent(make, *arguments):
+def client(hub, tmp_path_factory):
     try:
-        return make(*arguments)
+        client = HubClient(hub, tmp_path_factory.mktemp("home"))
     except upstream.Absent as reason:
         pytest.skip(str(reason))
-
-
-@pytest.fixture(scope="module")
-def s3(lab):
-    return unless_absent(S3, lab)
-
-
-@pytest.fixture(scope="module")
-def hub(lab):
-    return Hub(lab)
-
-
-@pytest.fixture(scope="module")
-def client(hub, tmp_path_factory):
-    client = unless_absent(HubClient, hub, tmp_path_factory.mktemp("home"))
     yield client
     client.close()
 

@@ -1,0 +1,28 @@
+#include "gpu/cdi_models.h"
+
+#include "base/process.h"
+#include "state/files.h"
+
+void cdi_add_models(const Config *config, cJSON *edits)
+{
+    for (const ModelConfig *model = config->models; model < config->models + config->model_count;
+         model++) {
+        AUTO_FREE char *id = model_id(model);
+        /*
+         * The mark is a null device, so it changes nothing in the container. While it is missing,
+         * containerd cannot create one, and the kubelet tries again without counting a crash.
+         */
+        cJSON *mark = json_append_object(edits, "deviceNodes");
+        json_set_string(mark, "path", "/dev/null");
+        json_set_printf(mark, "hostPath", MODEL_POINT_DIRECTORY "/%s" MODEL_MARK_SUFFIX, id);
+        if (!model->mount_path)
+            continue;
+
+        /* As a slave of the host's mount point, it gets a model that is mounted there later. */
+        cJSON *mount = json_append_object(edits, "mounts");
+        json_set_printf(mount, "hostPath", MODEL_POINT_DIRECTORY "/%s", id);
+        json_set_string(mount, "containerPath", model->mount_path);
+        json_set(mount, "options",
+                 cJSON_CreateStringArray(ARGV("ro", "nosuid", "nodev", "rbind", "rslave"), 5));
+    }
+}
