@@ -50,9 +50,8 @@ Shelf shelf_look(const char *path, const ModelConfig *model)
     return shelf;
 }
 
-int shelf_write_record(const char *path, const Listing *listing, bool is_by_hand, Error *err)
+int shelf_write_record(const char *record_path, const Listing *listing, bool is_by_hand, Error *err)
 {
-    AUTO_FREE char *record_path = shelf_companion(path, RECORD_SUFFIX);
     AUTO_JSON cJSON *record = cJSON_CreateObject();
     json_set_int(record, "version", STORE_VERSION);
     json_set_string(record, "source", listing->model->source);

@@ -147,12 +147,15 @@ int staging_commit(const Staging *staging, const Listing *listing, Error *err)
     /* One call for all, since a sync of each small file would cost more than its download. */
     if (syncfs(staging->lock_fd) < 0)
         return file_failure(err, -errno, "sync", staging->files);
-    if (shelf_write_record(staging->path, listing, staging->is_by_hand, err) < 0)
+    /* The record too is written in here, so that a kill leaves nothing beside the model. */
+    AUTO_FREE char *draft = shelf_companion(staging->files, RECORD_SUFFIX);
+    AUTO_FREE char *record = shelf_companion(staging->path, RECORD_SUFFIX);
+    if (shelf_write_record(draft, listing, staging->is_by_hand, err) < 0 ||
+        file_commit(draft, record, err) < 0)
         return error_code(err);
     if (rename(staging->files, staging->path) < 0) {
         int r = file_failure(err, -errno, "put the model at", staging->path);
         /* The record must not vouch for whatever has turned up there. */
-        AUTO_FREE char *record = shelf_companion(staging->path, RECORD_SUFFIX);
         (void)unlink(record);
         return r;
     }

@@ -27,11 +27,13 @@ class Fetch:
     def __init__(self, lab, program, folder, environment):
         self.lab, self.program, self.environment = lab, program, environment
         self.target = folder / "model"
+        self.entry, self.root = [], ""
 
     def start(self, source, *options, before=(), user=None, **variables):
         with self.lab.network.inside():
             return subprocess.Popen(
-                [*before, self.program, "fetch", *options, source, self.target], text=True, user=user,
+                [*self.entry, *before, self.program, "fetch", *options, source,
+                 str(self.target).removeprefix(self.root)], text=True, user=user,
                 stderr=subprocess.PIPE, env={"PATH": os.environ["PATH"], **self.environment, **variables})
 
     def run(self, *arguments, status=0, **options):
@@ -205,9 +207,15 @@ def test_a_key_that_cannot_be_a_path_is_refused_before_anything_is_written(fetch
 
 @pytest.fixture
 def small_disk(fetch):
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=20m", "none", fetch.target.parent], check=True)
-    yield fetch.target.parent
-    subprocess.run(["umount", fetch.target.parent], check=True)
+    """In a mount namespace of its own, where the fetch then runs. Gives the way in from outside."""
+    folder = fetch.target.parent
+    with subprocess.Popen(["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=20m small "$0" && echo && cat',
+                           folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline()
+        fetch.entry = ["nsenter", "--mount", f"--target={holder.pid}"]
+        fetch.root = f"/proc/{holder.pid}/root"
+        fetch.target = Path(f"{fetch.root}{fetch.target}")
+        yield fetch.target.parent
 
 
 def test_a_model_that_cannot_fit_is_refused_before_its_first_byte(fetch, bucket, small_disk):
