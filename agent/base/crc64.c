@@ -17,7 +17,7 @@ typedef uint64_t Lane __attribute__((vector_size(16)));
 #define CARRYLESS __attribute__((target("+crypto")))
 #define MULTIPLY_HALVES(a, b, half) ((Lane)vmull_p64((a)[half], (b)[half]))
 #else
-#include <wmmintrin.h>
+#include <immintrin.h>
 #define CARRYLESS __attribute__((target("pclmul")))
 #define MULTIPLY_HALVES(a, b, half)                                                                \
     ((Lane)_mm_clmulepi64_si128((__m128i)(a), (__m128i)(b), (half)*0x11))
@@ -65,12 +65,10 @@ static uint64_t add_bytes(uint64_t state, const uint8_t *data, size_t size)
     return state;
 }
 
-/* Folds each stride onto the next, until one is left that has the same remainder as all. */
-CARRYLESS static uint64_t add_strides(uint64_t state, const uint8_t *data, size_t size)
+/* Folds the lanes onto each further stride, so that they keep the remainder of all so far. */
+CARRYLESS static void fold(Lane lanes[restrict LANE_COUNT], const uint8_t *data, size_t size)
 {
-    Lane lanes[LANE_COUNT], factors = stride_factors;
-    memcpy(lanes, data, STRIDE);
-    lanes[0] ^= (Lane){state, 0};
+    Lane factors = stride_factors;
     for (size_t at = STRIDE; at < size; at += STRIDE) {
 #pragma GCC unroll 8
         for (size_t i = 0; i < LANE_COUNT; i++) {
@@ -80,9 +78,36 @@ CARRYLESS static uint64_t add_strides(uint64_t state, const uint8_t *data, size_
                        MULTIPLY_HALVES(lanes[i], factors, 1) ^ next;
         }
     }
-    uint8_t rest[STRIDE];
-    memcpy(rest, lanes, STRIDE);
-    return add_bytes(0, rest, STRIDE);
+}
+
+#ifdef __x86_64__
+/* The same with two lanes at once, on Ice Lake, Zen 3 and later. */
+__attribute__((target("avx2,vpclmulqdq"))) static void fold_pairs(Lane lanes[LANE_COUNT],
+                                                                  const uint8_t *data, size_t size)
+{
+    __m256i pairs[LANE_COUNT / 2], factors = _mm256_broadcastsi128_si256((__m128i)stride_factors);
+    memcpy(pairs, lanes, STRIDE);
+    for (size_t at = STRIDE; at < size; at += STRIDE) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < LANE_COUNT / 2; i++)
+            pairs[i] = _mm256_clmulepi64_epi128(pairs[i], factors, 0) ^
+                       _mm256_clmulepi64_epi128(pairs[i], factors, 0x11) ^
+                       _mm256_loadu_si256((const __m256i *)(data + at) + i);
+    }
+    memcpy(lanes, pairs, STRIDE);
+}
+#define BEST_FOLD (__builtin_cpu_supports("vpclmulqdq") ? fold_pairs : fold)
+#else
+#define BEST_FOLD fold
+#endif
+
+static uint64_t add_strides(uint64_t state, const uint8_t *data, size_t size)
+{
+    Lane lanes[LANE_COUNT];
+    memcpy(lanes, data, STRIDE);
+    lanes[0] ^= (Lane){state, 0};
+    BEST_FOLD(lanes, data, size);
+    return add_bytes(0, (const uint8_t *)lanes, STRIDE);
 }
 
 uint64_t crc64_add(uint64_t crc, const void *data, size_t size)

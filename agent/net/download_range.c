@@ -113,8 +113,10 @@ static bool write_gathered(Fetch *fetch)
 {
     Range *range = fetch->range;
     size_t size = fetch->gathered_size;
+    pthread_mutex_lock(&fetch->download->write_lock);
     int r = file_write_at(fetch->download->fd, fetch->gathered, size,
                           next_wanted(range) - (int64_t)size);
+    pthread_mutex_unlock(&fetch->download->write_lock);
     range->block.crc = crc64_add(range->block.crc, fetch->gathered, size);
     fetch->gathered_size = 0;
     if (r < 0) {

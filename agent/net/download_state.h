@@ -25,6 +25,8 @@ struct Download {
     int64_t size;
     Channel *output;
     int fd; /* of the file that takes the bytes, or -1 if the blocks do */
+    pthread_mutex_t
+        write_lock; /* the kernel lets one thread write at a time, and has the rest spin */
     size_t place;
     Pace *pace;     /* of that place's host */
     char *location; /* where that host's redirect led, which saves a request for each range */
