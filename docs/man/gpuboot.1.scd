@@ -73,8 +73,8 @@ These change the machine. Do not run them on a workstation.
 	names it with the reason why it cannot, and then exits with 1.
 
 *prepare* [*--config* _SOURCE_]... [*--instance-type* _TYPE_]
-	Install the driver, the toolkit and CUDA and pull the images, without joining.
-	It needs no GPU if it is told the type that the image is for.
+	Install the driver, the toolkit and CUDA and fetch the images and models,
+	without joining. It needs no GPU if it is told the type that the image is for.
 
 *serve*
 	Offer the GPUs, watch their health and keep the Node's condition. *init*
@@ -84,6 +84,11 @@ These change the machine. Do not run them on a workstation.
 *pull* [*--address* _SOCKET_] [*--hosts-dir* _DIR_] _IMAGE_...
 	Pull images into containerd as a boot does, and pin them. The options replace
 	the socket and the folder of hosts.toml files in containerd's config.
+
+*fetch* [*--include* _GLOB_]... [*--exclude* _GLOB_]... _SOURCE_ _DIR_
+	Fetch a model from s3://_BUCKET_/_PREFIX_/ or hf://_ORG_/_NAME_[@_REVISION_], as a
+	boot does. _DIR_ appears once every file has been checked. It needs no root, and
+	reads the usual AWS variables, HF_TOKEN and HF_ENDPOINT.
 
 These only read.
 
@@ -121,6 +126,10 @@ _/run/gpuboot-images/images.sock_
 
 _/var/lib/gpuboot_
 	What lasts across the boots of one instance.
+
+_/var/lib/gpuboot-models_
+	The models, unless they are on the local disks or in modelDirectory.
+	gpuboot-models.service fetches them.
 
 _/dev/console_
 	Gets "gpuboot: FAILED step: cause; fix" when a node cannot come up, and

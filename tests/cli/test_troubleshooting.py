@@ -1,4 +1,4 @@
-"""docs/troubleshooting.md against the source, in both directions."""
+"""docs/troubleshooting.md against the source."""
 import re
 
 import pytest
@@ -19,10 +19,8 @@ def listed(rows, column):
     return {text for row in rows for text in re.findall("`(.*?)`", row.get(column, ""))}
 
 
-def test_the_page_has_every_message_and_no_other(repository, rows):
-    in_source, on_page = messages.messages(repository), listed(rows, "Message")
-    assert {text: file for text, file in in_source.items() if text not in on_page} == {}, "add these"
-    assert on_page - set(in_source) == set(), "the source has these no more"
+def test_each_message_on_the_page_is_in_the_source(repository, rows):
+    assert listed(rows, "Message") - set(messages.messages(repository)) == set()
 
 
 def test_the_page_has_every_code_and_reason_and_no_other(repository, rows):

@@ -11,5 +11,6 @@ foreach(source ${programs})
 endforeach()
 
 target_link_options(fuzz_replies PRIVATE -Wl,--wrap=clock_sleep_ms)
+target_link_options(fuzz_listings PRIVATE -Wl,--wrap=clock_sleep_ms)
 target_link_options(fuzz_files PRIVATE
                     -Wl,--wrap=process_run,--wrap=process_run_argv,--wrap=mount,--wrap=sync)

@@ -12,6 +12,7 @@ from pathlib import Path
 from gpusim import READY_DRIVER, GpuSim, has_gpus, serve_nvidia
 from harness import Lab, ami, cache, node_config, rehearsal, wait_until
 from harness.machine import ENVIRONMENT
+from stores.invented import invent_models
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "cloud-init/example.yaml"
 BOOT_TIMEOUT_S = 900
@@ -19,7 +20,8 @@ WHAT_IS_REAL = """\
 Real:      etcd, the API server, the scheduler, the controller manager, the kubelet, containerd,
            runc, CNI, the registry, systemd, cloud-init and apt.
 Simulated: AWS, nodeadm, and the GPU with NVIDIA's driver, toolkit and repositories. Every image is a
-           small stand-in with busybox in it. Nothing in the lab has a route out."""
+           small stand-in with busybox in it, and every model a few small files. Nothing in the lab
+           has a route out."""
 
 
 def say(*lines):
@@ -154,6 +156,9 @@ def show_pods(node, spec):
     if count:
         files = pods[0].exec("ls -d /dev/nvidia* $NVIDIA_CTK_LIBCUDA_DIR/libcuda*")
         say(f"and there are {' '.join(files.split())}")
+        for model in spec.get("models", []):
+            if (path := model.get("mountPath", f"/models/{model['name']}")) != "none":
+                say(f"{path} has {' '.join(pods[0].exec(f'ls {shlex.quote(path)}').split()) or 'nothing yet'}")
 
 
 def run_command(node, command):
@@ -178,6 +183,7 @@ def demonstrate(lab, arguments):
     serve_nvidia(lab)
     invent_images(lab)
     node, spec = make_node(lab, arguments)
+    invent_models(lab, spec.get("models", []))
     heading(f"Booting a simulated {arguments.instance_type}")
     is_ready = follow_boot(node.boot())
     heading("The timeline")

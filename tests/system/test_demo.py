@@ -32,6 +32,15 @@ def test_the_default_demo(command):
     assert (result.stdout.count(" Running "), result.stdout.count(" Pending ")) == (3, 1)
 
 
+def test_it_serves_a_stand_in_for_each_model(command):
+    result = run(*command, "-", input=gpu_node(gpu={}, models=[
+        {"name": "llama", "source": "s3://my.models/llama 3", "include": ["*.gguf", "extra/"]},
+        {"name": "whisper", "source": "hf://openai/whisper@v3", "tokenFrom": "/hub/token"}]))
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "/models/llama has extra model.gguf" in result.stdout
+    assert "/models/whisper has config.json model.safetensors" in result.stdout
+
+
 def test_it_rehearses_a_users_own_script_and_exits_as_the_command_did(command):
     script = ("#!/bin/bash -e\nctr -n k8s.io images pull quay.io/mine/model:3\n"
               "/etc/eks/bootstrap.sh prod --b64-cluster-ca bm90IG91cnM= "

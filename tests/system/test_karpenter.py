@@ -12,6 +12,7 @@ from harness import ami, gpu_node, point_at, upstream
 from harness.api import ApiError
 from harness.launchers import as_karpenter, for_a_stock_ami, generate
 from harness.pools import SHARES, lost_objects, objects_of, random_file
+from stores.invented import invent_models
 
 TENSORFLOW = "docker.io/tensorflow/tensorflow:2.12.0-gpu"
 GPU_TAINT = "nvidia.com/gpu=true:NoSchedule"
@@ -142,6 +143,21 @@ def test_the_teaching_lab_boots_as_its_pool_says(lab, new_node, repository):
     assert node.taints() == [UNREGISTERED, GPU_TAINT]
     assert TENSORFLOW in node.images()
     assert node.pod(gpus=1, image=TENSORFLOW).wait_running().pids_limit() == "32768"
+
+
+@pytest.mark.slow
+def test_the_vllm_pool_boots_with_its_model_and_just_its_policies(lab, new_node, apply, repository):
+    reference = repository / "cloud-init/vllm.yaml"
+    spec = yaml.safe_load(reference.read_text())["spec"]
+    lab.registry.add(spec["images"][0])
+    invent_models(lab, spec["models"])
+    manifests = generate(lab, "karpenter", reference)
+    assert len(apply(manifests)) == 2
+    node = new_node(launched(lab, manifests, 234), instance_type="g6e.4xlarge", gpus=READY_DRIVER,
+                    nodeadm_units=True).boot()
+    node.wait_status()
+    assert "stand-in" in node.pod(gpus=1, image=spec["images"][0]).wait_running().exec("cat /models/llama/*")
+    assert set(lab.aws.actions_of(node)) == {"DescribeInstances", "ListObjectsV2", "GetObject"}
 
 
 def test_the_seeds_scripts_still_run_in_its_pool(lab, new_node, shared_data):

@@ -8,6 +8,7 @@ import pytest
 
 from gpusim import READY_DRIVER, repositories
 from harness import cache, gpu_node, wait_until
+from stores.invented import invent_models
 
 EDIT = "/etc/gpuboot/config.d/90-edit.yaml"
 RECORD = "/var/lib/gpuboot/in-force.json"
@@ -86,6 +87,13 @@ def with_comment(lab):
     return base64.b64encode(b"renewed\n" + lab.cluster.authority.pem).decode()
 
 
+def invented_model(lab):
+    models = [{"name": "added", "source": "s3://live-models/added/"}]
+    if not (lab.folder / "models/live-models").exists():
+        invent_models(lab, models)
+    return models
+
+
 def under(section, batch, **values):
     return {f"{section}.{name}": Refused(batch, value) for name, value in values.items()}
 
@@ -137,6 +145,8 @@ CASES = {
         "cat /etc/containerd/config.toml", 'default_runtime_name = "runc"')),
     "gpu.blockJoin": Refused("never", False),
     "images": Applied("install", [IMAGE], lambda node: IMAGE in node.images()),
+    "models": Applied("settings", invented_model, prints("cat /run/gpuboot-models/*/config.json", "stand-in")),
+    "modelDirectory": Refused("never", "/srv/models"),
     "report.repair": Applied("repair", True, repairs),
     **under("report.cloudFormation", "never", stack="stack", resource="Nodes"),
     "report.lifecycleHook.name": Applied("install", "late", hook_heard("LifecycleHookName", "late")),

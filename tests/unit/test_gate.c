@@ -67,10 +67,23 @@ static void a_failed_holder_is_named_before_a_waiting_one(void **state)
     assert_null(gate_blocker(&gate));
 }
 
+static void a_holder_that_binds_holds_though_its_step_has_passed(void **state)
+{
+    const StepRecord step = {"models", .state = STEP_DONE};
+    AUTO_JSON cJSON *report = cJSON_Parse(
+        "{\"plan\": \"new\", \"state\": \"waiting\", \"line\": \"said\", \"binds\": true}");
+    AUTO(gate_clear) Gate gate = {{{.state = HOLD_FAILED}, gate_holder(&step, report, &plan)}, 2};
+    (void)state;
+    assert_ptr_equal(gate_binder(&gate), &gate.holders[1]);
+    gate.holders[1].binds = false;
+    assert_null(gate_binder(&gate));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_holder_follows_its_step_and_its_report),
+        cmocka_unit_test(a_holder_that_binds_holds_though_its_step_has_passed),
         cmocka_unit_test(a_report_on_another_plan_opens_nothing),
         cmocka_unit_test(a_failed_holder_is_named_before_a_waiting_one),
     };

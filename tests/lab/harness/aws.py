@@ -141,10 +141,10 @@ class Aws:
     def s3(self, request, folder, key):
         self.calls.append(Call(request.client, "GetObject" if key else "ListObjectsV2"))
         if not key:
-            keys = sorted(str(path.relative_to(folder)) for path in folder.rglob("*")
-                          if path.is_file())
-            found = [{"Key": each} for each in keys
-                     if each.startswith(request.query.get("prefix", ""))]
+            files = sorted((str(path.relative_to(folder)), path.stat()) for path in folder.rglob("*")
+                           if path.is_file())
+            found = [{"Key": name, "Size": status.st_size, "ETag": f'"{status.st_mtime_ns:x}"'}
+                     for name, status in files if name.startswith(request.query.get("prefix", ""))]
             request.reply(200, xml("ListBucketResult", {"IsTruncated": "false", "Contents": found}))
         elif file_below(folder, key).is_file():
             request.reply_file(file_below(folder, key))
