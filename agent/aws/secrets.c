@@ -26,13 +26,12 @@ int secret_read(const char *name, const char *region, int64_t deadline_ms, char 
         .deadline_ms = deadline_ms,
     };
     AUTO_AWS_REPLY AwsReply reply = {0};
-    if (aws_call(&call, &reply, err) < 0) {
-        /* The parser's message could quote the answer. */
-        if (reply.http.status == 200)
-            return aws_missing_field(&call, "valid JSON", err);
+    /* With a 200 the failure is the parser's, whose message could quote the answer. */
+    if (aws_call(&call, &reply, err) < 0 && reply.http.status != 200)
         return error_code(err);
-    }
-    const char *field = is_parameter ? "Parameter.Value" : "SecretString";
-    *ret = xstrdup(json_string(reply.document, field));
-    return *ret ? 0 : aws_missing_field(&call, field, err);
+    *ret = xstrdup(json_string(reply.document, is_parameter ? "Parameter.Value" : "SecretString"));
+    if (*ret)
+        return 0;
+    (void)error_set(err, -EACCES, "the secret has no text");
+    return error_fix(err, "store the token as a string, not as a binary secret");
 }

@@ -12,9 +12,11 @@ int64_t retry_next_pause_ms(Retry *retry)
     int64_t longest_ms = retry->longest_pause_ms ? retry->longest_pause_ms : 20 * SECOND_MS;
     int64_t pause_ms = retry->first_pause_ms ? retry->first_pause_ms : 100;
 
-    /* Only the first failure can bring the deadline forward. */
+    /* Only the first failure can bring the deadline forward. A pause that is asked for comes on
+     * top. */
     if (retry->patience_ms > 0)
-        retry->deadline_ms = clock_within(retry->patience_ms, retry->deadline_ms);
+        retry->deadline_ms =
+            clock_within(retry->patience_ms + retry->asked_pause_ms, retry->deadline_ms);
     for (int i = 0; i < retry->attempts && pause_ms < longest_ms; i++)
         pause_ms *= 2;
     if (pause_ms > longest_ms)

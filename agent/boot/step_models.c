@@ -2,6 +2,7 @@
  * work. */
 #include <sys/param.h>
 
+#include "base/file.h"
 #include "base/file_events.h"
 #include "base/log.h"
 #include "boot/steps.h"
@@ -19,13 +20,33 @@
 
 #define UNIT_TIMEOUT_MS MINUTE_MS
 
-static int prepare(const Boot *boot, const char *directory, Error *err)
+/* Leaves no old model in the image. On a node that is running, the unit sees to that. */
+static int make_room(const ModelPlaces *places, Error *err)
+{
+    const Config *config = places->config;
+    if (file_exists(MODEL_POINT_DIRECTORY))
+        return 0;
+    for (const ModelConfig *model = config->models; model < config->models + config->model_count;
+         model++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", places->directory, model->name);
+        Shelf shelf = shelf_look(path, model);
+        if (shelf.state == SHELF_OUTDATED && !shelf.is_by_hand && shelf_retire(path, err) < 0)
+            return error_code(err);
+    }
+    (void)sweep(places);
+    return 0;
+}
+
+static int prepare(const Boot *boot, const ModelPlaces *places, Error *err)
 {
     const Config *config = &boot->config;
+    const char *directory = places->directory;
     if (config_has_models_on_local_disks(config) || disks_hold(directory)) {
         log_info("the models are left to the boot, since instance store keeps nothing over a stop");
         return STEP_NOT_NEEDED;
     }
+    if (make_room(places, err) < 0)
+        return error_code(err);
     AUTO_FREE FetchJob *jobs = xcalloc(config->model_count, sizeof(FetchJob));
     AUTO(fetcher_close) Fetcher fetcher;
     fetcher_open(&fetcher, config, boot->facts.region);
@@ -82,21 +103,38 @@ static int settle(const ModelPlaces *places, const ModelConfig *model, const Pro
     return shelf.state != SHELF_WHOLE;
 }
 
+static bool has_lost_one(const ModelPlaces *places, const ProgressList *published)
+{
+    const Config *config = places->config;
+    for (const ModelConfig *model = config->models; model < config->models + config->model_count;
+         model++) {
+        const Progress *progress = model_progress_find(published, model);
+        AUTO_FREE char *path = xasprintf("%s/%s", places->directory, model->name);
+        if (progress && progress->state == PROGRESS_PRESENT &&
+            shelf_look(path, model).state != SHELF_WHOLE)
+            return true;
+    }
+    return false;
+}
+
 static int set_to_work(const Boot *boot, const ModelPlaces *places, Error *err)
 {
     const Config *config = &boot->config;
     int64_t deadline_ms = clock_now_ms() + UNIT_TIMEOUT_MS;
     AUTO_PROGRESS ProgressList published = {0};
     UnitState unit;
+    /* First, so that the GPUs stay withheld if anything below fails. */
+    if (model_progress_publish(NULL, err) < 0)
+        return error_code(err);
     model_progress_read(&published);
     int is_new = model_service_write(config, boot->facts.gpuboot_path, err);
     if (is_new < 0 || sweep_remember(places, err) < 0 ||
         systemd_unit_state(MODELS_UNIT, &unit, err) < 0)
         return error_code(err);
     /* Whoever runs init again after a failure asks for another try. */
-    if (unit.active && !is_new && !unit.needs_reload &&
+    if (unit.active && !is_new && !unit.needs_reload && !has_lost_one(places, &published) &&
         (unit_try_is_automatic() || !find_failure(config, &published, false)))
-        return model_progress_publish(NULL, err);
+        return 0;
 
     if (service_stop(MODELS_UNIT, deadline_ms, err) < 0)
         return error_code(err);
@@ -145,7 +183,7 @@ int step_models(Boot *boot, int64_t deadline_ms, Error *err)
     AUTO_FREE char *directory = model_directory_of(config);
     ModelPlaces places = {config, directory, boot->facts.instance_id};
     if (boot->options->preparing)
-        return config->model_count > 0 ? prepare(boot, directory, err) : STEP_NOT_NEEDED;
+        return config->model_count > 0 ? prepare(boot, &places, err) : STEP_NOT_NEEDED;
     if (boot->options->files_only || (config->model_count == 0 && !sweep_has_work(&places)))
         return STEP_NOT_NEEDED;
     return set_to_work(boot, &places, err) < 0 ? error_code(err) : wait_for_holders(config, err);

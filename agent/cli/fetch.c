@@ -84,6 +84,11 @@ static int run_fetch(const Usage *usage, const ModelConfig *model, const StringL
     if (!*operands->items[1] || !*name || text_equal(name, "..") || strlen(name) > NAME_LIMIT)
         return arguments_mistake(usage, "DIR must end in a name of 1 to %d bytes", NAME_LIMIT);
 
+    AUTO_FREE char *here = realpath(".", NULL);
+    if (text_equal(path, here))
+        return arguments_mistake(
+            usage, "DIR is replaced as a whole, so it cannot be the current directory");
+
     AUTO_MODEL_SOURCE ModelSource source = {0};
     Error err = {0};
     bool is_valid = model_source_parse(operands->items[0], &source, &err) == 0;

@@ -4,6 +4,7 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "gpu/mps.h"
+#include "models/sweep.h"
 #include "net/systemd.h"
 #include "node/image_service.h"
 #include "node/model_service.h"
@@ -11,6 +12,7 @@
 #include "nvidia/toolkit_config.h"
 #include "serve/withdraw.h"
 #include "state/files.h"
+#include "state/plan.h"
 #include "types/paths.h"
 
 #define NODEADM_UNIT "nodeadm-run.service"
@@ -27,6 +29,19 @@ static int stop_units(int64_t deadline_ms, Error *err)
     return 0;
 }
 
+static int stop_fetching(int64_t deadline_ms, Error *err)
+{
+    AUTO_CONFIG Config config = {0};
+    AUTO_FACTS Facts facts = {0};
+    Error none = {0};
+    if (model_service_remove(deadline_ms, err) < 0)
+        return error_code(err);
+    AUTO_FREE char *directory =
+        plan_read(&config, &facts, &none) == 0 ? model_directory_of(&config) : NULL;
+    sweep_unfinished(&(ModelPlaces){&config, .directory = directory});
+    return 0;
+}
+
 static int uninstall(const char *root, Error *err)
 {
     int64_t deadline_ms = clock_now_ms() + 3 * MINUTE_MS;
@@ -36,7 +51,7 @@ static int uninstall(const char *root, Error *err)
                    : units_uninstall(root, err);
 
     UnitState nodeadm;
-    if (stop_units(deadline_ms, err) < 0 || model_service_remove(deadline_ms, err) < 0 ||
+    if (stop_units(deadline_ms, err) < 0 || stop_fetching(deadline_ms, err) < 0 ||
         image_service_uninstall(NULL, deadline_ms, err) < 0)
         return error_code(err);
     withdraw_from_node();
@@ -56,7 +71,7 @@ int command_uninstall(int argc, char **argv)
     };
     const Usage usage = {
         "gpuboot uninstall [options]",
-        "Removes the units and gives the node back to nodeadm. The driver and images stay.",
+        "Removes the units and gives the node back to nodeadm. The driver, images and models stay.",
         "sudo gpuboot uninstall",
         .options = options,
         .option_count = ARRAY_SIZE(options),

@@ -140,6 +140,8 @@ int cdi_check(const Config *config, const GpuInventory *inventory, Error *err)
                         inventory->driver_version);
         return error_fix(err, "reboot if the driver has been upgraded, else install it again");
     }
+    if (cdi_check_models(config, err) < 0)
+        return error_code(err);
     cdi_add_models(config, edits);
     (void)json_read_file(SPEC_PATH, &spec, &absent);
     bool is_current =

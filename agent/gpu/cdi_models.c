@@ -1,5 +1,7 @@
 #include "gpu/cdi_models.h"
 
+#include <sys/stat.h>
+
 #include "base/process.h"
 #include "state/files.h"
 
@@ -25,4 +27,18 @@ void cdi_add_models(const Config *config, cJSON *edits)
         json_set(mount, "options",
                  cJSON_CreateStringArray(ARGV("ro", "nosuid", "nodev", "rbind", "rslave"), 5));
     }
+}
+
+int cdi_check_models(const Config *config, Error *err)
+{
+    for (size_t i = 0; i < config->model_count; i++) {
+        AUTO_FREE char *id = model_id(&config->models[i]);
+        AUTO_FREE char *point = xasprintf(MODEL_POINT_DIRECTORY "/%s", id);
+        struct stat status;
+        if (stat(point, &status) < 0 || status.st_nlink > 0)
+            continue;
+        (void)error_set(err, -ENOENT, "the model %s has been deleted", config->models[i].name);
+        return error_fix(err, "run 'gpuboot init' to fetch it again");
+    }
+    return 0;
 }

@@ -4,3 +4,5 @@
 #include "types/config.h"
 
 void cdi_add_models(const Config *config, cJSON *edits);
+/* Fails if one that is mounted has been deleted. */
+int cdi_check_models(const Config *config, Error *err);

@@ -67,7 +67,7 @@ static void note_retry(FetchJob *job, const Error *err)
 /* An attempt that the timeout has cut short says less than the one before it, unless it got on. */
 static int explain_timeout(const FetchJob *job, const Error *last, Error *err)
 {
-    if (last->code < 0 && job->meter.done_bytes == 0)
+    if (last->code == -EACCES || (last->code < 0 && job->meter.done_bytes == 0))
         return (*err = *last).code;
     AUTO_FREE char *figures = progress_figures(
         &(Progress){.done_bytes = job->meter.done_bytes, .total_bytes = job->meter.total_bytes});

@@ -208,9 +208,12 @@ static void *work(void *context)
     return NULL;
 }
 
-static int compare_sizes(const void *a, const void *b)
+static int compare_turns(const void *a, const void *b)
 {
     const ModelFile *first = *(const ModelFile *const *)a, *second = *(const ModelFile *const *)b;
+    /* A failure that lasts then comes before anything is read back. */
+    if (first->is_finished != second->is_finished)
+        return first->is_finished ? 1 : -1;
     return first->size != second->size ? (first->size < second->size ? 1 : -1)
                                        : strcmp(first->path, second->path);
 }
@@ -220,7 +223,7 @@ int files_fetch(const FileFetch *fetch, const Listing *listing, Error *err)
     AUTO_FREE const ModelFile **queue = xcalloc(listing->count, sizeof(const ModelFile *));
     for (size_t i = 0; i < listing->count; i++)
         queue[i] = &listing->files[i];
-    qsort(queue, listing->count, sizeof(const ModelFile *), compare_sizes);
+    qsort(queue, listing->count, sizeof(const ModelFile *), compare_turns);
 
     Crew crew = {fetch, listing, .queue = queue};
     size_t count = MIN(listing->count, (size_t)MIN(fetch->connection_count, WORKER_LIMIT));

@@ -13,6 +13,8 @@
 #define PUBLISH_INTERVAL_MS SECOND_MS
 /* The end of a container raises no event here. */
 #define LOOK_INTERVAL_MS (2 * SECOND_MS)
+/* XFS frees the blocks of removed files in the background. */
+#define FREEING_MS (10 * SECOND_MS)
 #define IDLE_TICK_MS 250
 /* A whole pool may be failing at a required model for days. */
 #define LONGEST_PAUSE_MS (2 * MINUTE_MS)
@@ -23,6 +25,7 @@ typedef struct Task {
     bool is_running;
     bool has_failed; /* and stays so for the cluster while it is tried again */
     int64_t published_ms;
+    int64_t deadline_ms; /* 0 before its first start */
     Retry retry;
 } Task;
 
@@ -31,7 +34,7 @@ static Task task_for(const ModelPlaces *places, const ModelConfig *model,
 {
     const Progress *earlier = model_progress_find(published, model);
     bool has_failed = earlier && earlier->state == PROGRESS_FAILED;
-    bool is_over = has_failed ? model->policy != POLICY_REQUIRE
+    bool is_over = has_failed ? model->policy != POLICY_REQUIRE || earlier->error.code == -EBADMSG
                               : earlier && earlier->state == PROGRESS_PRESENT;
     return (Task){
         {model, xasprintf("%s/%s", places->directory, model->name), model->timeout_ms,
@@ -78,6 +81,19 @@ static void conclude(Task *task)
         task->due_ms = clock_now_ms() + retry_next_pause_ms(&task->retry);
 }
 
+/* The room that it lacks may be that of an old model, which a container still has. */
+static void wait_for_room(Task *task)
+{
+    Progress *progress = &task->job.progress;
+    if (progress->state != PROGRESS_FAILED || progress->error.code != -ENOSPC ||
+        clock_left_ms(task->deadline_ms) == 0)
+        return;
+    progress->state = PROGRESS_UNDER_WAY;
+    task->is_running = false;
+    task->due_ms = clock_within(retry_next_pause_ms(&task->retry), task->deadline_ms);
+    task->published_ms = 0;
+}
+
 static void publish(Task *task)
 {
     Error err = {0};
@@ -101,6 +117,8 @@ static bool start_those_due(Fetcher *fetcher, Task *tasks, size_t count)
         if (task->due_ms <= clock_now_ms() && (task->job.model->policy != POLICY_BACKGROUND ||
                                                is_clear_for_background(tasks, count))) {
             task->job.timeout_ms = task->has_failed ? 0 : task->job.model->timeout_ms;
+            if (task->deadline_ms == 0)
+                task->deadline_ms = clock_now_ms() + task->job.timeout_ms;
             task->due_ms = NO_DEADLINE;
             task->is_running = true;
             fetcher_start(fetcher, &task->job);
@@ -126,6 +144,7 @@ void keeper_run(const ModelPlaces *places, const Facts *facts)
     AUTO(courtesy_clear)
     Courtesy courtesy = {fetcher.setting.downloader, containerd.socket_path, .config = config};
     /* First, since the new models may need the room of the old. */
+    int64_t freed_by_ms = sweep_has_work(places) ? clock_now_ms() + FREEING_MS : 0;
     bool has_leftovers = sweep(places);
     int64_t next_look_ms = clock_now_ms() + LOOK_INTERVAL_MS;
     while (start_those_due(&fetcher, tasks, config->model_count) || has_leftovers) {
@@ -133,13 +152,17 @@ void keeper_run(const ModelPlaces *places, const Facts *facts)
             clock_sleep_ms(IDLE_TICK_MS);
         bool is_fetching = fetcher_wait(&fetcher);
         for (Task *task = tasks; task < tasks + config->model_count; task++) {
-            if (task->is_running)
-                publish(task);
+            if (!task->is_running)
+                continue;
+            if (has_leftovers || clock_left_ms(freed_by_ms) > 0)
+                wait_for_room(task);
+            publish(task);
         }
         if (is_fetching)
             courtesy_tend(&courtesy);
         if (has_leftovers && clock_left_ms(next_look_ms) == 0) {
             has_leftovers = sweep(places);
+            freed_by_ms = clock_now_ms() + FREEING_MS;
             next_look_ms = clock_now_ms() + LOOK_INTERVAL_MS;
         }
     }

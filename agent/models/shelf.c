@@ -1,5 +1,6 @@
 #include "models/shelf.h"
 
+#include <fcntl.h>
 #include <fts.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -11,6 +12,18 @@ char *shelf_companion(const char *path, const char *suffix)
 {
     const char *name = path_name(path);
     return xasprintf("%.*s.%s%s", (int)(name - path), path, name, suffix);
+}
+
+/* Tells a directory from a later one of its name. It outlasts a rename, and a snapshot of the disk.
+ */
+static char *identify(const char *path)
+{
+    struct statx status = {0};
+    (void)statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_INO, &status);
+    return status.stx_mask & STATX_BTIME
+               ? xasprintf("born %lld.%09u", (long long)status.stx_btime.tv_sec,
+                           status.stx_btime.tv_nsec)
+               : xasprintf("inode %llu", (unsigned long long)status.stx_ino);
 }
 
 /* More is no fault: a program may have put a cache beside the weights. */
@@ -37,8 +50,9 @@ Shelf shelf_look(const char *path, const ModelConfig *model)
         (S_ISDIR(status.st_mode) && file_list_directory(path, &names, &ignored) == 0 &&
          names.count == 0))
         return (Shelf){.state = SHELF_EMPTY};
+    AUTO_FREE char *identity = identify(path);
     if (!S_ISDIR(status.st_mode) || store_read(record_path, &record, &ignored) < 0 ||
-        !json_string(record, "listing"))
+        !json_string(record, "listing") || !text_equal(json_string(record, "directory"), identity))
         return (Shelf){.state = SHELF_FOREIGN};
 
     bool is_whole = model && text_equal(json_string(record, "key"), model_key(model).text) &&
@@ -50,11 +64,14 @@ Shelf shelf_look(const char *path, const ModelConfig *model)
     return shelf;
 }
 
-int shelf_write_record(const char *record_path, const Listing *listing, bool is_by_hand, Error *err)
+int shelf_write_record(const char *path, const Listing *listing, bool is_by_hand, Error *err)
 {
+    AUTO_FREE char *record_path = shelf_companion(path, RECORD_SUFFIX);
+    AUTO_FREE char *identity = identify(path);
     AUTO_JSON cJSON *record = cJSON_CreateObject();
     json_set_int(record, "version", STORE_VERSION);
     json_set_string(record, "source", listing->model->source);
+    json_set_string(record, "directory", identity);
     json_set_string(record, "key", model_key(listing->model).text);
     json_set_string(record, "listing", listing->digest);
     json_set_int(record, "files", (int64_t)listing->count);

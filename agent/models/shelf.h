@@ -27,8 +27,7 @@ typedef struct Shelf {
 
 /* What is at path. With a NULL model, nothing counts as whole. */
 Shelf shelf_look(const char *path, const ModelConfig *model);
-int shelf_write_record(const char *record_path, const Listing *listing, bool is_by_hand,
-                       Error *err);
+int shelf_write_record(const char *path, const Listing *listing, bool is_by_hand, Error *err);
 /* Moves the directory aside, where containers that have it keep it, and removes its record. */
 int shelf_retire(const char *path, Error *err);
 /* The caller frees it. */

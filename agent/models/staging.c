@@ -94,6 +94,13 @@ static size_t read_journal(const Staging *staging, Buffer *ret)
     return count;
 }
 
+/* XFS frees an unlinked file's blocks in the background, too late for the check of the space. */
+static int discard(const FTSENT *entry)
+{
+    return entry->fts_info == FTS_F && truncate(entry->fts_path, 0) < 0 ? -1
+                                                                        : remove(entry->fts_path);
+}
+
 int staging_resume(const Staging *staging, Listing *listing, Error *err)
 {
     AUTO_BUFFER Buffer journal = {0};
@@ -117,7 +124,7 @@ int staging_resume(const Staging *staging, Listing *listing, Error *err)
             file->is_finished = true;
             file->crc = found->crc;
             kept++;
-        } else if (remove(entry->fts_path) < 0 && errno != ENOTEMPTY) {
+        } else if (discard(entry) < 0 && errno != ENOTEMPTY) {
             kept = file_failure(err, -errno, "remove", entry->fts_path);
         }
     }
@@ -150,15 +157,17 @@ int staging_commit(const Staging *staging, const Listing *listing, Error *err)
     /* The record too is written in here, so that a kill leaves nothing beside the model. */
     AUTO_FREE char *draft = shelf_companion(staging->files, RECORD_SUFFIX);
     AUTO_FREE char *record = shelf_companion(staging->path, RECORD_SUFFIX);
-    if (shelf_write_record(draft, listing, staging->is_by_hand, err) < 0 ||
+    if (shelf_write_record(staging->files, listing, staging->is_by_hand, err) < 0 ||
         file_commit(draft, record, err) < 0)
         return error_code(err);
-    if (rename(staging->files, staging->path) < 0) {
-        int r = file_failure(err, -errno, "put the model at", staging->path);
-        /* The record must not vouch for whatever has turned up there. */
-        (void)unlink(record);
-        return r;
-    }
+    /* An empty directory gives way, but its owner may have made it private. */
+    struct stat empty;
+    if (staging->is_by_hand && stat(staging->path, &empty) == 0 &&
+        (chmod(staging->files, empty.st_mode & ALLPERMS) < 0 ||
+         (chown(staging->files, empty.st_uid, empty.st_gid) < 0 && errno != EPERM)))
+        return file_failure(err, -errno, "set the mode of", staging->files);
+    if (rename(staging->files, staging->path) < 0)
+        return file_failure(err, -errno, "put the model at", staging->path);
     (void)fsync(staging->lock_fd);
     staging_discard(staging);
     return 0;

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/redact.h"
 #include "models/store.h"
+#include "net/download.h"
 #include "net/patience.h"
 #include "net/site.h"
 #include "net/url.h"
@@ -190,7 +191,9 @@ static int file_send(void *context, const RangeRequest *request, Reply *reply, E
     AUTO_FREE char *path = url_encode(request->object, "/");
     AUTO_FREE char *url =
         xasprintf("%s/%s/resolve/%s/%s", hub->site.home, hub->source->place, hub->commit, path);
-    return send_to(hub, &hub->site, &request->exchange, url, reply, err);
+    Site site = hub->site;
+    site.signs_range = ((RemoteFile *)context)->file->size > FILE_BLOCK_SIZE;
+    return send_to(hub, &site, &request->exchange, url, reply, err);
 }
 
 static int open_file(RemoteFile *remote, Source *ret, Error *err)

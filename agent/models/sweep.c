@@ -102,6 +102,17 @@ static void find_leftovers(const ModelPlaces *places, StringList *ret)
         find_in_directory(places, directories.items[i], ret);
 }
 
+void sweep_unfinished(const ModelPlaces *places)
+{
+    for (size_t i = 0; i < places->config->model_count; i++) {
+        AUTO_FREE char *path =
+            xasprintf("%s/.%s" PARTIAL_SUFFIX, places->directory, places->config->models[i].name);
+        Error err = {0};
+        if (file_remove_tree(path, &err) < 0)
+            log_error(&err);
+    }
+}
+
 bool sweep_has_work(const ModelPlaces *places)
 {
     AUTO_LIST StringList leftovers = {0};

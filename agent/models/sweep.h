@@ -12,6 +12,8 @@ typedef struct ModelPlaces {
 
 /* So that a later boot with another directory finds this one. */
 int sweep_remember(const ModelPlaces *places, Error *err);
+/* Removes what unfinished fetches have gathered. None may be running. */
+void sweep_unfinished(const ModelPlaces *places);
 bool sweep_has_work(const ModelPlaces *places);
 /* Returns whether a container still keeps something. */
 bool sweep(const ModelPlaces *places);

@@ -50,6 +50,26 @@ int authorities_load(const StringList *files, X509_STORE **ret, Error *err)
     return 0;
 }
 
+X509_STORE *authorities_of_file(const char *path)
+{
+    static StringList paths;
+    static X509_STORE **stores;
+    static size_t count;
+    HOLD(&cache.lock);
+    for (size_t i = 0; i < count; i++) {
+        if (text_equal(paths.items[i], path))
+            return stores[i];
+    }
+    X509_STORE *store = X509_STORE_new();
+    if (!store || !X509_STORE_load_file(store, path)) {
+        X509_STORE_free(store);
+        return NULL;
+    }
+    X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+    list_add(&paths, path);
+    return *(X509_STORE **)array_append(&stores, &count, sizeof(X509_STORE *)) = store;
+}
+
 static void refresh_cache(void)
 {
     struct stat bundle = {0};

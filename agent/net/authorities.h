@@ -16,3 +16,5 @@ int authorities_load(const StringList *files, X509_STORE **ret, Error *err);
 void authorities_share(CURL *handle, X509_STORE *authorities);
 /* Reads the system's now, so that no later request waits for that. */
 void authorities_preload(void);
+/* Those of this file alone, read once for the process. NULL if it has none. */
+X509_STORE *authorities_of_file(const char *path);

@@ -12,7 +12,12 @@ int site_send(const Site *site, const Exchange *exchange, const char *url, Reply
         AUTO_LIST StringList headers = {0};
         if (site->login && url_same_origin(site->home, next))
             list_add(&headers, site->login);
-        int r = transport_send(&site->route, exchange, next, &headers, reply, err);
+        Exchange scout = {exchange->handle, .stop = exchange->stop, .is_head = true};
+        bool scouts = site->signs_range && url_same_origin(site->home, next);
+        int r =
+            transport_send(&site->route, scouts ? &scout : exchange, next, &headers, reply, err);
+        if (scouts && r == 0 && reply_has_content(reply))
+            r = transport_send(&site->route, exchange, next, &headers, reply, err);
         if (r < 0 || reply_has_content(reply) ||
             (!reply->redirect &&
              (!may_have_expired || http_status_is_transient(reply->http.status))))

@@ -7,6 +7,7 @@ typedef struct Site {
     Route route;
     const char *login; /* a header for the origin of home, and for no other; or NULL */
     const char *home;
+    bool signs_range; /* it would bind a signed URL to the Range of the request that led there */
 } Site;
 
 /*

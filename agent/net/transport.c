@@ -105,11 +105,13 @@ static void set_route(CURL *handle, const Route *route, const char *url)
     curl_easy_setopt(handle, CURLOPT_DNS_CACHE_TIMEOUT, 0L);
     /* HTTP/2 costs more CPU, and there is only ever one request on a connection. */
     curl_easy_setopt(handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    if (route->ca_file) {
+    X509_STORE *from_file = route->ca_file ? authorities_of_file(route->ca_file) : NULL;
+    if (authorities_can_be_shared() && (from_file || !route->ca_file)) {
+        authorities_share(handle, from_file ? from_file : route->authorities);
+    } else if (route->ca_file) {
+        curl_easy_setopt(handle, CURLOPT_SSL_CTX_FUNCTION, NULL);
         curl_easy_setopt(handle, CURLOPT_CAINFO, route->ca_file);
         curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
-    } else if (authorities_can_be_shared()) {
-        authorities_share(handle, route->authorities);
     }
     curl_easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, route->skip_verify ? 0L : 1L);
     curl_easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, route->skip_verify ? 0L : 2L);

@@ -19,16 +19,19 @@ char *model_directory_of(const Config *config)
 
 int model_service_write(const Config *config, const char *gpuboot_path, Error *err)
 {
-    AUTO_JSON cJSON *work = cJSON_CreateObject();
     AUTO_FREE char *directory = model_directory_of(config);
-    const cJSON *models = json_at(config->document, "spec.models");
-    json_set(work, directory, models ? cJSON_Duplicate(models, true) : cJSON_CreateNull());
-    AUTO_FREE char *text = json_compact(work);
+    AUTO_FREE char *models =
+        config->model_count ? json_compact(json_at(config->document, "spec.models")) : NULL;
+    AUTO_FREE char *variables =
+        config->instance.environment ? json_compact(config->instance.environment) : NULL;
+    AUTO_FREE char *text = xasprintf("%s %s", models ? models : "", variables ? variables : "");
     char digest[SHA256_HEX_SIZE];
     sha256_hex(text, strlen(text), digest);
 
     AUTO_FREE char *program = unit_quote(gpuboot_path);
-    const TemplateValue values[] = {{"gpuboot", program}, {"digest", digest}};
+    AUTO_FREE char *quoted = unit_quote(directory);
+    const TemplateValue values[] = {
+        {"gpuboot", program}, {"digest", digest}, {"directory", quoted}};
     AUTO_FREE char *unit = template_render("units/" MODELS_UNIT, values, ARRAY_SIZE(values));
     return file_write_text(UNIT_PATH, unit, 0644, err);
 }

@@ -22,8 +22,13 @@ static char *describe_replicas(const SharingConfig *sharing)
     return each.count > 0 ? list_join(&each, ", ") : xasprintf("%d replicas", sharing->replicas);
 }
 
-static void say_what_is_lost(const GpuConfig *gpu)
+static void say_what_is_lost(const Config *config)
 {
+    const GpuConfig *gpu = &config->gpu;
+    if (config->model_count > 0)
+        warning_publish("ModelsNotMounted",
+                        "pods that get their GPUs from another device plugin get no models; mount "
+                        "them by hostPath, or keep that plugin off the node and replace it");
     AUTO_FREE char *replicas = describe_replicas(&gpu->sharing);
     warning_publish("DevicePluginYielded",
                     "another device plugin offers this node's GPUs, so gpuboot has stopped for "
@@ -92,7 +97,7 @@ bool other_plugin_tend(OtherPlugin *other, Plugins *plugins, Situation *situatio
     if (!gpu->external_plugin) {
         if (!has_yielded(other, plugins, situation->facts.instance_id, wake_ms))
             return true;
-        say_what_is_lost(gpu);
+        say_what_is_lost(&situation->config);
     }
     if (prepare_node(other, plugins, &situation->facts, wake_ms) &&
         lists_gpus(other, plugins->kubelet_root, wake_ms))

@@ -31,8 +31,10 @@ int gate_report_binding(const char *step, const Config *config, HoldState state,
 
 Holder gate_holder(const StepRecord *step, const cJSON *report, const PlanId *plan)
 {
-    /* 0.1.0's timeline names no plan. */
-    if (*plan->text && !text_equal(json_string(report, "plan"), plan->text))
+    /* 0.1.0's timeline names no plan. What binds goes on doing so until its step has looked again.
+     */
+    bool stands = json_bool(report, "binds", false) && !step_passed(step);
+    if (*plan->text && !stands && !text_equal(json_string(report, "plan"), plan->text))
         report = NULL;
     const char *said = json_string(report, "state"), *line = json_string(report, "line");
     HoldState reported = text_equal(said, state_names[HOLD_RELEASED]) ? HOLD_RELEASED

@@ -28,6 +28,8 @@ static cJSON *record_to_json(const Progress *progress)
         json_set(json, "error", json_from_error(&progress->error));
     if (progress->error.code == -ENOSPC)
         json_set(json, "doesNotFit", cJSON_CreateTrue());
+    if (progress->error.code == -EBADMSG)
+        json_set(json, "isDamaged", cJSON_CreateTrue());
     return json;
 }
 
@@ -45,6 +47,8 @@ static void record_from_json(const cJSON *json, Progress *ret)
     json_to_error(json_member(json, "error"), &ret->error);
     if (json_bool(json, "doesNotFit", false))
         ret->error.code = -ENOSPC;
+    if (json_bool(json, "isDamaged", false))
+        ret->error.code = -EBADMSG;
 }
 
 static cJSON *read_document(const char *path)

@@ -58,7 +58,7 @@ These change the machine. Do not run them on a workstation.
 
 *uninstall* [*--root* _DIR_]
 	Give the node back to nodeadm, stop MPS and the image service, and take
-	gpuboot's condition and labels off the Node. The driver and the images stay.
+	gpuboot's condition and labels off the Node. The driver, images and models stay.
 
 *restore-toolkit*
 	Undo gpuboot's change to the container toolkit's config, so that any pod can

@@ -245,14 +245,15 @@ def test_a_mount_point_is_refused_as_the_directory(fetch, bucket, small_disk):
 
 def test_a_second_run_fetches_nothing_and_no_other_content_is_replaced(fetch, s3):
     bucket, source = upload(s3, SMALL)
-    fetch.target.mkdir()
+    fetch.target.mkdir(0o700)
     fetch.gives(SMALL, source)
+    assert fetch.target.stat().st_mode & 0o777 == 0o700
     bucket.requests.clear()
     fetch.gives(SMALL, source)
     assert downloads(bucket) == set()
     bucket.put("llama/config.json", b"new")
     assert "already holds another model, or another version" in fetch.run(source, status=1)
-    fetch.target.with_name(".model.gpuboot.json").unlink()
+    shutil.copytree(fetch.target.rename(fetch.target.with_name("moved")), fetch.target)
     assert "something that gpuboot has not fetched" in fetch.run(source, status=1)
     assert tree(fetch.target) == SMALL
 
@@ -319,6 +320,7 @@ def test_the_hub_gives_one_commit_whatever_happens_to_the_branch(fetch, hub):
     repository.page_size = 2
     repository.meddle = lambda request, path: path and not repository.commit({"other": b"1"})
     assert repository.branches["main"] in fetch.gives(MODEL, f"hf://{repository.name}")
+    assert [method for _, method, path, _ in repository.requests if path.endswith(".safetensors")] == ["HEAD"]
 
 
 def test_a_revision_with_a_slash_in_a_renamed_repository(fetch, hub):

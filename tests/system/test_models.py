@@ -171,6 +171,32 @@ def test_a_model_that_is_only_waited_for_fails_alone_and_init_tries_it_again(new
     assert pod.exec("cat /models/llama/config.json") == "{}"
 
 
+def test_a_damaged_model_is_not_fetched_again_by_the_boots_retries(new_node, s3):
+    bucket, source = upload(s3, SMALL)
+    bucket.tamper = flip("weights.bin")
+    node = new_node(document({"name": "llama", "source": source}), gpus=READY_DRIVER)
+    node.write("/etc/systemd/system/gpuboot.service.d/soon.conf", "[Service]\nRestartSec=1\n")
+    node.boot().wait_console("gpuboot: FAILED models: ")
+    wait_until(lambda: node.journal("gpuboot").count("FAILED models") > 1, "the unit's second try")
+    wait_until(lambda: node.run("systemctl is-active gpuboot-models", check=False).returncode, "the unit's end")
+    assert bucket.requests.count(("GET", "llama/weights.bin", 0)) == 2
+
+
+def test_a_killed_fetch_goes_on_and_a_deleted_model_is_noticed_and_mended(new_node, s3):
+    bucket, source = upload(s3, SMALL)
+    released = hold_back(bucket, "weights.bin")
+    node = new_node(document({"name": "llama", "source": source}, modelDirectory="/var/lib/kubelet/a 5%"),
+                    gpus=READY_DRIVER).boot()
+    wait_reason(node, "FetchingModels", " of 3 MB")
+    node.run("systemctl kill gpuboot-models")
+    released.set()
+    node.wait_status()
+    node.run("rm -r '/var/lib/kubelet/a 5%/llama'")
+    wait_reason(node, "PodsCannotStart", "the model llama has been deleted")
+    node.run("gpuboot init")
+    assert_has_read(reader(node), SMALL["weights.bin"])
+
+
 def test_a_role_whose_keys_expire_midway_gets_new_ones(new_node, s3):
     bucket, source = upload(s3, SMALL)
     node = new_node(document({"name": "llama", "source": source}), gpus=READY_DRIVER)

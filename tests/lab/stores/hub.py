@@ -72,6 +72,7 @@ class Hub:
         self.repositories = {}
         # The repository and the file at each of the CDN's paths.
         self.stored = {}
+        self.ranges = {}
         # Valid, but with access to nothing gated or private.
         self.stranger_token = new_token()
         self.ports = {}
@@ -184,7 +185,7 @@ class Hub:
         repository = asked.repository
         file = repository.commits[asked.commit][asked.path]
         if file.is_lfs:
-            return redirect(request, 302, asked.origins.cdn + self.sign(repository, file), {
+            return redirect(request, 302, asked.origins.cdn + self.sign(repository, file, request), {
                 "X-Repo-Commit": asked.commit, "X-Linked-Etag": f'"{file.sha256}"',
                 "X-Linked-Size": len(file.content), "X-Xet-Hash": file.xet_hash})
         query = urlencode({urlsplit(request.target).path: "", "etag": f'"{file.oid}"'})
@@ -196,13 +197,15 @@ class Hub:
         file = asked.repository.commits[asked.commit][asked.path]
         send_file(request, asked.repository, file, {"X-Repo-Commit": asked.commit, "ETag": f'"{file.oid}"'})
 
-    def sign(self, repository, file):
+    def sign(self, repository, file, request):
+        """The URL is good only for the Range that it was asked for with, if there was one."""
         path = f"/xet-bridge-us/{repository.id}/{file.xet_hash}"
         expires = int(time.time()) + URL_LIFETIME_S
         query = urlencode({
             "response-content-disposition": f'inline; filename="{file.path.rpartition("/")[2]}";',
             "Expires": expires, "Signature": f"{secrets.token_urlsafe(256)}~__", "Key-Pair-Id": "KLAB"})
         self.stored[path] = repository, file
+        self.ranges[f"{path}?{query}"] = request.headers["Range"]
         repository.signatures[f"{path}?{query}"] = file, expires
         return f"{path}?{query}"
 
@@ -216,4 +219,6 @@ class Hub:
         # meddle may have expired it.
         if time.time() > expires or request.target not in repository.signatures:
             return s3_error(request, 403, "AccessDenied", "Access denied")
+        if self.ranges[request.target] not in (None, request.headers["Range"]):
+            return request.reply(403, "Auth failed: invalid range")
         send_file(request, repository, file, {"ETag": f'"{file.xet_hash}"'})
