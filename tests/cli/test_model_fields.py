@@ -18,12 +18,14 @@ def with_models(*models, **spec):
 
 def test_the_fields_come_out_in_one_spelling_which_convert_and_the_schema_keep(check, gpuboot):
     document = with_models(
-        {"name": "a", "source": " S3://my-models/a b", "include": "*.json", "policy": "Wait", "timeout": "1h"},
+        {"name": "a", "source": " S3://my-models/a b", "include": "*.json", "policy": "Wait",
+         "timeout": "1h"},
         {"name": "b", "source": "hf://Org/Name", "mountPath": "/w//x/", "tokenFrom": "/hub/token"},
         {"name": "c", "source": "hf://org/name@refs/pr/1", "mountPath": "None", "exclude": ["a/", "*.pth"]})
     report = check(document)
     assert findings(report) == [] and spec_of(report)["models"] == [
-        {"name": "a", "source": "s3://my-models/a b/", "include": ["*.json"], "policy": "wait", "timeout": "1h"},
+        {"name": "a", "source": "s3://my-models/a b/", "include": ["*.json"], "policy": "wait",
+         "timeout": "1h"},
         {"name": "b", "source": "hf://Org/Name@main", "mountPath": "/w/x", "tokenFrom": "/hub/token"},
         {"name": "c", "source": "hf://org/name@refs/pr/1", "mountPath": "none", "exclude": ["a/", "*.pth"]}]
     converted = gpuboot("convert", "-", input=document).stdout
@@ -42,10 +44,12 @@ def test_parts_are_unioned_by_name(check):
     (["s3://my-models/llama"], "has no name"), ([{"name": "a"}], "has no source"), ([LLAMA, LLAMA], "twice"),
     *(([{**LLAMA, key: value}], words) for key, value, words in [
         ("name", "../x", "lower-case letters"), ("name", "Llama", "lower-case letters"),
-        ("source", "https://huggingface.co/a/b", "neither s3:// nor hf://"), ("source", "hf://gpt2", "ORG/NAME"),
+        ("source", "https://huggingface.co/a/b", "neither s3:// nor hf://"),
+        ("source", "hf://gpt2", "ORG/NAME"),
         ("source", "s3://b/*.bin", "include takes globs"), ("source", "s3://b/../c", "'..'"),
         ("source", "s3://b--usw2-az1--x-s3/c", "directory buckets"), ("source", ["s3://b/c"], "source"),
-        ("include", ["/abs"], "glob"), ("include", ["x"] * 101, "more than 100"), ("policy", "later", "require"),
+        ("include", ["/abs"], "glob"), ("include", ["x"] * 101, "more than 100"),
+        ("policy", "later", "require"),
         ("timeout", 30, "with its unit"), ("mountPath", "models", "absolute path"),
         ("mountPath", "/usr/", "does not need"), ("mountpath", "/m", "mountPath"),
         ("tokenFrom", "a b", "SSM parameter")]),
@@ -72,7 +76,8 @@ def test_a_token_in_the_document_is_refused_and_not_repeated(gpuboot, key, value
     ({"gpu": {"devicePlugin": "external"}}, "host-path-only", "only a hostPath volume"),
     ({"instance": {}}, "slow-volume", "125 MiB/s each 100 GiB takes 819 s"),
     ({"instance": {}, "pool": {"volume": {"throughput": 500}}}, "slow-volume", "local disks"),
-    ({"pool": {"instanceTypes": ["g6e.xlarge", "g6e.12xlarge"]}}, "slow-link", "g6e.xlarge is sure of only 2.5"),
+    ({"pool": {"instanceTypes": ["g6e.xlarge", "g6e.12xlarge"]}}, "slow-link",
+     "g6e.xlarge is sure of only 2.5"),
     ({"pool": {"warmPool": 1}}, "no-effect", "wiped")])
 def test_check_warns_of(check, spec, code, words):
     report = check(with_models(LLAMA, **spec))

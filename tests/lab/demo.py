@@ -158,7 +158,8 @@ def show_pods(node, spec):
         say(f"and there are {' '.join(files.split())}")
         for model in spec.get("models", []):
             if (path := model.get("mountPath", f"/models/{model['name']}")) != "none":
-                say(f"{path} has {' '.join(pods[0].exec(f'ls {shlex.quote(path)}').split()) or 'nothing yet'}")
+                files = pods[0].exec(f"ls {shlex.quote(path)}").split()
+                say(f"{path} has {' '.join(files) or 'nothing yet'}")
 
 
 def run_command(node, command):

@@ -107,7 +107,8 @@ def test_the_manual_and_the_notices_are_shipped(unpacked, repository):
         assert ".TH" in output("zcat", share / f"man/man{source.stem[-1]}/{source.stem}.gz")
     assert (share / "bash-completion/completions/gpuboot").read_text() == (
         repository / "agent/cli/completion.bash").read_text()
-    for name in "acl cjson libarchive libisal libyaml libzstd nghttp2 protobuf-c xxhash xz-utils zlib".split():
+    names = "acl cjson libarchive libisal libyaml libzstd nghttp2 protobuf-c xxhash xz-utils zlib"
+    for name in names.split():
         assert "Copyright" in (share / "doc/gpuboot/licenses" / name).read_text()
 
 

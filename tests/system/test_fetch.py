@@ -148,7 +148,8 @@ def test_the_log_says_where_the_store_has_no_checksum(fetch, s3):
 def test_a_model_that_changes_midway_comes_as_the_new_one(fetch, s3, change):
     files = {"config.json": b"old", "weights": LARGE}
     bucket, source = upload(s3, files)
-    path, content = {"the file under way": ("weights", LARGE[::-1]), "a finished file": ("config.json", b"new"),
+    path, content = {"the file under way": ("weights", LARGE[::-1]),
+                     "a finished file": ("config.json", b"new"),
                      "a new file": ("extra", b"x"), "a deleted file": ("weights", None)}[change]
     once = threading.Lock()
 
@@ -198,7 +199,8 @@ def test_a_denied_key_is_named_with_its_permission(fetch, bucket, name, message,
     fetch.fails(f"{name}: s3:GetObject", fix, bucket.source)
 
 
-@pytest.mark.parametrize("key", ["../out", "a/../../out", "/out", "a//b", "./a", "config.json/below", "n" * 256])
+@pytest.mark.parametrize("key",
+                         ["../out", "a/../../out", "/out", "a//b", "./a", "config.json/below", "n" * 256])
 def test_a_key_that_cannot_be_a_path_is_refused_before_anything_is_written(fetch, bucket, key):
     bucket.extra_listing = [{"Key": f"llama/{key}", "Size": 1, "ETag": '"1"', "StorageClass": "STANDARD"}]
     fetch.fails("the path", "exclude", bucket.source)
@@ -209,7 +211,8 @@ def test_a_key_that_cannot_be_a_path_is_refused_before_anything_is_written(fetch
 def small_disk(fetch):
     """In a mount namespace of its own, where the fetch then runs. Gives the way in from outside."""
     folder = fetch.target.parent
-    with subprocess.Popen(["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=20m small "$0" && echo && cat',
+    script = 'mount -t tmpfs -o size=20m small "$0" && echo && cat'
+    with subprocess.Popen(["unshare", "--mount", "sh", "-c", script,
                            folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         assert holder.stdout.readline()
         fetch.entry = ["nsenter", "--mount", f"--target={holder.pid}"]
@@ -291,7 +294,8 @@ def test_sigkill_at_100_seeded_points_leaves_all_or_nothing_and_resumes(fetch, s
              for number, size in enumerate([2 * MIB, MIB + 1, 300_000, 70_000, 9, 0])}
     bucket, source = upload(s3, files)
     fetch.program = gpuboot_path
-    points = [*(("mkdir", when) for when in (1, 2, 3)), ("syncfs", 1), ("fsync", 1), ("fsync", 2), ("fsync", 3),
+    points = [*(("mkdir", when) for when in (1, 2, 3)), ("syncfs", 1), ("fsync", 1), ("fsync", 2),
+              ("fsync", 3),
               ("rename", 1), ("rename", 2), ("unlink", 1), ("rmdir", 1), ("fallocate", 1), ("fallocate", 2),
               ("flock", 1), ("write", 1), ("write", 2), *(("pwrite64", when) for when in range(1, 9)),
               *(("recvfrom", when) for when in (1, 10, 30, 60))]

@@ -27,7 +27,8 @@ def document(*models, **spec):
 def hold_back(bucket, name):
     """Gives the event that lets the file go."""
     released = threading.Event()
-    bucket.meddle = lambda request, key: request.method == "GET" and key.endswith(name) and not released.wait(90)
+    bucket.meddle = lambda request, key: (
+        request.method == "GET" and key.endswith(name) and not released.wait(90))
     return released
 
 
@@ -37,7 +38,8 @@ def reader(node, path="/models/llama/weights.bin", **options):
 
 
 def assert_has_read(pod, content):
-    assert wait_until(pod.wait_running().logs, "the pod's output").split()[0] == hashlib.sha256(content).hexdigest()
+    output = wait_until(pod.wait_running().logs, "the pod's output")
+    assert output.split()[0] == hashlib.sha256(content).hexdigest()
 
 
 def wait_reason(node, reason, text=""):
@@ -91,7 +93,8 @@ def test_a_background_model_appears_read_only_in_a_pod_that_runs(new_node, hub, 
     arn = secret_stores.put_secret(json.dumps({"token": repository.token}))
     source = f"hf://{repository.name}"
     node = new_node(document(
-        {"name": "late", "source": source, "policy": "background", "tokenFrom": "/hub/token", "mountPath": "/w"},
+        {"name": "late", "source": source, "policy": "background", "tokenFrom": "/hub/token",
+         "mountPath": "/w"},
         {"name": "first", "source": source, "include": "*.json", "tokenFrom": arn}), gpus=READY_DRIVER).boot()
     node.wait_status()
     pod = node.pod(gpus=1).wait_running()
@@ -101,7 +104,8 @@ def test_a_background_model_appears_read_only_in_a_pod_that_runs(new_node, hub, 
     wait_until(lambda: pod.exec("ls /w").split() == sorted(SMALL), "the model in the pod")
     assert "Read-only" in pod.exec("rm /w/config.json 2>&1; true")
     node.run("gpuboot doctor --bundle /run/bundle.tar.gz", check=False)
-    seen = node.output("zcat /run/bundle.tar.gz | tr -d '\\0'; grep -rah '' /run/gpuboot /var/lib/gpuboot; true")
+    seen = node.output(
+        "zcat /run/bundle.tar.gz | tr -d '\\0'; grep -rah '' /run/gpuboot /var/lib/gpuboot; true")
     assert "the model late is whole" in seen
     assert repository.token[3:] not in seen + node.journal() + node.console() + json.dumps(node.object())
     assert {login for host, _, _, login in repository.requests if host == CDN_HOST} == {None}
@@ -178,7 +182,8 @@ def test_a_damaged_model_is_not_fetched_again_by_the_boots_retries(new_node, s3)
     node.write("/etc/systemd/system/gpuboot.service.d/soon.conf", "[Service]\nRestartSec=1\n")
     node.boot().wait_console("gpuboot: FAILED models: ")
     wait_until(lambda: node.journal("gpuboot").count("FAILED models") > 1, "the unit's second try")
-    wait_until(lambda: node.run("systemctl is-active gpuboot-models", check=False).returncode, "the unit's end")
+    wait_until(lambda: node.run("systemctl is-active gpuboot-models", check=False).returncode,
+               "the unit's end")
     assert bucket.requests.count(("GET", "llama/weights.bin", 0)) == 2
 
 
@@ -229,8 +234,10 @@ def test_a_model_that_is_replaced_or_dropped_goes_once_no_container_has_it(new_n
     wait_until(lambda: not any("old" in name for name in entries(node)), "the old version to go")
     assert by_host_path.exec(f"cat {DIRECTORY}/gone/config.json") == "{}"
     by_host_path.delete()
-    wait_until(lambda: node.run("systemctl is-active gpuboot-models", check=False).returncode, "the unit's end")
-    assert sorted(entries(node)) == [".by-hand.gpuboot.json", ".llama.gpuboot.json", "by-hand", "llama", "mine"]
+    wait_until(lambda: node.run("systemctl is-active gpuboot-models", check=False).returncode,
+               "the unit's end")
+    assert sorted(entries(node)) == [".by-hand.gpuboot.json", ".llama.gpuboot.json", "by-hand", "llama",
+                                     "mine"]
     assert len(node.output("ls /run/gpuboot-models").split()) == 2
 
 
@@ -245,7 +252,8 @@ def test_a_model_may_not_bring_the_kubelet_to_evict_pods(new_node, s3):
     assert downloads(bucket) == set()
 
 
-@pytest.mark.parametrize("instance, is_fetched", [({}, True), ({"localStorage": {"strategy": "RAID0"}}, False)])
+@pytest.mark.parametrize("instance, is_fetched",
+                         [({}, True), ({"localStorage": {"strategy": "RAID0"}}, False)])
 def test_prepare_fetches_unless_the_models_go_to_instance_store(new_node, s3, instance, is_fetched):
     bucket, source = upload(s3, SMALL)
     node = new_node(document({"name": "llama", "source": source, "policy": "background"}, instance=instance),

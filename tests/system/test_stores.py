@@ -23,6 +23,7 @@ from harness.network import LAB_ADDRESS
 from stores import checksums
 from stores.endpoints import USER
 from stores.hub import CDN_HOST, HOST
+from stores.secret_stores import SecretStores
 from stores.hub_client import HubClient
 
 PART = 5 << 20

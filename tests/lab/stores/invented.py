@@ -9,7 +9,8 @@ USUAL_FILES = ["config.json", "model.safetensors"]
 
 def files_of(model):
     """With one for each glob of `include`, so that they select something."""
-    names = [re.sub(r"\[(.).*?\]", r"\1", re.sub(r"/$", "/file", glob)).replace("*", "model").replace("?", "1")
+    names = [re.sub(r"\[(.).*?\]", r"\1", re.sub(r"/$", "/file", glob))
+             .replace("*", "model").replace("?", "1")
              for glob in model.get("include", [])]
     return {name: f"a stand-in for {name}\n".encode() for name in names or USUAL_FILES}
 
