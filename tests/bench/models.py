@@ -1,8 +1,8 @@
 """A model from S3: gpuboot fetch against s5cmd and the AWS CLI, each timed until its data is on the disk."""
 import functools
+import mmap
 import shutil
 import subprocess
-import tempfile
 import time
 from collections import namedtuple
 from contextlib import ExitStack, closing
@@ -15,7 +15,7 @@ from harness.pki import Authority
 from harness.processes import PATH, Processes
 from recipe import S5CMD_OPTIONS
 from site_bucket import ENDPOINT, SiteBucket, source
-from weights import Weights, add_scale_option, pieces
+from weights import Weights, add_scale_option
 
 SPARE_BYTES = 5_000_000_000
 MOST_WARMED_BYTES = 5_000_000_000
@@ -75,6 +75,7 @@ class Bench:
         usage = self.folder / "usage"
         sync_volume(self.folder)
         self.bucket.end_run()
+        warm_memory(self.weights.size(self.model))
         machine_before, start = machine_cpu_s(), time.monotonic()
         # GNU time, since a child of this process would count this process's memory as its own.
         process = self.processes.start(
@@ -102,10 +103,12 @@ class Bench:
         return figures
 
 
-def warm_memory(folder, size):
-    """Memory that was just freed is cheaper to fill, and only the first run follows no deleted copy."""
-    with tempfile.TemporaryFile(dir=folder) as file:
-        file.writelines(map(bytes, pieces(min(size, MOST_WARMED_BYTES))))
+def warm_memory(size):
+    """A virtual machine may give free memory back to its host, and then pays to touch it again.
+
+    How much has gone depends on how long the last copy took to delete, so each run starts afresh.
+    """
+    mmap.mmap(-1, min(size, MOST_WARMED_BYTES), mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
 
 
 def run_case(key, weights, options):
@@ -120,7 +123,6 @@ def run_case(key, weights, options):
     else:
         with ExitStack() as cleanup:
             bench = Bench(cleanup, weights, case)
-            warm_memory(bench.folder, size)
             results = interleave({name: functools.partial(bench.run_once, name) for name in names},
                                  1 if key == "tenfold" else options.rounds)
         print_table(title, results, "Synced, s")
