@@ -6,7 +6,7 @@
 
 int site_send(const Site *site, const Exchange *exchange, const char *url, Reply *reply, Error *err)
 {
-    bool may_have_expired = reply->location != NULL;
+    bool may_have_expired = true;
     for (int round = 0; round <= REDIRECT_LIMIT; round++) {
         const char *next = reply->location ? reply->location : url;
         AUTO_LIST StringList headers = {0};
@@ -19,8 +19,8 @@ int site_send(const Site *site, const Exchange *exchange, const char *url, Reply
         if (scouts && r == 0 && reply_has_content(reply))
             r = transport_send(&site->route, exchange, next, &headers, reply, err);
         if (r < 0 || reply_has_content(reply) ||
-            (!reply->redirect &&
-             (!may_have_expired || http_status_is_transient(reply->http.status))))
+            (!reply->redirect && (!may_have_expired || !reply->location ||
+                                  http_status_is_transient(reply->http.status))))
             return r;
         may_have_expired &= reply->redirect != NULL;
         text_replace(&reply->location, reply->redirect);

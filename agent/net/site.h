@@ -11,8 +11,8 @@ typedef struct Site {
 } Site;
 
 /*
- * Follows redirects, from reply->location if there is one, and from url again if that has expired.
- * Succeeds on any other status.
+ * Follows redirects, from reply->location if there is one, and once more from url if one is
+ * refused. Succeeds on any other status.
  */
 int site_send(const Site *site, const Exchange *exchange, const char *url, Reply *reply,
               Error *err);

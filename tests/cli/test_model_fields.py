@@ -93,7 +93,8 @@ def test_a_fast_volume_gets_no_warning_wherever_it_is_named(check):
 
 @pytest.mark.parametrize("kind", ["karpenter", "launch-template", "eksctl", "terraform"])
 def test_each_generator_warns_once_of_the_volume_and_the_link(gpuboot, kind):
-    said = gpuboot("generate", kind, "--instance-type", "g6e.xlarge", "--region", "us-west-2", "-",
+    region = ["--region", "us-west-2"] if kind == "eksctl" else []
+    said = gpuboot("generate", kind, "--instance-type", "g6e.xlarge", *region, "-",
                    input=with_models(LLAMA, instance={})).stderr
     assert (said.count("the models go to the root volume"), said.count("is sure of only")) == (1, 1)
     assert ("cannot read the bucket of the model llama" in said) == (kind in ("eksctl", "terraform"))

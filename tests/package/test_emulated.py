@@ -9,13 +9,12 @@ import pytest
 ARCHITECTURE, DEBIAN_NAME = {"x86_64": ("aarch64", "arm64"),
                              "aarch64": ("x86_64", "amd64")}[os.uname().machine]
 # Between them they sign, hash, unpack, parse and render. Each start of the emulator is slow.
-SAMPLE = "test_aws_commands or test_pull or test_user_data_cases or test_nodeadm_cases"
-SWEEP = "test_max_pods_agrees_with_the_public_data"
+SAMPLE = "test_aws_commands or test_pull or test_default_runtime"
 
 
 @pytest.mark.parametrize("selection", [
-    pytest.param(f"({SAMPLE}) and not {SWEEP}", id="sample"),
-    pytest.param(f"not ({SAMPLE}) or {SWEEP}", id="rest", marks=pytest.mark.slow)])
+    pytest.param(SAMPLE, id="sample"),
+    pytest.param(f"not ({SAMPLE})", id="rest", marks=pytest.mark.slow)])
 def test_it_passes_the_cli_tests(repository, unpacked, tmp_path, selection):
     program = unpacked(ARCHITECTURE) / "bin/gpuboot"
     sysroot = subprocess.check_output([repository / "agent/package/sysroot", DEBIAN_NAME], text=True)

@@ -346,8 +346,9 @@ def test_a_flipped_bit_from_the_hub_is_found(fetch, hub, name):
 def test_rate_limits_and_expired_urls_are_ridden_out(fetch, hub):
     repository = hub.repository(MODEL)
     repository.throttle(2)
-    bodies = itertools.count()
-    repository.tamper = lambda path, first, body: next(bodies) < 4 and repository.expire_urls() or body
+    requests = itertools.count()
+    repository.meddle = lambda request, path: (
+        request.host == CDN_HOST and next(requests) == 0 and repository.expire_urls())
     fetch.gives(MODEL, f"hf://{repository.name}")
 
 

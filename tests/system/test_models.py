@@ -190,13 +190,13 @@ def test_a_damaged_model_is_not_fetched_again_by_the_boots_retries(new_node, s3)
 def test_a_killed_fetch_goes_on_and_a_deleted_model_is_noticed_and_mended(new_node, s3):
     bucket, source = upload(s3, SMALL)
     released = hold_back(bucket, "weights.bin")
-    node = new_node(document({"name": "llama", "source": source}, modelDirectory="/var/lib/kubelet/a 5%"),
+    node = new_node(document({"name": "llama", "source": source}, modelDirectory="/var/lib/kubelet/a+b"),
                     gpus=READY_DRIVER).boot()
     wait_reason(node, "FetchingModels", " of 3 MB")
     node.run("systemctl kill gpuboot-models")
     released.set()
     node.wait_status()
-    node.run("rm -r '/var/lib/kubelet/a 5%/llama'")
+    node.run("rm -r '/var/lib/kubelet/a+b/llama'")
     wait_reason(node, "PodsCannotStart", "the model llama has been deleted")
     node.run("gpuboot init")
     assert_has_read(reader(node), SMALL["weights.bin"])
