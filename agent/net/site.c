@@ -6,7 +6,7 @@
 
 int site_send(const Site *site, const Exchange *exchange, const char *url, Reply *reply, Error *err)
 {
-    bool may_have_expired = true;
+    bool has_renewed = false;
     for (int round = 0; round <= REDIRECT_LIMIT; round++) {
         const char *next = reply->location ? reply->location : url;
         AUTO_LIST StringList headers = {0};
@@ -18,11 +18,11 @@ int site_send(const Site *site, const Exchange *exchange, const char *url, Reply
             transport_send(&site->route, scouts ? &scout : exchange, next, &headers, reply, err);
         if (scouts && r == 0 && reply_has_content(reply))
             r = transport_send(&site->route, exchange, next, &headers, reply, err);
-        if (r < 0 || reply_has_content(reply) ||
-            (!reply->redirect && (!may_have_expired || !reply->location ||
-                                  http_status_is_transient(reply->http.status))))
+        bool may_renew =
+            reply->location && !has_renewed && !http_status_is_transient(reply->http.status);
+        if (r < 0 || reply_has_content(reply) || (!reply->redirect && !may_renew))
             return r;
-        may_have_expired &= reply->redirect != NULL;
+        has_renewed |= !reply->redirect;
         text_replace(&reply->location, reply->redirect);
     }
     return http_error(err, CURLE_TOO_MANY_REDIRECTS, NULL, url);

@@ -227,8 +227,8 @@ def test_a_document_or_a_piece_of_one_is_valid(gpuboot_path, text):
 @pytest.mark.parametrize("text", blocks("text"))
 def test_a_quoted_message_has_the_words_of_the_source(text):
     source = re.sub(r'"\s+"', "", "".join(path.read_text() for path in ROOT.glob("agent/*/*.c")))
-    # A word that goes on with a dot, a dash or a slash is a name that was filled in.
-    phrases = re.findall(r"(?<![\w./])[A-Za-z]{3,}(?:,? [a-zA-Z]+\b(?![./-]\w)){2,}|^Pulling|left$",
+    # A word that goes on with a dot or a slash is a name that was filled in.
+    phrases = re.findall(r"(?<![\w./])[A-Za-z]{3,}(?:,? [a-zA-Z]+\b(?![./]\w)){2,}|^Pulling|left$",
                          text, re.M)
     assert phrases and [phrase for phrase in phrases if phrase not in source] == []
 

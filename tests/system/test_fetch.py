@@ -343,12 +343,17 @@ def test_a_flipped_bit_from_the_hub_is_found(fetch, hub, name):
     fetch.fails(f"{name}: its content does not match", "proxy", f"hf://{repository.name}")
 
 
-def test_rate_limits_and_expired_urls_are_ridden_out(fetch, hub):
+@pytest.mark.parametrize("when", ["before its first use", "in the middle of a file"])
+def test_rate_limits_and_expired_urls_are_ridden_out(fetch, hub, when):
     repository = hub.repository(MODEL)
     repository.throttle(2)
-    requests = itertools.count()
-    repository.meddle = lambda request, path: (
-        request.host == CDN_HOST and next(requests) == 0 and repository.expire_urls())
+    count = itertools.count()
+    if when == "before its first use":
+        repository.meddle = lambda request, path: (
+            request.host == CDN_HOST and next(count) == 0 and repository.expire_urls())
+    else:
+        repository.tamper = lambda path, first, body: (
+            path == "model.safetensors" and next(count) == 0 and repository.expire_urls() or body)
     fetch.gives(MODEL, f"hf://{repository.name}")
 
 

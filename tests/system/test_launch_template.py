@@ -221,6 +221,7 @@ def test_the_policies_are_valid_and_have_each_call_that_gpuboot_makes(aws, repos
     called = set(re.findall(r'(?:\.action = |AwsCall call = \{"\w+", )"(\w+)"', source))
     # ECR asks for these itself, when it hands out a login or an image.
     implied = {"BatchGetImage", "GetDownloadUrlForLayer", "GetServiceBearerToken"}
-    # test_karpenter.py boots a node that fetches a model with just these.
-    implied |= {"ListBucket", "GetObject", "GetParameter", "GetSecretValue", "Decrypt"}
+    called |= set(re.findall(r'"x-amz-target:(?:AmazonSSM|secretsmanager)\.(\w+)"', source))
+    # A request to S3 names no action, and S3, SSM and Secrets Manager call KMS for the node.
+    implied |= {"ListBucket", "GetObject", "Decrypt"}
     assert {action.partition(":")[2] for action in actions_in(repository, *policies)} == called | implied

@@ -8,7 +8,7 @@ import pytest
 from gpusim import READY_DRIVER
 from harness import gpu_node, views, wait_until
 
-FIRST_SEED, _, LAST_SEED = os.environ.get("GPUBOOT_SEEDS", "1-2").partition("-")
+FIRST_SEED, _, LAST_SEED = os.environ.get("GPUBOOT_SEEDS", "1-3").partition("-")
 ROUNDS = 3
 GPUS = 4
 IMAGES = [f"registry.example/life/image:{number}" for number in range(3)]
