@@ -12,8 +12,19 @@ static char *form_of(const char *action, const char *parameter, const char *valu
     return xasprintf("Action=%s&Version=2016-11-15&%s.1=%s", action, parameter, encoded);
 }
 
-int ec2_private_dns_name(const char *instance_id, const char *region, int64_t deadline_ms,
-                         char **ret, Error *err)
+static int count_efas(const cJSON *instance)
+{
+    const cJSON *interfaces = json_member(instance, "networkInterfaceSet"), *interface = NULL;
+    int count = 0;
+    cJSON_ArrayForEach (interface, interfaces) {
+        const char *type = json_string(interface, "interfaceType");
+        count += text_equal(type, "efa") || text_equal(type, "efa-only");
+    }
+    return count;
+}
+
+int ec2_describe_instance(const char *instance_id, const char *region, int64_t deadline_ms,
+                          char **ret_name, int *ret_efa_count, Error *err)
 {
     /* EC2 is eventually consistent: at first the instance may be unknown, or have no name. */
     AwsCall call = {.service = "ec2",
@@ -30,11 +41,12 @@ int ec2_private_dns_name(const char *instance_id, const char *region, int64_t de
     do {
         if (aws_look_up(&call, &reply, err) < 0)
             return error_code(err);
-        const char *name =
-            json_string(reply.document, "reservationSet.item.instancesSet.item.privateDnsName");
+        const cJSON *instance = json_at(reply.document, "reservationSet.item.instancesSet.item");
+        const char *name = json_string(instance, "privateDnsName");
         if (!text_is_empty(name)) {
             aws_keep(&call, &reply);
-            *ret = xstrdup(name);
+            *ret_name = xstrdup(name);
+            *ret_efa_count = count_efas(instance);
             return 0;
         }
     } while (retry_wait(&retry));

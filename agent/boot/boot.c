@@ -122,17 +122,19 @@ static void start_step(Scheduler *scheduler, StepId id)
 /* Returns the steps that are running. The table lists every step after those it needs. */
 static unsigned start_steps(Scheduler *scheduler)
 {
-    unsigned passed = 0, running = 0;
+    unsigned passed = 0, failed = 0, running = 0;
     for (StepId id = 0; id < STEP_COUNT; id++) {
         const StepRecord *step = &scheduler->run.steps[id];
         bool configured =
             id == STEP_CONFIG || (passed & STEP_BIT(STEP_CONFIG) && !scheduler->boot.warm);
-        bool is_due = configured && step->state == STEP_PENDING &&
-                      !(step_needs(&scheduler->boot, id) & ~passed);
+        bool is_due =
+            configured && step->state == STEP_PENDING &&
+            !(step_needs(&scheduler->boot, id) & ~passed & ~(failed & boot_steps[id].forgives));
         bool omitted = step_is_omitted(scheduler->boot.options, id);
         if (is_due && !omitted)
             start_step(scheduler, id);
         passed |= step_passed(step) || (is_due && omitted) ? STEP_BIT(id) : 0;
+        failed |= step->state == STEP_FAILED ? STEP_BIT(id) : 0;
         running |= step->state == STEP_RUNNING ? STEP_BIT(id) : 0;
     }
     return running;
@@ -194,8 +196,8 @@ static void run_steps(Scheduler *scheduler)
 {
     pthread_mutex_lock(&scheduler->lock);
     for (unsigned running; (running = start_steps(scheduler));) {
-        /* What holds the gate is not worth waiting for on a node that cannot join. */
-        if (!(running & ~steps_holding_gate()) && has_failed(&scheduler->run) &&
+        /* A download is not worth waiting for on a node that cannot join. */
+        if (!(running & ~steps_of_downloads()) && has_failed(&scheduler->run) &&
             !step_passed(&scheduler->run.steps[STEP_KUBELET])) {
             drop_steps(scheduler, running);
             break;

@@ -1,8 +1,11 @@
 /* The four steps that make the GPUs fit for pods. */
 #include "base/clock.h"
+#include "base/log.h"
+#include "boot/proofs.h"
 #include "boot/steps.h"
 #include "gpu/cdi.h"
 #include "gpu/checks.h"
+#include "gpu/deep.h"
 #include "gpu/mps.h"
 #include "nvidia/cuda_toolkit.h"
 #include "nvidia/driver.h"
@@ -11,13 +14,37 @@
 #include "nvidia/toolkit.h"
 #include "state/records.h"
 
-static bool any_has_passed(const GpuInventory *inventory)
+/* Another plugin could give a GPU to a pod as soon as the node has joined. */
+static bool may_load(const GpuJob *job)
 {
-    for (size_t i = 0; i < inventory->count; i++) {
-        if (inventory->gpus[i].fault.code == 0)
-            return true;
+    return job->unproven && (job->config->block_join || !job->config->external_plugin);
+}
+
+/*
+ * Each GPU takes the load once. Its results are kept, so that one which has failed cannot slip
+ * through on a later try.
+ */
+static int check_in_depth(const GpuJob *job, const char *module_version, bool is_idle,
+                          GpuInventory *inventory, Error *err)
+{
+    ProbeChanges changes = mps_is_wanted(job->config) ? PROBE_SET_UP_MPS : PROBE_SET_UP;
+    AUTO_JSON cJSON *results = state_load(STATE_LOAD_RESULTS, job->facts->instance_id);
+    if (is_idle && may_load(job)) {
+        checks_run(job, module_version, PROBE_SET_UP, inventory);
+        if (!deep_results_apply(results, inventory)) {
+            log_info("putting the GPUs under load for a minute");
+            deep_run(inventory, job->deadline_ms);
+            cJSON_Delete(results);
+            results = deep_results_to_json(inventory);
+            if (state_save(STATE_LOAD_RESULTS, job->facts->instance_id, results, err) < 0)
+                return error_code(err);
+        }
+        /* The load may have left ECC errors or XIDs. */
+        gpu_inventory_clear(inventory);
     }
-    return false;
+    checks_run(job, module_version, changes, inventory);
+    (void)deep_results_apply(results, inventory);
+    return 0;
 }
 
 /* Fails with the first GPU's fault, after publishing those that have passed. */
@@ -28,19 +55,24 @@ static int gpus_bring_up(const GpuJob *job, Error *err)
     if (!job->first_join)
         (void)gpu_inventory_read(&inventory, &none_yet);
     /* With no GPU on offer no pod holds one, so they can be shared anew. */
-    if (!any_has_passed(&inventory) &&
-        (mps_stop(job->deadline_ms, err) < 0 || mig_set_up(job, err) < 0))
+    bool is_idle = !gpu_inventory_any_has_passed(&inventory);
+    if (is_idle && (mps_stop(job->deadline_ms, err) < 0 || mig_set_up(job, err) < 0))
         return error_code(err);
 
     AUTO_KERNEL_DRIVER KernelDriver loaded = {0};
     modules_find_loaded(&loaded);
-    checks_run(job, loaded.version, &inventory);
+    if (!job->config->health.is_deep)
+        checks_run(job, loaded.version,
+                   mps_is_wanted(job->config) ? PROBE_SET_UP_MPS : PROBE_SET_UP, &inventory);
+    else if (check_in_depth(job, loaded.version, is_idle, &inventory, err) < 0)
+        return error_code(err);
+    checks_judge(&job->config->health, &inventory);
     AUTO_FREE char *toolkit = toolkit_version(job->deadline_ms);
     if (cdi_write(job->document, &inventory, toolkit, err) < 0 ||
-        (mps_is_wanted(job->config) && any_has_passed(&inventory) &&
+        (mps_is_wanted(job->config) && gpu_inventory_any_has_passed(&inventory) &&
          mps_start(&inventory, gpu_sharing_of(job->config, NULL).replicas, job->deadline_ms, err) <
              0) ||
-        (any_has_passed(&inventory) &&
+        (gpu_inventory_any_has_passed(&inventory) &&
          state_mark(STATE_GPUS_PASSED, job->facts->instance_id, err) < 0) ||
         gpu_inventory_publish(&inventory, err) < 0)
         return error_code(err);
@@ -59,9 +91,7 @@ static int run_gpu_step(GpuStep *step, const Boot *boot, int64_t deadline_ms, Er
                   .deadline_ms = deadline_ms};
     if (!gpu_job_has_work(&job))
         return STEP_NOT_NEEDED;
-    job.unproven =
-        boot->first_join || (!boot->config.gpu.block_join &&
-                             !state_is_marked(STATE_GPUS_PASSED, boot->facts.instance_id));
+    job.unproven = boot_gpus_are_unproven(boot);
     AUTO_HARDWARE GpuHardware hardware = {0};
     gpu_job_look(&job, &hardware);
     int r = step(&job, err);
@@ -95,5 +125,10 @@ static int gpus_bring_up_for_their_plugin(const GpuJob *job, Error *err)
 
 int step_gpus(Boot *boot, int64_t deadline_ms, Error *err)
 {
+    AUTO_INVENTORY GpuInventory offered = {0};
+    Error none_yet = {0};
+    (void)gpu_inventory_read(&offered, &none_yet);
+    if (!gpu_inventory_any_has_passed(&offered) && proofs_announce(boot, err) < 0)
+        return error_code(err);
     return run_gpu_step(gpus_bring_up_for_their_plugin, boot, deadline_ms, err);
 }

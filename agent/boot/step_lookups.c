@@ -130,8 +130,8 @@ static int look_up_name(Facts *facts, int64_t deadline_ms, Error *err)
     if (earlier)
         deadline_ms = clock_within(FALLBACK_TIMEOUT_MS, deadline_ms);
     facts->node_name = name_from_nodeadm(facts->instance_id);
-    if (!facts->node_name && ec2_private_dns_name(facts->instance_id, facts->region, deadline_ms,
-                                                  &facts->node_name, err) < 0) {
+    if (!facts->node_name && ec2_describe_instance(facts->instance_id, facts->region, deadline_ms,
+                                                   &facts->node_name, &facts->efa_count, err) < 0) {
         if (!earlier)
             return error_code(err);
         log_warning("%s; going on with what an earlier boot found", err->message);

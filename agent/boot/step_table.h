@@ -30,13 +30,19 @@
     /* It has work only where the toolkit came after containerd had started. */ \
     STEP(RUNTIME, runtime, NEEDS(TOOLKIT) | NEEDS(CONTAINERD), 3, \
          .failure_reason = REASON_INSTALL_FAILED) \
+    STEP(EFA, efa, NEEDS(IDENTITY) | NEEDS(DRIVER), 2, .failure_reason = REASON_GPU_UNHEALTHY) \
+    /* These two also stand before the GPUs that have passed while others have failed. */ \
+    STEP(CONTAINER, container, NEEDS(GPUS) | NEEDS(RUNTIME), 4, .forgives = NEEDS(GPUS), \
+         .waiting_reason = REASON_INSTALLING, .failure_reason = REASON_INSTALL_FAILED) \
+    STEP(CHECKS, checks, NEEDS(CONTAINER), 0, \
+         .waiting_reason = REASON_INSTALLING, .failure_reason = "CheckFailed") \
     STEP(SERVE, serve, NEEDS(DISKS), 2) \
     STEP(IMAGES, images, NEEDS(CONTAINERD), 0, .prepares = true, \
          .waiting_reason = "PullingImages", .failure_reason = "ImageUnavailable") \
     STEP(MODELS, models, NEEDS(DISKS), 0, .prepares = true, \
          .waiting_reason = "FetchingModels", .failure_reason = "ModelUnavailable") \
     STEP(KUBELET, kubelet, NEEDS(CLUSTER) | NEEDS(IDENTITY) | NEEDS(CONTAINERD) | NEEDS(SERVE) | \
-         NEEDS(GPUS) | NEEDS(RUNTIME), 6) \
+         NEEDS(GPUS) | NEEDS(RUNTIME) | NEEDS(EFA) | NEEDS(CHECKS), 6) \
     STEP(READY, ready, /* every other */ NEEDS(READY) - 1, 5)
 /* clang-format on */
 

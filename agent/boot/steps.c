@@ -48,25 +48,28 @@ unsigned step_needs(const Boot *boot, StepId id)
 {
     /* Turning MIG on can take a reboot, which a node that has joined must be spared. */
     const GpuConfig *gpu = &boot->config.gpu;
-    bool gpus_block = (gpu->block_join || gpu->mig.profiles.count > 0) && boot->first_join;
-    return boot_steps[id].needs &
-           ~(id == STEP_KUBELET && !gpus_block ? NEEDS(GPUS) | NEEDS(RUNTIME) : 0);
+    unsigned dropped = 0;
+    if (!boot->first_join || !gpu->block_join)
+        dropped |= NEEDS(EFA) | NEEDS(CHECKS);
+    if (!boot->first_join || (!gpu->block_join && gpu->mig.profiles.count == 0))
+        dropped |= NEEDS(GPUS) | NEEDS(RUNTIME);
+    return boot_steps[id].needs & ~(id == STEP_KUBELET ? dropped : 0);
 }
 
 bool step_is_omitted(const BootOptions *options, StepId id)
 {
     unsigned omitted = options->omitted_steps;
     if (omitted & STEPS_AFTER_JOIN)
-        omitted |= steps_holding_gate();
+        omitted |= steps_of_downloads();
     return omitted & STEP_BIT(id) || (options->preparing && !boot_steps[id].prepares);
 }
 
-unsigned steps_holding_gate(void)
+unsigned steps_of_downloads(void)
 {
     unsigned holders = 0;
     for (StepId id = 0; id < STEP_COUNT; id++)
         holders |= boot_steps[id].waiting_reason ? STEP_BIT(id) : 0;
-    return holders;
+    return holders & ~(NEEDS(CONTAINER) | NEEDS(CHECKS));
 }
 
 void steps_blank_timeline(Timeline *ret)

@@ -15,7 +15,8 @@ typedef struct Step {
     StepFunction *run;
     unsigned needs;
     int minutes;
-    bool prepares; /* `prepare` runs it too */
+    unsigned forgives; /* those of its needs that may also have failed */
+    bool prepares;     /* `prepare` runs it too */
     /* With this, the step holds the gate, and it is the Node's reason meanwhile. */
     const char *waiting_reason;
     /* The Node's reason if the step fails; for one that holds the gate, until that has opened. */
@@ -27,8 +28,8 @@ extern const Step boot_steps[STEP_COUNT];
 /* The step's row, less the edges that the config drops. */
 unsigned step_needs(const Boot *boot, StepId id);
 bool step_is_omitted(const BootOptions *options, StepId id);
-/* STEP_BITs. */
-unsigned steps_holding_gate(void);
+/* STEP_BITs of those that hold the gate, and that the join never waits for. */
+unsigned steps_of_downloads(void);
 /* Every step, pending, at the index of its id. */
 void steps_blank_timeline(Timeline *ret);
 

@@ -11,6 +11,7 @@ CommandFunction command_uninstall;
 CommandFunction command_restore_toolkit;
 CommandFunction command_status;
 CommandFunction command_doctor;
+CommandFunction command_gpu_probe;
 CommandFunction command_check;
 CommandFunction command_render;
 CommandFunction command_convert;
@@ -22,7 +23,10 @@ CommandFunction command_token;
 CommandFunction command_credential_provider;
 
 /* What gpuboot runs in a child of its own. */
-CommandFunction command_gpu_probe;
+CommandFunction command_gpu_list;
+CommandFunction command_gpu_pairs;
+CommandFunction command_gpu_load;
+CommandFunction command_gpu_inside;
 CommandFunction command_gpu_watch;
 CommandFunction command_gpu_partition;
 CommandFunction command_pull_background;

@@ -6,6 +6,7 @@ _gpuboot_choices() {
     --api-version) echo v1 v1beta1 ;;
     --capacity-type) echo on-demand spot any reserved capacity-block ;;
     --consolidation) echo WhenEmpty WhenEmptyOrUnderutilized ;;
+    --depth) echo quick deep ;;
     --format)
         case ${COMP_WORDS[2]} in
         launch-template) echo json group warm-pool cloudformation ;;

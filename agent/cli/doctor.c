@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "diagnose/bundle.h"
 #include "diagnose/join.h"
+#include "diagnose/user_data.h"
 #include "node/environment.h"
 #include "serve/view.h"
 #include "state/store.h"
@@ -72,6 +73,7 @@ static void examine(const Config *config, const Facts *facts, Diagnostics *diagn
     add_steps(&timeline, &verdict, diagnostics->count > 0 && has_tried, diagnostics);
     add_verdict(&timeline, &verdict, diagnostics);
     warnings_read(diagnostics);
+    user_data_add_failures(diagnostics);
 }
 
 int command_doctor(int argc, char **argv)

@@ -1,13 +1,17 @@
 /* The commands that call NVIDIA's libraries. gpuboot runs each in a child with a deadline. */
+#include "cli/gpu_children.h"
+
 #include "base/log.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "gpu/load.h"
 #include "gpu/mig_layout.h"
+#include "gpu/pairs.h"
 #include "gpu/probe.h"
+#include "gpu/smoke.h"
 #include "gpu/watch.h"
 
-/* The parent reads the outcome from here, and takes any other end for a crash. */
-static int answer(cJSON *result, int r, const Error *err)
+int gpu_child_answer(cJSON *result, int r, const Error *err)
 {
     AUTO_JSON cJSON *json = result;
     if (r < 0) {
@@ -19,36 +23,64 @@ static int answer(cJSON *result, int r, const Error *err)
     return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-int command_gpu_probe(int argc, char **argv)
+int command_gpu_list(int argc, char **argv)
 {
-    bool set_up = false, for_mps = false, after_mps = false;
-    const Option options[] = {
-        {"set-up", NULL, "Turn persistence on; without it nothing is changed", .flag = &set_up},
-        {"for-mps", NULL, "Also leave the GPU to one process", .flag = &for_mps},
-        {"after-mps", NULL, "Only open the GPU to every process again", .flag = &after_mps},
-    };
-    const Usage usage = {
-        "gpuboot gpu-probe [options] PCI-ADDRESS",
-        "Checks one GPU.",
-        "gpuboot gpu-probe 0000:00:1e.0",
-        .options = options,
-        .option_count = ARRAY_SIZE(options),
-        .min_operands = 1,
-        .max_operands = 1,
-    };
-    AUTO_LIST StringList operands = {0};
-    arguments_parse(&usage, argc, argv, &operands);
-
-    AUTO_INVENTORY GpuInventory inventory = {0};
+    arguments_parse(&(Usage){"gpuboot gpu-list", .summary = "Lists the GPUs that NVML has."}, argc,
+                    argv, NULL);
+    cJSON *result = cJSON_CreateObject();
     Error err = {0};
-    if (after_mps)
-        return answer(cJSON_CreateObject(), probe_undo_mps(operands.items[0], &err), &err);
-    int r = probe_gpu(operands.items[0],
-                      for_mps  ? PROBE_SET_UP_MPS
-                      : set_up ? PROBE_SET_UP
-                               : PROBE_READ_ONLY,
-                      &inventory, &err);
-    return answer(gpu_inventory_to_json(&inventory), r, &err);
+    return gpu_child_answer(result, probe_list(result, &err), &err);
+}
+
+int command_gpu_pairs(int argc, char **argv)
+{
+    const Usage usage = {"gpuboot gpu-pairs PCI-ADDRESS...", "Reads how the GPUs are joined.",
+                         .min_operands = 1, .max_operands = SIZE_MAX};
+    AUTO_LIST StringList addresses = {0};
+    arguments_parse(&usage, argc, argv, &addresses);
+    cJSON *result = cJSON_CreateObject();
+    Error err = {0};
+    return gpu_child_answer(result, pairs_read(&addresses, result, &err), &err);
+}
+
+int command_gpu_load(int argc, char **argv)
+{
+    bool copies = false;
+    const Option options[] = {
+        {"copies", NULL, "Time the copies of all; else load the first", .flag = &copies}};
+    const Usage usage = {
+        "gpuboot gpu-load [options] UUID...", "Runs the deep checks.", .options = options,
+        .option_count = ARRAY_SIZE(options),  .min_operands = 1,       .max_operands = SIZE_MAX};
+    AUTO_LIST StringList uuids = {0};
+    arguments_parse(&usage, argc, argv, &uuids);
+
+    AUTO_FREE CheckResults *results = xcalloc(uuids.count, sizeof(CheckResults));
+    cJSON *answer = cJSON_CreateObject();
+    if (copies)
+        load_copies(&uuids, results);
+    else
+        load_device(uuids.items[0], results);
+    for (size_t i = 0; i < uuids.count; i++) {
+        json_set(answer, uuids.items[i], results_to_json(&results[i]));
+        results_clear(&results[i]);
+    }
+    return gpu_child_answer(answer, 0, NULL);
+}
+
+int command_gpu_inside(int argc, char **argv)
+{
+    const Usage usage = {"gpuboot gpu-inside UUID",
+                         "Reaches a GPU through the libraries that a container is given.",
+                         .min_operands = 1, .max_operands = 1};
+    AUTO_LIST StringList uuids = {0};
+    arguments_parse(&usage, argc, argv, &uuids);
+    Nvml nvml;
+    Error err = {0};
+    bool has_failed = nvml_open(&nvml, &err) < 0 || smoke_test(uuids.items[0], &err) < 0;
+    if (has_failed)
+        fprintf(stderr, "%s\n", err.message);
+    /* The join waits for this, and an orderly end of NVIDIA's libraries takes time. */
+    _exit(has_failed);
 }
 
 int command_gpu_partition(int argc, char **argv)
@@ -76,20 +108,26 @@ int command_gpu_partition(int argc, char **argv)
 
     Error err = {0};
     int r = mig_lay_out(&addresses, &(MigConfig){profiles, .fill = fill}, &err);
-    return answer(cJSON_CreateObject(), r, &err);
+    return gpu_child_answer(cJSON_CreateObject(), r, &err);
 }
 
 int command_gpu_watch(int argc, char **argv)
 {
-    const Usage usage = {"gpuboot gpu-watch",
-                         "Prints each fault of the GPUs that init has checked.",
-                         .example = "gpuboot gpu-watch"};
+    const char *ignored = "";
+    const Option options[] = {
+        {"ignore-xid", "N,...", "XIDs that count for nothing", .value = &ignored}};
+    const Usage usage = {
+        "gpuboot gpu-watch [options]", "Prints each fault of the GPUs that init has checked.",
+        "gpuboot gpu-watch", .options = options, .option_count = ARRAY_SIZE(options)};
     arguments_parse(&usage, argc, argv, NULL);
 
     AUTO_INVENTORY GpuInventory inventory = {0};
     Error err = {0};
+    HealthConfig health = {0};
+    list_split(&health.ignored_xids, ignored, ",");
     if (gpu_inventory_read(&inventory, &err) == 0)
-        (void)watch_gpus(&inventory, stdout, &err);
+        (void)watch_gpus(&inventory, &health, stdout, &err);
+    list_clear(&health.ignored_xids);
     log_error(&err);
     return EXIT_FAILURE;
 }

@@ -6,9 +6,11 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "config/describe.h"
+#include "diagnose/findings.h"
 #include "diagnose/waterfall.h"
 #include "node/kubelet_settings.h"
 #include "serve/view.h"
+#include "state/gpu_faults.h"
 #include "state/store.h"
 
 static int look(Timeline *ret_timeline, Verdict *ret_verdict, Error *err)
@@ -50,11 +52,23 @@ static void print_timeline(const Timeline *timeline, const Verdict *verdict)
     printf("\n%s: %s\n", verdict->reason, verdict->message);
 }
 
-static void print_json(const Timeline *timeline, const Verdict *verdict, const Config *config)
+static void read_findings(const Config *config, const Facts *facts, Findings *ret)
 {
+    AUTO_JSON cJSON *faults = gpu_faults_read();
+    Error none = {0};
+    ret->config = config;
+    if (gpu_inventory_read(&ret->inventory, &none) == 0)
+        efas_examine(facts->efa_count, &ret->efas);
+    gpu_faults_apply(faults, &ret->inventory);
+}
+
+static void print_json(const Timeline *timeline, const Verdict *verdict, const Findings *findings)
+{
+    const Config *config = findings->config;
     AUTO_JSON cJSON *json = timeline_to_json(timeline);
     json_set_string(json, "reason", verdict->reason);
     json_set_string(json, "message", verdict->message);
+    findings_add_to_json(findings, json);
     if (config->document) {
         json_set(json, "config", config_without_secrets(config));
         json_set(json, "origins", cJSON_Duplicate(config->origins, true));
@@ -95,12 +109,17 @@ int command_status(int argc, char **argv)
     timeline_for_display(&timeline);
     if (plan_read(&config, &facts, &err) == 0 && facts.node_name)
         kubelet_fill_defaults(&config, &facts);
+    AUTO_FINDINGS Findings findings = {0};
+    read_findings(&config, &facts, &findings);
     if (json) {
-        print_json(&timeline, &verdict, &config);
+        print_json(&timeline, &verdict, &findings);
     } else if (svg) {
         waterfall_print_svg(&timeline, stdout);
     } else {
         print_timeline(&timeline, &verdict);
+        if (findings.inventory.count + config.check_count > 0)
+            putchar('\n');
+        findings_print(&findings, false, stdout);
         if (config.document)
             putchar('\n');
         config_describe(&config, stdout);

@@ -109,6 +109,18 @@ const Field config_fields[] = {
     {"gpu.mig.strategy", FIELD_CHOICE, LIVE_IDLE_GPUS,
      "With `mixed`, each MIG profile is a resource of its own.", .preset = "single",
      .choices = "single mixed"},
+    {"gpu.health", FIELD_SECTION, LIVE_BY_FIELD, .help = "How the GPUs are checked."},
+    {"gpu.health.depth", FIELD_CHOICE, LIVE_AT_LAUNCH,
+     "With `deep`, a first boot adds about a minute of load on every GPU.", .preset = "quick",
+     .choices = "quick deep"},
+    {"gpu.health.strict", FIELD_BOOL, LIVE_APPLIED,
+     "The checks of GPUs and EFAs that only warn count as failures.", .preset = "false"},
+    {"gpu.health.withdraw", FIELD_CHOICE, LIVE_APPLIED,
+     "With `node`, a fault of one GPU withdraws them all, as training needs.", .preset = "gpu",
+     .choices = "gpu node"},
+    {"gpu.health.ignoreXids", FIELD_INT_LIST, LIVE_APPLIED,
+     "The XIDs that withdraw no GPU. With 154 among them, neither does the driver's demand for a "
+     "reset.", .min = 1, .max = 9999},
     {"gpu.devicePlugin", FIELD_CHOICE, LIVE_IDLE_GPUS,
      "Whether gpuboot advertises the GPUs, or leaves that to NVIDIA's device plugin.",
      .preset = "builtin", .choices = "builtin external"},
@@ -116,7 +128,7 @@ const Field config_fields[] = {
      "containerd's default runtime. Naming one leaves the toolkit's config alone.",
      .otherwise = "nvidia, where that is safe", .choices = "runc nvidia"},
     {"gpu.blockJoin", FIELD_BOOL, LIVE_AT_LAUNCH,
-     "The node does not register until its GPUs have passed their checks.", .preset = "true"},
+     "The node does not register until its GPUs and the required `checks` have passed.", .preset = "true"},
 
     {"images", FIELD_IMAGES, LIVE_APPLIED,
      .help = "The images to pull at boot, each a name or `{name, policy, timeout}`. One that "
@@ -130,6 +142,9 @@ const Field config_fields[] = {
     {"modelDirectory", FIELD_TEXT, LIVE_AT_BOOT,
      "Where the models are kept, each in a directory of its name.",
      .otherwise = "`models` on the local disks, else " MODEL_DEFAULT_DIRECTORY, .wants = wants_directory},
+    {"checks", FIELD_CHECKS, LIVE_APPLIED,
+     .help = "Your own checks, each `{name, command, policy, timeout}`. They run as root on every "
+     "boot, once the GPUs have passed."},
     {"report", FIELD_SECTION, LIVE_BY_FIELD, .help = "Whom to tell how the boot went."},
     {"report.repair", FIELD_BOOL, LIVE_APPLIED,
      "A lasting failure sets `AcceleratedHardwareReady=False`, which gets the node replaced.",

@@ -15,6 +15,7 @@ typedef enum FieldType {
     FIELD_INT,
     FIELD_CHOICE,
     FIELD_TEXT_LIST,
+    FIELD_INT_LIST,
     FIELD_TEXT_OR_LIST,
     FIELD_OBJECT,
     FIELD_TOML,
@@ -26,6 +27,7 @@ typedef enum FieldType {
     FIELD_TAINTS,
     FIELD_IMAGES,
     FIELD_MODELS,
+    FIELD_CHECKS,
     FIELD_SHARED_RESOURCES,
     FIELD_TAGS,
 } FieldType;

@@ -33,12 +33,13 @@ static cJSON *find_or_add(Merge *merge, const YamlNode *node, const char *name)
     return image;
 }
 
-void images_read_policy(Merge *merge, const YamlNode *node, const char *owner, cJSON *ret)
+void images_read_policy(Merge *merge, const YamlNode *node, const char *owner, const char *policies,
+                        cJSON *ret)
 {
     const YamlNode *policy = yaml_member(node, "policy"), *timeout = yaml_member(node, "timeout");
     AUTO_FREE char *policy_name = xasprintf("%s's policy", owner);
     AUTO_FREE char *timeout_name = xasprintf("%s's timeout", owner);
-    AUTO_FREE char *choice = policy ? merge_choice(merge, policy, policy_name, POLICY_NAMES) : NULL;
+    AUTO_FREE char *choice = policy ? merge_choice(merge, policy, policy_name, policies) : NULL;
     int64_t timeout_ms = 0;
     json_set_string(ret, "policy", choice);
     if (yaml_text(timeout) && duration_parse(timeout->text, &timeout_ms) && timeout_ms > 0)
@@ -55,7 +56,7 @@ static void read_image(Merge *merge, const YamlNode *node)
         name = yaml_member(node, "name");
     }
     AUTO_JSON cJSON *given = cJSON_CreateObject();
-    images_read_policy(merge, node, "an image", given);
+    images_read_policy(merge, node, "an image", POLICY_NAMES, given);
     if (!yaml_text(name)) {
         merge_error(merge, node, "missing-field", "write the reference, or {name: REFERENCE}",
                     "this image has no name");

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "config/checks.h"
 #include "config/cloud_config.h"
 #include "config/envelope.h"
 #include "config/gpu_signs.h"
@@ -358,6 +359,7 @@ static void validate(Loader *loader, cJSON *document, Config *ret, Diagnostics *
     validate_services(loader, ret);
     validate_scripts(merge, ret);
     validate_models(merge, ret);
+    checks_validate(merge, ret);
     images_check_puller(merge, ret);
     if (merge->options->lists_left_behind)
         validate_gpu_is_named(merge, ret, loader->gpu_sign);

@@ -26,6 +26,7 @@ static const char *const shapes[] = {
     [FIELD_INT] = "{\"type\": \"integer\"}",
     [FIELD_CHOICE] = TEXT,
     [FIELD_TEXT_LIST] = LIST_OF(TEXT),
+    [FIELD_INT_LIST] = LIST_OF("{\"type\": \"integer\"}"),
     [FIELD_TEXT_OR_LIST] = TEXTS,
     [FIELD_OBJECT] = "{\"type\": \"object\"}",
     [FIELD_TOML] = TEXT,
@@ -45,6 +46,10 @@ static const char *const shapes[] = {
         LIST_OF(RECORD("\"name\"", NAME_AND_POLICY ", \"source\": " TEXT ", \"include\": " TEXTS
                                                    ", \"exclude\": " TEXTS ", \"mountPath\": " TEXT
                                                    ", \"tokenFrom\": " TEXT)),
+    [FIELD_CHECKS] = LIST_OF(
+        RECORD("\"name\"", "\"name\": " TEXT ", \"command\": " LIST_OF(
+                               SCALAR) ", \"timeout\": " TEXT
+                                       ", \"policy\": {\"enum\": [\"require\", \"warn\"]}")),
     [FIELD_TAGS] = MAP_OF(SCALAR),
 };
 

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/spelling.h"
+#include "config/checks.h"
 #include "config/images.h"
 #include "config/kubelet_config.h"
 #include "config/kubelet_flags.h"
@@ -50,15 +51,33 @@ static void read_bool(Merge *merge, const Field *field, const YamlNode *node)
         merge_set(merge, field->path, node, cJSON_CreateBool(value));
 }
 
-static void read_int(Merge *merge, const Field *field, const YamlNode *node)
+/* NULL if it is refused. */
+static cJSON *int_of(Merge *merge, const Field *field, const YamlNode *node)
 {
     int64_t value = 0;
     AUTO_FREE char *wanted =
         xasprintf("a whole number from %lld to %lld", (long long)field->min, (long long)field->max);
     if (yaml_int(node, &value) && value >= field->min && value <= field->max)
-        merge_set(merge, field->path, node, cJSON_CreateNumber((double)value));
-    else
-        merge_refuse(merge, node, field->path, wanted);
+        return cJSON_CreateNumber((double)value);
+    merge_refuse(merge, node, field->path, wanted);
+    return NULL;
+}
+
+static void read_int(Merge *merge, const Field *field, const YamlNode *node)
+{
+    cJSON *value = int_of(merge, field, node);
+    if (value)
+        merge_set(merge, field->path, node, value);
+}
+
+static void read_int_list(Merge *merge, const Field *field, const YamlNode *node)
+{
+    if (!merge_expect(merge, node, YAML_KIND_LIST, field->path))
+        return;
+    cJSON *list = cJSON_CreateArray();
+    for (const YamlNode *item = node->items; item < node->items + node->count; item++)
+        cJSON_AddItemToArray(list, int_of(merge, field, item));
+    merge_set(merge, field->path, node, list);
 }
 
 static void read_choice(Merge *merge, const Field *field, const YamlNode *node)
@@ -199,6 +218,7 @@ static void read_field(Merge *merge, const Field *field, const YamlNode *node)
         [FIELD_INT] = read_int,
         [FIELD_CHOICE] = read_choice,
         [FIELD_TEXT_LIST] = read_list,
+        [FIELD_INT_LIST] = read_int_list,
         [FIELD_TEXT_OR_LIST] = read_text_or_list,
         [FIELD_OBJECT] = read_object,
         [FIELD_TOML] = read_toml,
@@ -210,6 +230,7 @@ static void read_field(Merge *merge, const Field *field, const YamlNode *node)
         [FIELD_TAINTS] = taints_read,
         [FIELD_IMAGES] = images_read,
         [FIELD_MODELS] = models_read,
+        [FIELD_CHECKS] = checks_read,
         [FIELD_TAGS] = pool_tags_read,
         [FIELD_SHARED_RESOURCES] = sharing_read_resources,
     };

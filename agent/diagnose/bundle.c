@@ -15,7 +15,7 @@
 
 /* Not the userData, the plan or the environment, whose secrets can have any form. */
 #define FILES                                                                                      \
-    "{/run/gpuboot/{status,boot,gpus,gpu-faults,images,models,node,hold-*}.json,"                  \
+    "{/run/gpuboot/{status,boot,gpus,gpu-faults,checks,images,models,node,hold-*}.json,"           \
     "/run/cdi/gpuboot.json,"                                                                       \
     "/etc/containerd/config.toml,/etc/kubernetes/kubelet/{*.json,config.json.d/*},"                \
     "/etc/eks/kubelet/environment,/etc/systemd/system/kubelet.service.d/*-args.conf,"              \

@@ -8,6 +8,8 @@
 #include "gpu/discover.h"
 
 #define SPEC_PATH "/run/cdi/gpuboot.json"
+#define LENT_SPEC_PATH "/run/cdi/gpuboot-lent.json"
+#define LENT_KIND "gpuboot/lent"
 /* The newest that every containerd from 1.7 on reads. */
 #define CDI_VERSION "0.5.0"
 
@@ -150,4 +152,23 @@ int cdi_check(const Config *config, const GpuInventory *inventory, Error *err)
                    json_at(spec, "containerEdits.deviceNodes")) &&
         has_every_path(json_at(spec, "containerEdits.hooks")) && has_each_devices_nodes(spec);
     return is_current ? 0 : CDI_OUTDATED;
+}
+
+int cdi_lend(const Config *config, const char *device, char **ret, Error *err)
+{
+    AUTO_JSON cJSON *spec = NULL;
+    *ret =
+        config->model_count == 0 ? xstrdup(device) : xasprintf(LENT_KIND "%s", strchr(device, '='));
+    if (config->model_count == 0)
+        return 0;
+    if (json_read_file(SPEC_PATH, &spec, err) < 0)
+        return error_code(err);
+    json_set_string(spec, "kind", LENT_KIND);
+    cdi_drop_models(json_member(spec, "containerEdits"));
+    return json_write_file(LENT_SPEC_PATH, spec, 0644, err);
+}
+
+void cdi_take_back(void)
+{
+    (void)unlink(LENT_SPEC_PATH);
 }

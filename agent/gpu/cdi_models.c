@@ -42,3 +42,16 @@ int cdi_check_models(const Config *config, Error *err)
     }
     return 0;
 }
+
+void cdi_drop_models(cJSON *edits)
+{
+    cJSON *lists[] = {json_member(edits, "deviceNodes"), json_member(edits, "mounts")};
+    for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+        for (cJSON *each = lists[i] ? lists[i]->child : NULL, *next; each; each = next) {
+            const char *path = json_string(each, "hostPath");
+            next = each->next;
+            if (path && text_after(path, MODEL_POINT_DIRECTORY "/"))
+                cJSON_Delete(cJSON_DetachItemViaPointer(lists[i], each));
+        }
+    }
+}

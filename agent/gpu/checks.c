@@ -3,16 +3,19 @@
 #include <pthread.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/retry.h"
 #include "catalog/cuda_versions.h"
 #include "gpu/child.h"
-#include "gpu/mps.h"
+#include "gpu/siblings.h"
 
 /* Counted from fabric manager's start. Training the links takes well under a minute. */
 #define FABRIC_TIMEOUT_MS (2 * MINUTE_MS)
+#define CUDA_START_ATTEMPTS 3
 
 typedef struct Check {
     const GpuJob *job;
+    ProbeChanges changes;
     size_t position;
     GpuInventory found; /* with one GPU, if the child has answered */
     Error fault;
@@ -27,7 +30,10 @@ static void *run_check(void *context)
     AUTO_LIST StringList arguments = {0};
     AUTO_JSON cJSON *answer = NULL;
     list_add(&arguments, "gpu-probe");
-    list_add(&arguments, mps_is_wanted(job->config) ? "--for-mps" : "--set-up");
+    if (check->changes != PROBE_READ_ONLY)
+        list_add(&arguments, check->changes == PROBE_SET_UP_MPS ? "--for-mps" : "--set-up");
+    for (size_t i = 0; i < job->config->health.ignored_xids.count; i++)
+        list_printf(&arguments, "--ignore-xid=%s", job->config->health.ignored_xids.items[i]);
     list_add(&arguments, job->hardware->gpus[check->position].address);
 
     /* Nothing announces the fabric, and a process in which CUDA has failed once stays failed. */
@@ -35,10 +41,11 @@ static void *run_check(void *context)
                     .patience_ms = FABRIC_TIMEOUT_MS,
                     .first_pause_ms = 250,
                     .longest_pause_ms = 2000};
+    Retry start = {job->deadline_ms, .max_attempts = CUDA_START_ATTEMPTS};
     int r;
-    while ((r = gpu_child_run(&arguments, job->deadline_ms, &answer, &check->fault)) == -EAGAIN &&
-           retry_wait(&fabric))
-        continue;
+    do
+        r = gpu_child_run(&arguments, job->deadline_ms, &answer, &check->fault);
+    while ((r == -EAGAIN && retry_wait(&fabric)) || (r == -EINTR && retry_wait(&start)));
     if (r == 0)
         check->fault = (Error){0};
     gpu_inventory_from_json(answer, &check->found);
@@ -72,7 +79,7 @@ static void take_result(Check *check, const char *module_version, GpuInventory *
     const PciGpu *pci = &check->job->hardware->gpus[check->position];
     GpuDevice *gpu = &inventory->gpus[check->position];
     GpuInventory *found = &check->found;
-    if (check->fault.code == 0)
+    if (check->fault.code == 0 && check->changes != PROBE_READ_ONLY)
         compare_versions(check->job, module_version, found, &check->fault);
     if (!inventory->driver_version && found->driver_version) {
         inventory->driver_version = TAKE(found->driver_version);
@@ -93,7 +100,34 @@ static void take_result(Check *check, const char *module_version, GpuInventory *
         (void)error_wrap(&gpu->fault, "GPU %zu (%s)", check->position, pci->address);
 }
 
-void checks_run(const GpuJob *job, const char *module_version, GpuInventory *inventory)
+/* In a child of its own, since one sick GPU would hang the checks of all that asked about it. */
+static void compare_siblings(const GpuJob *job, GpuInventory *inventory)
+{
+    AUTO_LIST StringList arguments = {0};
+    AUTO_JSON cJSON *answer = NULL;
+    Error err = {0};
+    list_add(&arguments, "gpu-pairs");
+    for (size_t i = 0; i < inventory->count; i++) {
+        if (siblings_include(&inventory->gpus[i]))
+            list_add(&arguments, inventory->gpus[i].address);
+    }
+    if (arguments.count > 2 && gpu_child_run(&arguments, job->deadline_ms, &answer, &err) < 0)
+        log_warning("the GPUs' topology is unknown: %s", err.message);
+    siblings_judge(job->type, json_member(answer, "pairs"), inventory);
+}
+
+void checks_judge(const HealthConfig *health, GpuInventory *inventory)
+{
+    for (size_t i = 0; i < inventory->count; i++) {
+        GpuDevice *gpu = &inventory->gpus[i];
+        if (gpu->fault.code == 0 &&
+            results_judge(&gpu->results, health->is_strict, &gpu->fault) < 0)
+            (void)error_wrap(&gpu->fault, "GPU %zu (%s)", i, gpu->address);
+    }
+}
+
+void checks_run(const GpuJob *job, const char *module_version, ProbeChanges changes,
+                GpuInventory *inventory)
 {
     size_t present = job->hardware->count;
     size_t expected =
@@ -110,10 +144,12 @@ void checks_run(const GpuJob *job, const char *module_version, GpuInventory *inv
     for (size_t i = 0; i < present; i++) {
         if (inventory->gpus[i].fault.code == 0)
             continue;
-        checks[i] = (Check){job, .position = i};
+        checks[i] = (Check){job, changes, .position = i};
         checks[i].has_thread = pthread_create(&checks[i].thread, NULL, run_check, &checks[i]) == 0;
     }
+    bool has_news = false;
     for (Check *check = checks; check < checks + present; check++) {
+        has_news |= check->job != NULL;
         if (check->has_thread)
             pthread_join(check->thread, NULL);
         else if (check->job)
@@ -121,4 +157,6 @@ void checks_run(const GpuJob *job, const char *module_version, GpuInventory *inv
         if (check->job)
             take_result(check, module_version, inventory);
     }
+    if (has_news)
+        compare_siblings(job, inventory);
 }

@@ -8,13 +8,19 @@
 
 int gpu_child_run(const StringList *arguments, int64_t deadline_ms, cJSON **ret, Error *err)
 {
+    return gpu_child_run_for(arguments, CHILD_TIMEOUT_MS, deadline_ms, ret, err);
+}
+
+int gpu_child_run_for(const StringList *arguments, int64_t timeout_ms, int64_t deadline_ms,
+                      cJSON **ret, Error *err)
+{
     AUTO_LIST StringList argv = {0};
     AUTO_BUFFER Buffer output = {0};
     list_add(&argv, process_self());
     for (size_t i = 0; i < arguments->count; i++)
         list_add(&argv, arguments->items[i]);
     Command command = {(const char *const *)argv.items, .output = &output,
-                       .deadline_ms = clock_within(CHILD_TIMEOUT_MS, deadline_ms)};
+                       .deadline_ms = clock_within(timeout_ms, deadline_ms)};
     int r = process_run(&command, err);
     cJSON_Delete(*ret);
     *ret = r == -ETIMEDOUT ? NULL : cJSON_Parse(buffer_text(&output));
@@ -25,7 +31,8 @@ int gpu_child_run(const StringList *arguments, int64_t deadline_ms, cJSON **ret,
     if (*ret)
         return 0;
     if (r == -ETIMEDOUT)
-        (void)error_set(err, r, "NVML or CUDA hangs, with no answer in a minute");
+        (void)error_set(err, r, "NVML or CUDA hangs, with no answer in %s",
+                        timeout_ms == MINUTE_MS ? "a minute" : "minutes");
     else if (r == 0)
         (void)error_set(err, -EIO, "NVIDIA's libraries garbled the check's answer");
     else

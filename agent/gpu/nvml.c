@@ -57,3 +57,12 @@ void nvml_close(Nvml *nvml)
         (void)nvml->Shutdown();
     nvml->library = NULL;
 }
+
+bool nvml_field(const Nvml *nvml, NvmlDevice device, unsigned id, unsigned *ret)
+{
+    NvmlField field = {id, .result = NVML_NOT_SUPPORTED};
+    bool is_known =
+        nvml->DeviceGetFieldValues(device, 1, &field) == NVML_OK && field.result == NVML_OK;
+    *ret = is_known ? field.value.low : 0;
+    return is_known;
+}

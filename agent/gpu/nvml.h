@@ -20,8 +20,10 @@ typedef enum NvmlResult {
     NVML_NOT_SUPPORTED = 3,
     NVML_NO_PERMISSION = 4,
     NVML_NOT_FOUND = 6,
+    NVML_INSUFFICIENT_SIZE = 7,
     NVML_DRIVER_NOT_LOADED = 9,
     NVML_TIMEOUT = 10,
+    NVML_CORRUPTED_INFOROM = 14,
     NVML_GPU_IS_LOST = 15,
     NVML_RESET_REQUIRED = 16,
     NVML_VERSION_MISMATCH = 18,
@@ -92,6 +94,54 @@ typedef struct NvmlFabricInfo {
     unsigned health_mask;
 } NvmlFabricInfo;
 
+typedef struct NvmlPci {
+    char legacy_name[16];
+    unsigned domain;
+    unsigned bus;
+    unsigned device;
+    unsigned ids[2];
+    char name[32];
+} NvmlPci;
+
+#define NVML_FIELD_PAGES_RETIRED_FOR_SINGLE_BITS 29
+#define NVML_FIELD_PAGES_RETIRED_FOR_DOUBLE_BITS 30
+#define NVML_FIELD_LINK_COUNT 91
+#define NVML_FIELD_RECOVERY_ACTION 230
+
+typedef struct NvmlField {
+    unsigned id;
+    unsigned scope;
+    long long times[2];
+    unsigned type;
+    NvmlResult result;
+    union {
+        unsigned low; /* all that a count needs, whatever its type */
+        unsigned long long whole;
+    } value;
+} NvmlField;
+
+/* Version 1, as is the next. */
+typedef struct NvmlSramStatus {
+    unsigned version;
+    unsigned long long counts[11];
+    unsigned exceeds_threshold;
+} NvmlSramStatus;
+
+typedef struct NvmlRepairStatus {
+    unsigned version;
+    unsigned channel_is_pending;
+    unsigned tpc_is_pending;
+} NvmlRepairStatus;
+
+#define NVML_SLOWED_BY_HARDWARE 0x8
+#define NVML_SLOWED_BY_DRIVER_FOR_HEAT 0x20
+#define NVML_SLOWED_BY_HARDWARE_FOR_HEAT 0x40
+#define NVML_SLOWED_BY_POWER_BRAKE 0x80
+
+#define NVML_LINK_LIMIT 36
+#define NVML_PEERS_BY_NVLINK 2
+#define NVML_TOPOLOGY_ACROSS_CPUS 50
+
 #define NVML_UNCORRECTED_ERRORS 1
 #define NVML_SINCE_DRIVER_LOAD 0
 
@@ -113,6 +163,17 @@ typedef struct NvmlEvent {
     X(SystemGetDriverVersion, char *, unsigned)                                                    \
     X(SystemGetCudaDriverVersion_v2, int *)                                                        \
     X(DeviceGetHandleByPciBusId_v2, const char *, NvmlDevice *)                                    \
+    X(DeviceGetCount_v2, unsigned *)                                                               \
+    X(DeviceGetHandleByIndex_v2, unsigned, NvmlDevice *)                                           \
+    X(DeviceGetPciInfo_v3, NvmlDevice, NvmlPci *)                                                  \
+    X(DeviceGetFieldValues, NvmlDevice, int, NvmlField *)                                          \
+    X(DeviceValidateInforom, NvmlDevice)                                                           \
+    X(DeviceGetCurrPcieLinkWidth, NvmlDevice, unsigned *)                                          \
+    X(DeviceGetNvLinkState, NvmlDevice, unsigned, unsigned *)                                      \
+    X(DeviceGetNvLinkRemotePciInfo_v2, NvmlDevice, unsigned, NvmlPci *)                            \
+    X(DeviceGetP2PStatus, NvmlDevice, NvmlDevice, unsigned, unsigned *)                            \
+    X(DeviceGetTopologyCommonAncestor, NvmlDevice, NvmlDevice, unsigned *)                         \
+    X(DeviceGetComputeRunningProcesses_v3, NvmlDevice, unsigned *, void *)                         \
     X(DeviceGetHandleByUUID, const char *, NvmlDevice *)                                           \
     X(DeviceGetUUID, NvmlDevice, char *, unsigned)                                                 \
     X(DeviceGetName, NvmlDevice, char *, unsigned)                                                 \
@@ -149,7 +210,12 @@ typedef struct NvmlEvent {
     X(EventSetWait_v2, NvmlEventSet, NvmlEvent *, unsigned)
 
 /* Those that a supported driver may lack. They are NULL then. */
-#define NVML_NEWER_FUNCTIONS(X) X(DeviceGetGpuFabricInfoV, NvmlDevice, NvmlFabricInfo *)
+#define NVML_NEWER_FUNCTIONS(X)                                                                    \
+    X(DeviceGetGpuFabricInfoV, NvmlDevice, NvmlFabricInfo *)                                       \
+    X(DeviceGetCurrentClocksEventReasons, NvmlDevice, unsigned long long *)                        \
+    X(DeviceGetCurrentClocksThrottleReasons, NvmlDevice, unsigned long long *)                     \
+    X(DeviceGetSramEccErrorStatus, NvmlDevice, NvmlSramStatus *)                                   \
+    X(DeviceGetRepairStatus, NvmlDevice, NvmlRepairStatus *)
 
 #define NVML_MEMBER(name, ...) NvmlResult (*name)(__VA_ARGS__); /* NOLINT(bugprone-macro-*) */
 
@@ -164,6 +230,9 @@ typedef struct Nvml {
 int nvml_open(Nvml *ret, Error *err);
 void nvml_close(Nvml *nvml);
 #define AUTO_NVML AUTO(nvml_close)
+
+/* Returns false if the GPU or the driver does not have it. */
+bool nvml_field(const Nvml *nvml, NvmlDevice device, unsigned id, unsigned *ret);
 
 /* Starts an error of "what was being done: NVML's words", with the usual fix for that result. */
 int nvml_error(const Nvml *nvml, NvmlResult result, Error *err, const char *format, ...)

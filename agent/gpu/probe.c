@@ -2,7 +2,9 @@
 
 #include "base/codec.h"
 #include "gpu/library.h"
+#include "gpu/readings.h"
 #include "gpu/smoke.h"
+#include "gpu/xids.h"
 
 #define NVML_COMPUTE_DEFAULT 0
 
@@ -42,37 +44,42 @@ static int read_identity(const Nvml *nvml, NvmlDevice device, GpuDevice *gpu, Er
     return 0;
 }
 
-/* A GPU that lacks one of these features leaves the zero alone. */
-int probe_health(const Nvml *nvml, NvmlDevice device, Error *err)
+/* Those of one MIG device are left to the watch, which withdraws just that. */
+static void read_earlier_xids(const char *address, const HealthConfig *health, CheckResult *result)
 {
-    unsigned long long errors = 0;
-    unsigned corrected = 0, uncorrected = 0, pending = 0, failed = 0;
-    NvmlMemory memory;
-    if (nvml->DeviceGetMemoryInfo(device, &memory) == NVML_GPU_IS_LOST)
-        return nvml_error(nvml, NVML_GPU_IS_LOST, err, "it has fallen off the bus");
-    (void)nvml->DeviceGetTotalEccErrors(device, NVML_UNCORRECTED_ERRORS, NVML_SINCE_DRIVER_LOAD,
-                                        &errors);
-    (void)nvml->DeviceGetRemappedRows(device, &corrected, &uncorrected, &pending, &failed);
-    if (failed) {
-        (void)error_set(err, -EIO, "a failed row of its memory could not be remapped");
-        return error_fix(err, "replace the instance");
+    LoggedXids logged = {0};
+    if (xids_read_log(address, &logged))
+        result_pass(result, "no fatal one in the kernel's log");
+    else
+        result_unsupported(result);
+    for (size_t i = 0; i < logged.count && result->outcome != OUTCOME_FAILED; i++) {
+        if (xid_reach(logged.items[i], health) == XID_REACHES_GPU)
+            xid_fail(logged.items[i], result);
     }
-    if (errors == 0)
-        return 0;
-    (void)error_set(err, -EIO, "its memory has had %llu uncorrectable ECC errors", errors);
-    return error_fix(err, NVML_RESET_FIX);
+    free(logged.items);
 }
 
-/* No reason to stop running pods, but one not to start with. */
-static int check_pending_repairs(const Nvml *nvml, NvmlDevice device, Error *err)
+static int read_health(const Sensor *sensor, const char *address, GpuDevice *gpu, Error *err)
 {
-    unsigned corrected = 0, uncorrected = 0, pending = 0, failed = 0, retiring = 0;
-    (void)nvml->DeviceGetRemappedRows(device, &corrected, &uncorrected, &pending, &failed);
-    (void)nvml->DeviceGetRetiredPagesPendingStatus(device, &retiring);
-    if (!pending && !retiring)
-        return 0;
-    (void)error_set(err, -EIO, "a row remap or page retirement is pending in its memory");
-    return error_fix(err, NVML_RESET_FIX);
+    readings_take(sensor, true, &gpu->results);
+    readings_take_at_start(sensor, &gpu->results);
+    read_earlier_xids(address, sensor->health, &gpu->results.of[CHECK_XIDS]);
+    return results_judge(&gpu->results, false, err);
+}
+
+/* Only once the fabric is ready do the links say anything. */
+static int run_kernel_and_read_links(const Sensor *sensor, GpuDevice *gpu, Error *err)
+{
+    unsigned width = 0;
+    int r = smoke_test(gpu->mig_enabled ? gpu->mig_devices[0].uuid : gpu->uuid, err);
+    if (r < 0)
+        result_fail(&gpu->results.of[CHECK_KERNEL], err->fix, "%s", err->message);
+    else
+        result_pass(&gpu->results.of[CHECK_KERNEL], "compiled, and its results are right");
+    gpu->links = readings_links(sensor);
+    if (sensor->nvml->DeviceGetCurrPcieLinkWidth(sensor->device, &width) == NVML_OK)
+        gpu->pcie_width = (int)width;
+    return r;
 }
 
 static int read_fabric(const Nvml *nvml, NvmlDevice device, GpuDevice *gpu, Error *err)
@@ -145,7 +152,8 @@ static int read_mig_devices(const Nvml *nvml, NvmlDevice device, GpuDevice *gpu,
     return error_fix(err, "set gpu.mig.profile");
 }
 
-int probe_gpu(const char *address, ProbeChanges changes, GpuInventory *ret, Error *err)
+int probe_gpu(const char *address, ProbeChanges changes, const HealthConfig *health,
+              GpuInventory *ret, Error *err)
 {
     AUTO_NVML Nvml nvml = {0};
     NvmlDevice device = NULL;
@@ -158,10 +166,11 @@ int probe_gpu(const char *address, ProbeChanges changes, GpuInventory *ret, Erro
     if (changes != PROBE_READ_ONLY)
         (void)nvml.DeviceSetPersistenceMode(device, 1);
 
-    if (read_identity(&nvml, device, gpu, err) < 0 || probe_health(&nvml, device, err) < 0 ||
-        check_pending_repairs(&nvml, device, err) < 0 || read_fabric(&nvml, device, gpu, err) < 0 ||
+    const Sensor sensor = {&nvml, device, health};
+    if (read_identity(&nvml, device, gpu, err) < 0 || read_health(&sensor, address, gpu, err) < 0 ||
+        read_fabric(&nvml, device, gpu, err) < 0 ||
         (gpu->mig_enabled && read_mig_devices(&nvml, device, gpu, err) < 0) ||
-        smoke_test(gpu->mig_enabled ? gpu->mig_devices[0].uuid : gpu->uuid, err) < 0)
+        run_kernel_and_read_links(&sensor, gpu, err) < 0)
         return error_code(err);
     if (changes == PROBE_SET_UP_MPS &&
         (r = nvml.DeviceSetComputeMode(device, NVML_EXCLUSIVE_PROCESS)) != NVML_OK &&
@@ -182,4 +191,32 @@ int probe_undo_mps(const char *address, Error *err)
     if (r == NVML_OK || r == NVML_NOT_SUPPORTED)
         return 0;
     return nvml_error(&nvml, r, err, "take it back from the MPS server");
+}
+
+int probe_list(cJSON *ret, Error *err)
+{
+    AUTO_NVML Nvml nvml = {0};
+    AUTO_LIST StringList addresses = {0};
+    AUTO_LIST StringList busy = {0};
+    unsigned count = 0;
+    if (nvml_open(&nvml, err) < 0)
+        return error_code(err);
+    (void)nvml.DeviceGetCount_v2(&count);
+    for (unsigned i = 0; i < count; i++) {
+        NvmlDevice device = NULL;
+        NvmlPci pci;
+        unsigned processes = 0;
+        if (nvml.DeviceGetHandleByIndex_v2(i, &device) != NVML_OK ||
+            nvml.DeviceGetPciInfo_v3(device, &pci) != NVML_OK)
+            continue;
+        list_printf(&addresses, "%04x:%02x:%02x.0", pci.domain, pci.bus, pci.device);
+        if (nvml.DeviceGetComputeRunningProcesses_v3(device, &processes, NULL) ==
+            NVML_INSUFFICIENT_SIZE)
+            list_add(&busy, addresses.items[addresses.count - 1]);
+    }
+    list_sort(&addresses);
+    json_set_int(ret, "count", count);
+    json_set(ret, "addresses", json_from_list(&addresses));
+    json_set(ret, "busy", json_from_list(&busy));
+    return 0;
 }

@@ -3,5 +3,5 @@
 
 #include "base/error.h"
 
-/* uuid names a GPU or a MIG device. Fails with -EAGAIN while the NVSwitch fabric is not ready. */
+/* uuid names a GPU or a MIG device. Fails as cuda_open and cuda_error do. */
 int smoke_test(const char *uuid, Error *err);

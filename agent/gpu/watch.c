@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "gpu/probe.h"
+#include "gpu/watched_gpu.h"
 #include "state/gpu_faults.h"
 
 /* A crashing application can cause thousands of XIDs a second. */
@@ -10,17 +10,9 @@
 /* A signal can fail one. This many in a row take five seconds. */
 #define FAILED_WAITS_LIMIT 10
 
-/*
- * Those that aws/eks-node-monitoring-agent holds fatal, less two that NVIDIA does not: 63 only
- * reports a remapped row, and 109 is an application's timeout.
- */
-static const unsigned fatal_xids[] = {46,  48,  54,  62,  64,  74,  79,  95,  110, 119,
-                                      120, 136, 140, 142, 143, 151, 155, 156, 158};
-
 typedef struct Watch {
     Nvml nvml;
-    NvmlDevice *devices; /* NULL for one that has a fault */
-    bool *is_heard;      /* its events are registered, or it has none */
+    WatchedGpu *gpus;
     size_t count;
     NvmlEventSet events;
     bool has_events;
@@ -31,42 +23,17 @@ typedef struct Watch {
     int64_t minute_ends_ms;
 } Watch;
 
-bool xid_is_fatal(unsigned long long xid)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(fatal_xids); i++) {
-        if (fatal_xids[i] == xid)
-            return true;
-    }
-    return false;
-}
-
-static void report(Watch *watch, size_t position, Error *fault)
-{
-    (void)error_wrap(fault, "GPU %zu", position);
-    AUTO_JSON cJSON *json = json_from_error(fault);
-    cJSON_AddNumberToObject(json, "position", (double)position);
-    AUTO_FREE char *line = json_compact(json);
-    fprintf(watch->stream, "%s\n", line);
-    watch->devices[position] = NULL;
-}
-
 static void take_event(Watch *watch, const NvmlEvent *event)
 {
-    for (size_t i = 0; i < watch->count; i++) {
-        Error fault = {0};
-        if (!watch->devices[i] || watch->devices[i] != event->device)
+    Xid xid = {event->data, event->gpu_instance, event->compute_instance};
+    for (WatchedGpu *each = watch->gpus; each < watch->gpus + watch->count; each++) {
+        if (!each->sensor.device || each->sensor.device != event->device)
             continue;
-        if (event->type == NVML_EVENT_DOUBLE_BIT_ECC) {
-            (void)error_set(&fault, -EIO, "its memory has had an uncorrectable ECC error");
-        } else if (xid_is_fatal(event->data)) {
-            (void)error_set(&fault, -EIO, "the driver reports the fatal XID %llu", event->data);
-        } else {
-            if (watch->harmless_xids++ < XID_LINES_A_MINUTE)
-                log_info("GPU %zu: XID %llu, which does not affect other pods", i, event->data);
-            continue;
-        }
-        (void)error_fix(&fault, NVML_RESET_FIX);
-        report(watch, i, &fault);
+        if (event->type == NVML_EVENT_DOUBLE_BIT_ECC)
+            watched_take_ecc_error(each, xid);
+        else if (!watched_take_xid(each, xid) && watch->harmless_xids++ < XID_LINES_A_MINUTE)
+            log_info("GPU %zu: XID %llu, which does not affect other pods", each->position,
+                     xid.number);
     }
 }
 
@@ -88,17 +55,21 @@ static int register_events(Watch *watch, NvmlDevice device, Error *err)
 static void look(Watch *watch)
 {
     AUTO_JSON cJSON *unheard = cJSON_CreateObject();
-    for (size_t i = 0; i < watch->count; i++) {
-        Error fault = {0}, refusal = {0};
-        if (watch->devices[i] && !watch->is_heard[i])
-            watch->is_heard[i] = register_events(watch, watch->devices[i], &refusal) == 0;
-        if (watch->devices[i] && watch->failed_waits >= FAILED_WAITS_LIMIT)
+    for (WatchedGpu *each = watch->gpus; each < watch->gpus + watch->count; each++) {
+        Error refusal = {0};
+        if (each->sensor.device && !each->is_heard) {
+            each->is_heard = register_events(watch, each->sensor.device, &refusal) == 0;
+            /* Only now, so that no XID falls between the log and the events. */
+            watched_begin(each);
+        }
+        if (!each->sensor.device)
+            continue;
+        if (watch->failed_waits >= FAILED_WAITS_LIMIT)
             (void)nvml_error(&watch->nvml, watch->wait_result, &refusal, "listen for its faults");
-        if (watch->devices[i] && probe_health(&watch->nvml, watch->devices[i], &fault) < 0) {
-            report(watch, i, &fault);
-        } else if (refusal.code < 0) {
-            (void)error_wrap(&refusal, "GPU %zu", i);
-            (void)gpu_faults_add(unheard, i, &refusal);
+        watched_look(each);
+        if (each->sensor.device && refusal.code < 0) {
+            (void)error_wrap(&refusal, "GPU %zu", each->position);
+            (void)gpu_faults_add(unheard, each->position, &refusal);
         }
     }
     AUTO_FREE char *line = json_compact(unheard);
@@ -116,14 +87,16 @@ static void sum_up_xids(Watch *watch)
     watch->minute_ends_ms = clock_now_ms() + MINUTE_MS;
 }
 
-static void find_device(Watch *watch, size_t position, const GpuDevice *gpu)
+static void find_device(WatchedGpu *watched)
 {
+    const Nvml *nvml = watched->sensor.nvml;
     Error fault = {0};
-    NvmlResult r = watch->nvml.DeviceGetHandleByUUID(gpu->uuid, &watch->devices[position]);
+    NvmlResult r = nvml->DeviceGetHandleByUUID(watched->gpu->uuid, &watched->sensor.device);
     if (r == NVML_OK)
         return;
-    (void)nvml_error(&watch->nvml, r, &fault, "the driver has lost it");
-    report(watch, position, &fault);
+    (void)nvml_error(nvml, r, &fault, "the driver has lost it");
+    result_fail(&watched->results.of[CHECK_ECC], fault.fix, "%s", fault.message);
+    watched_tell(watched);
 }
 
 static int follow(Watch *watch, Error *err)
@@ -157,19 +130,23 @@ static int follow(Watch *watch, Error *err)
     }
 }
 
-int watch_gpus(const GpuInventory *inventory, FILE *stream, Error *err)
+int watch_gpus(const GpuInventory *inventory, const HealthConfig *health, FILE *stream, Error *err)
 {
-    AUTO_FREE NvmlDevice *devices = xcalloc(inventory->count + 1, sizeof(*devices));
-    AUTO_FREE bool *is_heard = xcalloc(inventory->count + 1, sizeof(*is_heard));
-    Watch watch = {.devices = devices, is_heard, inventory->count, .stream = stream};
+    /* Its members last as long as the process. */
+    static Watch watch;
+    watch = (Watch){.gpus = xcalloc(inventory->count + 1, sizeof(WatchedGpu)),
+                    inventory->count,
+                    .stream = stream};
     if (nvml_open(&watch.nvml, err) < 0)
         return error_code(err);
     NvmlResult r = watch.nvml.EventSetCreate(&watch.events);
     if (r != NVML_OK)
         return nvml_error(&watch.nvml, r, err, "listen for the GPUs' faults");
     for (size_t i = 0; i < inventory->count; i++) {
+        watch.gpus[i] =
+            (WatchedGpu){&inventory->gpus[i], i, stream, .sensor = {&watch.nvml, NULL, health}};
         if (inventory->gpus[i].fault.code == 0)
-            find_device(&watch, i, &inventory->gpus[i]);
+            find_device(&watch.gpus[i]);
     }
     return follow(&watch, err);
 }

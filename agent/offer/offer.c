@@ -23,6 +23,8 @@ static void add_replicas(const GpuConfig *config, const GpuInventory *inventory,
     Resource *resource = find_or_add(config, mig, resources);
     const char *uuid = mig ? mig->uuid : gpu->uuid;
     int replicas = resource->sharing.replicas;
+    resource->is_of_whole_gpus = (resource->count == 0 || resource->is_of_whole_gpus) && !mig &&
+                                 replicas == 1 && position < GPU_TOPOLOGY_LIMIT;
     for (int replica = 0; replica < replicas; replica++) {
         OfferedDevice *device = ARRAY_APPEND(resource->devices, resource->count);
         *device = (OfferedDevice){
@@ -31,7 +33,7 @@ static void add_replicas(const GpuConfig *config, const GpuInventory *inventory,
             .gpu = position,
             .numa_node = gpu->numa_node,
             .memory_limit_mib = mps_memory_mib(gpu, replicas),
-            .healthy = gpu->fault.code == 0,
+            .healthy = gpu->fault.code == 0 && (!mig || mig->fault.code == 0),
         };
         /* As NVIDIA's plugin has them, which is how dcgm-exporter tells whose GPU it is. */
         if (!uuid)
@@ -61,6 +63,12 @@ void offer_make(const GpuConfig *config, const GpuInventory *inventory, Resource
             add_replicas(config, inventory, position, NULL, ret);
         for (size_t i = 0; i < gpu->mig_count; i++)
             add_replicas(config, inventory, position, &gpu->mig_devices[i], ret);
+    }
+    for (size_t i = 0; i < ret->count; i++)
+        topology_of(inventory, &ret->items[i].topology);
+    for (size_t i = 0; i < inventory->count && config->health.withdraws_node; i++) {
+        if (gpu_device_any_fault(&inventory->gpus[i]))
+            resources_withhold(ret);
     }
 }
 
@@ -130,10 +138,29 @@ void resources_clear(Resources *resources)
     *resources = (Resources){0};
 }
 
+static void choose_whole_gpus(const Resource *resource, const StringList *available, size_t size,
+                              StringList *chosen)
+{
+    const OfferedDevice *end = resource->devices + resource->count;
+    GpuSet free_gpus = 0, required = 0;
+    for (const OfferedDevice *device = resource->devices; device < end; device++) {
+        free_gpus |= (GpuSet)list_contains(available, device->id) << device->gpu;
+        required |= (GpuSet)list_contains(chosen, device->id) << device->gpu;
+    }
+    GpuSet more = topology_choose(&resource->topology, free_gpus, required, (int)size) & ~required;
+    for (const OfferedDevice *device = resource->devices; device < end && chosen->count < size;
+         device++) {
+        if (more >> device->gpu & 1)
+            list_add(chosen, device->id);
+    }
+}
+
 /* The replicas of one GPU or MIG device stand together, so a run of `replicas` is one of those. */
 void resource_choose(const Resource *resource, const StringList *available, size_t size,
                      StringList *chosen)
 {
+    if (resource->is_of_whole_gpus)
+        choose_whole_gpus(resource, available, size, chosen);
     size_t replicas = (size_t)resource->sharing.replicas, units = resource->count / replicas;
     AUTO_FREE bool *is_free = xcalloc(resource->count + 1, sizeof(*is_free));
     AUTO_FREE size_t *free_count = xcalloc(units + 1, sizeof(*free_count));

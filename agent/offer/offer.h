@@ -1,7 +1,7 @@
 /* The devices that the node offers, by resource, as a pure function of its GPUs and its config. */
 #pragma once
 
-#include "state/gpu_inventory.h"
+#include "offer/topology.h"
 #include "types/config.h"
 
 /* Before the position, in the ID of a device whose UUID is unknown or taken. */
@@ -21,6 +21,8 @@ typedef struct OfferedDevice {
 typedef struct Resource {
     char *name;
     SharingConfig sharing;
+    bool is_of_whole_gpus; /* each device is one, and shared by no pods */
+    Topology topology;
     OfferedDevice *devices;
     size_t count;
 } Resource;
@@ -47,6 +49,7 @@ void resource_clear(Resource *resource);
 void resources_clear(Resources *resources);
 #define AUTO_RESOURCES AUTO(resources_clear)
 
-/* Adds to chosen until it has `size`, each time from the GPU that is least in use. */
+/* Adds to chosen until it has `size`: whole GPUs by topology, and shares from the least used GPU.
+ */
 void resource_choose(const Resource *resource, const StringList *available, size_t size,
                      StringList *chosen);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "state/gpu_faults.h"
+#include "state/warnings.h"
 
 #define UNWATCHED_LIMIT_MS (2 * MINUTE_MS)
 /* Without persistence, opening eight GPUs takes up to half of this. */
@@ -20,14 +21,45 @@ void health_open(Health *ret, int64_t unwatched_since_ms)
 static void take_line(Health *health, const char *text)
 {
     AUTO_JSON cJSON *line = cJSON_Parse(text);
+    size_t position = (size_t)json_int(line, "position", 0);
     Error fault;
     json_to_error(line, &fault);
-    if (fault.code == 0) {
+    if (json_member(line, "checks")) {
+        gpu_faults_note_results(health->faults, position, json_member(line, "checks"));
+    } else if (fault.code < 0) {
+        (void)gpu_faults_add_for_mig(health->faults, position, (size_t)json_int(line, "mig", 0),
+                                     &fault, (int)json_int(line, "xid", 0));
+    } else {
         cJSON_Delete(health->unheard);
         health->unheard = TAKE(line);
-    } else if (gpu_faults_add(health->faults, (size_t)json_int(line, "position", 0), &fault)) {
-        log_error(&fault);
-        health->is_unsaved = true;
+    }
+}
+
+static void take_news(Health *health, const StringList *lines, const Situation *situation)
+{
+    AUTO_JSON cJSON *before = cJSON_Duplicate(health->faults, true);
+    const cJSON *entry = NULL;
+    for (size_t i = 0; i < lines->count; i++)
+        take_line(health, lines->items[i]);
+    gpu_faults_judge(health->faults, situation->checked.count, &situation->config.gpu.health);
+    health->is_unsaved |= !json_equal(before, health->faults);
+    cJSON_ArrayForEach (entry, health->faults) {
+        Error fault;
+        json_to_error(entry, &fault);
+        if (fault.code < 0 && !json_member(before, entry->string))
+            log_error(&fault);
+    }
+}
+
+static void publish_warnings(const GpuInventory *inventory)
+{
+    for (size_t i = 0; i < inventory->count; i++) {
+        const CheckResult *results = inventory->gpus[i].results.of;
+        for (CheckId id = 0; id < CHECK_COUNT && inventory->gpus[i].fault.code == 0; id++) {
+            if (results[id].outcome == OUTCOME_WARNING)
+                warning_publish("GpuWarning", "GPU %zu: %s; %s", i, results[id].text,
+                                results[id].fix);
+        }
     }
 }
 
@@ -47,18 +79,23 @@ void health_tend(Health *health, Situation *situation, int64_t *wake_ms)
     AUTO_FREE char *watched = name_watched(&situation->checked);
     AUTO_LIST StringList lines = {0};
     Error err = {0};
-    supervised_want(&health->watcher, watched ? ARGV(process_self(), "gpu-watch") : NULL, watched);
+    AUTO_FREE char *ignored = list_join(&situation->config.gpu.health.ignored_xids, ",");
+    AUTO_FREE char *option = xasprintf("--ignore-xid=%s", ignored);
+    AUTO_FREE char *purpose = watched ? xasprintf("%s%s", watched, ignored) : NULL;
+    supervised_want(&health->watcher,
+                    watched ? ARGV(process_self(), "gpu-watch", *ignored ? option : NULL) : NULL,
+                    purpose);
     supervised_tend(&health->watcher, &lines, wake_ms);
     if (!watched)
         cJSON_Delete(TAKE(health->unheard));
-    for (size_t i = 0; i < lines.count; i++)
-        take_line(health, lines.items[i]);
+    take_news(health, &lines, situation);
     health->is_unsaved = health->is_unsaved && gpu_faults_publish(health->faults, &err) < 0;
     if (health->is_unsaved)
         clock_wake_by(wake_ms, clock_now_ms() + SAVE_AGAIN_MS);
 
     gpu_faults_apply(health->faults, &situation->inventory);
     gpu_faults_apply(health->unheard, &situation->inventory);
+    publish_warnings(&situation->inventory);
     if (!supervised_is_down_for(&health->watcher, UNWATCHED_LIMIT_MS, wake_ms))
         return;
     Error *cause = situation_add_ailment(situation, "gpus-unwatched", REASON_GPU_UNHEALTHY,

@@ -10,13 +10,16 @@ bool judge_gate_is_open(const Situation *situation)
 static bool judge_faults(const Situation *situation, Verdict *ret)
 {
     for (size_t i = 0; i < situation->inventory.count; i++) {
-        const Error *fault = &situation->inventory.gpus[i].fault;
+        const Error *fault = gpu_device_any_fault(&situation->inventory.gpus[i]);
         const char *code = situation->checked.gpus[i].fault.code ? "gpus-failed" : "gpu-unhealthy";
-        if (fault->code < 0 && ret->reason)
+        if (fault && ret->reason)
             verdict_add_cause(ret, code, fault);
-        else if (fault->code < 0)
+        else if (fault)
             verdict_set(ret, READINESS_FAILED, REASON_GPU_UNHEALTHY, code, fault);
     }
+    if (ret->reason && situation->config.gpu.health.withdraws_node &&
+        !situation->config.gpu.external_plugin)
+        verdict_add_sentence(ret, "All of the node's GPUs are withdrawn", "");
     return ret->reason;
 }
 

@@ -23,7 +23,7 @@ static void write_metrics(Publisher *publisher, const Situation *situation, cons
 {
     const char *chosen = situation->config.report.metrics_file;
     const char *path = chosen ? chosen : METRICS_PATH;
-    AUTO_FREE char *text = metrics_format(verdict, shown, &situation->inventory);
+    AUTO_FREE char *text = metrics_format(verdict, shown, situation);
     Error err = {0};
     if (publisher->metrics_path && !text_equal(publisher->metrics_path, path))
         (void)file_remove(publisher->metrics_path, &err);

@@ -9,8 +9,10 @@
 #include "base/file.h"
 #include "base/file_events.h"
 #include "base/log.h"
+#include "diagnose/user_data.h"
 #include "node/environment.h"
 #include "offer/plugin_wait.h"
+#include "serve/efa_watch.h"
 #include "serve/health.h"
 #include "serve/node_wish.h"
 #include "serve/node_writer.h"
@@ -35,6 +37,7 @@ typedef struct Server {
     Plugins plugins;
     OtherPlugin other_plugin;
     Health health;
+    EfaWatch efa_watch;
     Vitals vitals;
     Puller puller;
     int64_t next_boot_look_ms;
@@ -98,6 +101,7 @@ static void tell(Server *server, Situation *situation, bool builtin, int64_t *wa
     Timeline shown = situation->timeline;
     timeline_for_display(&shown);
     warnings_read(&warnings);
+    user_data_add_failures(&warnings);
     AUTO_WISH NodeWish wish =
         node_wish_make(situation, verdict, builtin ? &server->plugins : NULL, &shown, &warnings);
     node_writer_set_cluster(server->writer, &situation->config, &situation->facts);
@@ -138,6 +142,7 @@ static int64_t tend(Server *server)
 
     warnings_begin_step("resident");
     health_tend(&server->health, &situation, &wake_ms);
+    efa_watch_tend(&server->efa_watch, &situation);
     puller_tend(&server->puller, &situation, &wake_ms);
     bool builtin = other_plugin_tend(&server->other_plugin, &server->plugins, &situation, &wake_ms);
     warnings_end_step(true);

@@ -1,6 +1,7 @@
 /* All that a verdict depends on. */
 #pragma once
 
+#include "gpu/efa.h"
 #include "state/gate.h"
 #include "state/gpu_inventory.h"
 #include "types/facts.h"
@@ -27,6 +28,7 @@ typedef struct Situation {
     bool expects_gpus;
     GpuInventory checked;   /* as the gpus step has left them; empty until it has */
     GpuInventory inventory; /* the same, with the faults that they have had since */
+    const Efas *efas;       /* NULL until they have been looked at */
     Ailment ailments[AILMENT_LIMIT];
     size_t ailment_count;
     Error unreadable; /* code 0 unless a later release has left its state here */

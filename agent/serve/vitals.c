@@ -36,7 +36,8 @@ static const struct {
     [VITAL_LISTING] = {NULL, "gpus-not-listed"},
 };
 
-_Static_assert(VITAL_COUNT + 2 <= AILMENT_LIMIT, "the watcher and another plugin may ail too");
+_Static_assert(VITAL_COUNT + 3 <= AILMENT_LIMIT,
+               "the watcher, an EFA and another plugin may ail too");
 
 void vitals_open(Vitals *ret)
 {

@@ -11,6 +11,9 @@
 #define BOOT_TIMELINE_PATH RUN_DIRECTORY "/boot.json"
 #define SCRIPTS_WAIT_PATH RUN_DIRECTORY "/scripts.json"
 #define GPU_INVENTORY_PATH RUN_DIRECTORY "/gpus.json"
+#define USER_CHECKS_PATH RUN_DIRECTORY "/checks.json"
+/* The log of the container that proves the toolkit, while it runs. */
+#define PROOF_LOG_DIRECTORY RUN_DIRECTORY "/proof"
 #define IMAGE_PROGRESS_PATH RUN_DIRECTORY "/images.json"
 #define MODEL_PROGRESS_PATH RUN_DIRECTORY "/models.json"
 /* With the hash of an image's name after it. */
@@ -83,6 +86,7 @@
     X(IDENTITY, "identity")                                                                        \
     X(IN_FORCE, "in-force")                                                                        \
     X(DEVICE_IDS, "device-ids")                                                                    \
+    X(LOAD_RESULTS, "load-results")                                                                \
     X(MODEL_DIRECTORIES, "model-directories")                                                      \
     X(KUBELET_SETTINGS, "kubelet-settings")                                                        \
     X(KUBELET_FILES, "kubelet-files")                                                              \

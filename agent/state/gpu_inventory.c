@@ -28,6 +28,8 @@ static const Member gpu_members[] = {
     {"product", MEMBER_TEXT, offsetof(GpuDevice, product)},
     {"cdiName", MEMBER_TEXT, offsetof(GpuDevice, cdi_name)},
     {"clique", MEMBER_TEXT, offsetof(GpuDevice, clique)},
+    {"links", MEMBER_TEXT, offsetof(GpuDevice, links)},
+    {"pcieWidth", MEMBER_INT, offsetof(GpuDevice, pcie_width)},
     {"minor", MEMBER_INT, offsetof(GpuDevice, minor)},
     {"numaNode", MEMBER_INT, offsetof(GpuDevice, numa_node)},
     {"memoryMiB", MEMBER_INT, offsetof(GpuDevice, memory_mib)},
@@ -112,6 +114,11 @@ cJSON *gpu_device_to_json(const GpuDevice *gpu)
 
     for (size_t i = 0; i < gpu->mig_count; i++)
         cJSON_AddItemToArray(slices, members_to_json(mig_members, &gpu->mig_devices[i]));
+    int known = GPU_TOPOLOGY_LIMIT;
+    while (known > 0 && gpu->closeness[known - 1] == 0)
+        known--;
+    json_set(json, "closeness", cJSON_CreateIntArray(gpu->closeness, known));
+    json_set(json, "checks", results_to_json(&gpu->results));
     if (gpu->fault.code < 0) {
         cJSON *fault = json_ensure_object(json, "fault");
         json_set_string(fault, "message", gpu->fault.message);
@@ -127,6 +134,12 @@ void gpu_device_from_json(const cJSON *json, GpuDevice *gpu)
     const char *fix = json_string(json, "fault.fix");
 
     members_from_json(gpu_members, json, gpu);
+    results_merge(&gpu->results, json_member(json, "checks"));
+    for (int i = 0; i < GPU_TOPOLOGY_LIMIT; i++) {
+        const cJSON *score = cJSON_GetArrayItem(json_member(json, "closeness"), i);
+        if (score && score->valueint >= 0 && score->valueint <= UINT16_MAX)
+            gpu->closeness[i] = score->valueint;
+    }
     if (json_member(json, "migDevices"))
         clear_mig_devices(gpu);
     cJSON_ArrayForEach (slice, json_member(json, "migDevices"))
@@ -184,8 +197,35 @@ const GpuDevice *gpu_inventory_first_fault(const GpuInventory *inventory)
     return NULL;
 }
 
+const Error *gpu_device_any_fault(const GpuDevice *gpu)
+{
+    for (size_t i = 0; i < gpu->mig_count && gpu->fault.code == 0; i++) {
+        if (gpu->mig_devices[i].fault.code < 0)
+            return &gpu->mig_devices[i].fault;
+    }
+    return gpu->fault.code < 0 ? &gpu->fault : NULL;
+}
+
+bool gpu_inventory_any_has_passed(const GpuInventory *inventory)
+{
+    for (size_t i = 0; i < inventory->count; i++) {
+        if (inventory->gpus[i].fault.code == 0)
+            return true;
+    }
+    return false;
+}
+
+int gpu_device_links_up(const GpuDevice *gpu)
+{
+    int count = 0;
+    for (const char *link = gpu->links; link && *link; link++)
+        count += *link == '1';
+    return count;
+}
+
 void gpu_device_clear(GpuDevice *gpu)
 {
+    results_clear(&gpu->results);
     clear_mig_devices(gpu);
     members_free(gpu_members, gpu);
     *gpu = (GpuDevice){0};

@@ -1,10 +1,12 @@
 /* This boot's GPUs and the result of their checks: what the gpus step publishes for `serve`. */
 #pragma once
 
-#include "format/json.h"
+#include "state/gpu_results.h"
 
 /* Not nvidia.com/gpu, which NVIDIA's own nvidia-cdi-refresh writes. */
 #define GPU_CDI_KIND "gpuboot/gpu"
+/* No instance has more. Any beyond are handed out with no regard to topology. */
+#define GPU_TOPOLOGY_LIMIT 16
 
 typedef struct MigDevice {
     char *uuid;
@@ -21,6 +23,7 @@ typedef struct MigDevice {
     int encoders;
     int jpeg_engines;
     int ofa_engines;
+    Error fault; /* one of its own since the checks; see gpu_faults.h */
 } MigDevice;
 
 /* Of a GPU with a fault only the position and cdi_name are certain: other strings may be NULL. */
@@ -30,17 +33,21 @@ typedef struct GpuDevice {
     char *product;  /* NVML's name: "Tesla T4" */
     char *cdi_name; /* GPU_CDI_KIND "=0" */
     char *clique;   /* "CLUSTER-UUID.ID" on an NVLink fabric that reports one, else NULL */
+    char *links;    /* a character for each NVLink, '1' if it was up at the check; may be NULL */
     int minor;
     int numa_node; /* -1 if there is none */
     int memory_mib;
     int compute_major;
     int compute_minor;
-    bool display; /* a VGA controller, not a 3D one */
+    int pcie_width;                    /* 0 if unknown */
+    int closeness[GPU_TOPOLOGY_LIMIT]; /* to the GPU at each position; 0 if unknown */
+    bool display;                      /* a VGA controller, not a 3D one */
     bool vgpu;
     bool mig_capable;
     bool mig_enabled;
     MigDevice *mig_devices;
     size_t mig_count;
+    CheckResults results;
     Error fault; /* code 0 if it passed */
 } GpuDevice;
 
@@ -64,6 +71,10 @@ int gpu_inventory_read(GpuInventory *ret, Error *err);
 
 /* The first GPU with a fault, or NULL. A fault's message names the GPU. */
 const GpuDevice *gpu_inventory_first_fault(const GpuInventory *inventory);
+/* The fault of the GPU, or else the first of its MIG devices'; or NULL. */
+const Error *gpu_device_any_fault(const GpuDevice *gpu);
+bool gpu_inventory_any_has_passed(const GpuInventory *inventory);
+int gpu_device_links_up(const GpuDevice *gpu);
 void gpu_device_clear(GpuDevice *gpu);
 void gpu_inventory_clear(GpuInventory *inventory);
 #define AUTO_INVENTORY AUTO(gpu_inventory_clear)

@@ -117,6 +117,7 @@ static GpuConfig open_gpu(const cJSON *gpu)
         .cuda_install = json_bool(gpu, "cuda.install", false),
         .sharing = open_sharing(json_member(gpu, "sharing")),
         .mig = open_mig(json_member(gpu, "mig")),
+        .health = health_config_open(json_member(gpu, "health")),
         .external_plugin = external,
         .nvidia_default_runtime = runtime ? text_equal(runtime, "nvidia") : external,
         .chooses_runtime = gpu && !runtime && !external,
@@ -190,6 +191,9 @@ void config_open(Config *ret, cJSON *document, cJSON *origins)
     const cJSON *models = json_member(spec, "models"), *model = NULL;
     cJSON_ArrayForEach (model, models)
         *ARRAY_APPEND(ret->models, ret->model_count) = model_config_open(model);
+    const cJSON *checks = json_member(spec, "checks"), *check = NULL;
+    cJSON_ArrayForEach (check, checks)
+        *ARRAY_APPEND(ret->checks, ret->check_count) = user_check_open(check);
 }
 
 const char *config_kubelet_flag(const Config *config, const char *name)
@@ -231,6 +235,10 @@ void config_clear(Config *config)
     for (size_t i = 0; i < config->model_count; i++)
         model_config_clear(&config->models[i]);
     free(config->models);
+    list_clear(&config->gpu.health.ignored_xids);
+    for (size_t i = 0; i < config->check_count; i++)
+        list_clear(&config->checks[i].command);
+    free(config->checks);
     *config = (Config){0};
 }
 

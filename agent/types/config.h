@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/json.h"
+#include "types/health.h"
 #include "types/model.h"
 #include "types/pool.h"
 #include "types/taint.h"
@@ -111,6 +112,7 @@ typedef struct GpuConfig {
     bool cuda_install;
     SharingConfig sharing;
     MigConfig mig;
+    HealthConfig health;
     bool external_plugin;
     bool nvidia_default_runtime;
     bool chooses_runtime; /* the boot may make nvidia the default, restricted to privileged pods */
@@ -182,6 +184,8 @@ typedef struct Config {
     ModelConfig *models;
     size_t model_count;
     const char *model_directory;
+    UserCheck *checks;
+    size_t check_count;
     ReportConfig report;
     PoolConfig pool;
     BootstrapScriptConfig bootstrap_script;

@@ -45,6 +45,7 @@ static const FactRow rows[] = {
     {"nodeIp", FACT_TEXT, AT(node_ip), NULL},
     {"networkInterfaces", FACT_INT, AT(network_interfaces), NULL},
     {"addressesPerInterface", FACT_INT, AT(addresses_per_interface), NULL},
+    {"efaCount", FACT_INT, AT(efa_count), NULL},
 };
 
 static void *slot_of(Facts *facts, const FactRow *row)

@@ -46,6 +46,7 @@ typedef struct Facts {
     char *node_name;
     int network_interfaces; /* 0 if the type is unknown */
     int addresses_per_interface;
+    int efa_count; /* by EC2's word; 0 if it has not been asked */
 } Facts;
 
 /* Takes each value that the document gives. */

@@ -1,0 +1,26 @@
+/* Runs one container to its end through the CRI, as the kubelet would, and removes it. */
+#pragma once
+
+#include "net/grpc_client.h"
+
+typedef struct CriMount {
+    char *host_path;
+    char *container_path;
+    bool is_writable;
+} CriMount;
+
+typedef struct CriRun {
+    const char *image; /* which must be present */
+    const char *cdi_device;
+    const StringList *command;
+    const char *variable; /* optional, with the next */
+    const char *value;
+    const CriMount *mounts;
+    size_t mount_count;
+    const char *log_directory; /* it is made, and removed */
+    int64_t deadline_ms;
+} CriRun;
+
+/* On the node's network, so it needs no CNI. An error has containerd's words, or the container's.
+ */
+int cri_run(GrpcClient *client, const CriRun *run, Error *err);
