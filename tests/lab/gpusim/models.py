@@ -50,6 +50,15 @@ def mig_profiles(model):
             for compute, memory, suffix, most, kind, number in MIG_SHAPES if model.mig_gb]
 
 
+def link_count(model):
+    return {70: 6, 80: 12}.get(model.capability, 18 if model.mig_gb else 0)
+
+
+def lane_count(model):
+    """EC2 wires a T4 and an L4 with 8 of their 16."""
+    return 8 if model.multiprocessors < 60 else 16
+
+
 def describe(instance_type):
     """The model as the simulated driver reads it, the number of GPUs, and of NVSwitches."""
     family, _, size = instance_type.partition(".")
@@ -61,4 +70,5 @@ def describe(instance_type):
                                subsystem_id=subsystem, oldest_branch=570)
     count = COUNTS.get(instance_type, SEVERAL.get(size, 1))
     switches = 6 if count == 8 and model.mig_gb else 0
-    return {**model._asdict(), "vgpu": vgpu, "mig_profiles": mig_profiles(model)}, count, switches
+    return {**model._asdict(), "vgpu": vgpu, "mig_profiles": mig_profiles(model),
+            "links": link_count(model), "lanes": lane_count(model)}, count, switches

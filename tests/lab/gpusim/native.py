@@ -14,10 +14,12 @@ HERE = Path(__file__).resolve().parent
 CHOSEN_REDIST = os.environ.get("GPUBOOT_LAB_CUDA_SITE")
 REDIST = (CHOSEN_REDIST or "https://developer.download.nvidia.com/compute/cuda/redist").rstrip("/")
 REDIST_RELEASE = "13.0.2"
+# A link to the simulator's folder. CDI mounts what it finds here, so containers reach the "kernel".
+IN_CONTAINERS = "etc/OpenCL/vendors/gpusim-nvidia"
 HEADERS = ("nvml.h", "cuda.h")
 LIBRARIES = {
-    "libnvidia-ml": ["nvml.c", "nvml_health.c", "nvml_mig.c", "driver.c"],
-    "libcuda": ["cuda.c", "ptx.c", "driver.c"],
+    "libnvidia-ml": ["nvml.c", "nvml_health.c", "nvml_links.c", "nvml_mig.c", "driver.c"],
+    "libcuda": ["cuda.c", "cuda_work.c", "ptx.c", "driver.c"],
     "libnvidia-ptxjitcompiler": ["ptx.c"],
     "module-syscalls": ["module_syscalls.c"]}
 
@@ -61,8 +63,8 @@ def headers():
 def libraries():
     def build(folder):
         for name, sources in LIBRARIES.items():
-            cache.run("cc", "-shared", "-fPIC", "-O1", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror",
+            cache.run("cc", "-shared", "-fPIC", "-O2", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror",
                       "-Wno-deprecated-declarations", "-isystem", headers(), f"-Wl,-soname,{name}.so.1",
                       "-o", folder / f"{name}.so", *(HERE / "native" / each for each in sources),
-                      "-Wl,--as-needed,-rpath,/opt/gpusim", "-lcjson")
+                      f"-Wl,--as-needed,-rpath,/opt/gpusim:/{IN_CONTAINERS}", "-lcjson", "-lm")
     return cache.entry("gpusim-libraries", source_digest(), build)

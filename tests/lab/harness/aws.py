@@ -89,8 +89,10 @@ class Aws:
         if action == "DescribeInstances":
             if form.get("InstanceId.1") != caller.instance_id:
                 return ec2_error(request, 400, "InvalidInstanceID.NotFound", "No such instance")
+            kinds = (["efa"] + ["efa-only"] * (caller.efa_count - 1)) if caller.efa_count else ["interface"]
             result = {"reservationSet": {"item": {"instancesSet": {"item": {
-                "instanceId": caller.instance_id, "privateDnsName": caller.private_dns_name}}}}}
+                "instanceId": caller.instance_id, "privateDnsName": caller.private_dns_name,
+                "networkInterfaceSet": {"item": [{"interfaceType": kind} for kind in kinds]}}}}}}
         elif action == "DescribeInstanceTypes":
             name = form.get("InstanceType.1")
             if name not in self.instance_types:

@@ -18,6 +18,7 @@ class Instance:
     """What AWS knows of a node."""
 
     def __init__(self, number, instance_type, user_data):
+        self.efa_count = 0
         self.instance_id = f"i-0{secrets.token_hex(8)}"
         self.instance_type = instance_type
         self.user_data = user_data

@@ -74,7 +74,6 @@ def mount_dev(devices, console):
         os.mknod(f".{path}", stat.S_IFCHR, os.makedev(*numbers))
         os.chmod(f".{path}", 0o666)
     os.symlink("pts/ptmx", "dev/ptmx")
-    os.symlink("null", "dev/kmsg")
     bind(console, "dev/console")
 
 
@@ -90,6 +89,8 @@ def become_machine(machine):
     mount_dev(machine["devices"], machine["console"])
     for source, target, writable in machine["mounts"]:
         bind(source, f".{target}", writable)
+    if not os.path.exists("dev/kmsg"):
+        os.symlink("null", "dev/kmsg")
     linux.call("pivot_root", ".", ".")
     linux.call("umount2", ".", linux.MNT_DETACH)
     os.chdir("/")

@@ -71,6 +71,7 @@ def nvidia_gridd(version):
 def train_fabric():
     time.sleep(TRAINING_S)
     if not fault("fabric-never-ready"):
+        (BOOT / "links-trained").touch()
         (BOOT / "fabric-ready").touch()
 
 

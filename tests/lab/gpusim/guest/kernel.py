@@ -7,11 +7,10 @@ import shutil
 import signal
 from pathlib import Path
 
-from state import BOOT, fault, read
+from state import BOOT, CUDA_OF_BRANCH, fault, read
 
 MODULES = BOOT / "sys/module"
 MAJORS = {"nvidia": "195 nvidia\n195 nvidiactl\n238 nvidia-caps\n", "nvidia_uvm": "236 nvidia-uvm\n"}
-CUDA_OF_BRANCH = {535: 12020, 550: 12040, 570: 12080, 580: 13000, 595: 13020}
 
 
 def can_drive(model, flavour, branch):
@@ -44,6 +43,8 @@ def probe(info, parameters):
                        "nvidia-caps/mig-minors": mig_minors(hardware["gpus"])}.items():
         (BOOT / "proc/driver" / name).parent.mkdir()
         (BOOT / "proc/driver" / name).write_text(text)
+    with open(BOOT / "kmsg", "a") as log:
+        log.write(f"4,1,1,-;NVRM: loading NVIDIA UNIX {kind}  {version}\n")
     (BOOT / "driver.json").write_text(json.dumps({
         **hardware, "version": version, "flavour": flavour, "parameters": parameters,
         "cuda_version": CUDA_OF_BRANCH[branch],
@@ -95,7 +96,8 @@ def unload(name):
         if is_in_use():
             return errno.EAGAIN
         for path in (*(device / "driver" for device in BOOT.glob("sys/bus/pci/devices/*")),
-                     BOOT / "driver.json", BOOT / "settings", BOOT / "fabric-ready"):
+                     BOOT / "driver.json", BOOT / "settings", BOOT / "fabric-ready",
+                     BOOT / "links-trained"):
             path.unlink(missing_ok=True)
         for path in (BOOT / "proc/driver").iterdir():
             shutil.rmtree(path)

@@ -8,8 +8,8 @@ boot/clients            locked by each process that has the driver open
 boot/settings           what NVML has been told
 boot/events             XIDs and ECC errors
 boot/hook-variables     the names in the environment of each CDI hook that has run
-boot/fabric-ready, boot/daemons/NAME
-boot/sys, boot/proc     mounted over the kernel's own
+boot/fabric-ready, boot/links-trained, boot/daemons/NAME
+boot/sys, boot/proc and boot/kmsg are mounted over the kernel's own
 """
 import json
 import time
@@ -17,6 +17,7 @@ from pathlib import Path
 
 FOLDER = Path("/var/lib/gpusim")
 BOOT = FOLDER / "boot"
+CUDA_OF_BRANCH = {535: 12020, 550: 12040, 570: 12080, 580: 13000, 595: 13020}
 
 
 def fault(name):

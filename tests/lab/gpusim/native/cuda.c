@@ -1,53 +1,16 @@
-/* libcuda: enough of the driver API to load a PTX kernel, run it and read its results. */
-#include "driver.h"
+/* libcuda: start-up, devices, contexts and modules. */
+#include "cuda_context.h"
 #include "ptx.h"
 
-#include <cuda.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define REQUIRE_DEVICE(device, valid)                                                              \
-    do {                                                                                           \
-        REQUIRE(context_count, CUDA_ERROR_NOT_INITIALIZED);                                        \
-        REQUIRE((device) >= 0 && (device) < context_count, CUDA_ERROR_INVALID_DEVICE);             \
-        REQUIRE(valid, CUDA_ERROR_INVALID_VALUE);                                                  \
-    } while (0)
-
-#define REQUIRE_CONTEXT(valid)                                                                     \
-    do {                                                                                           \
-        REQUIRE(context_count, CUDA_ERROR_NOT_INITIALIZED);                                        \
-        REQUIRE(current && current->references, CUDA_ERROR_INVALID_CONTEXT);                       \
-        REQUIRE(current->failure == CUDA_SUCCESS, current->failure);                               \
-        REQUIRE(valid, CUDA_ERROR_INVALID_VALUE);                                                  \
-    } while (0)
-
-enum {
-    MAX_ALLOCATIONS = 16,
-    MAX_BLOCK_THREADS = 1024,
-    /* A device address is an allocation's number above an offset, so the host cannot follow it. */
-    OFFSET_BITS = 40,
-};
-
-typedef struct Allocation {
-    unsigned char *bytes;
-    size_t size;
-} Allocation;
-
-/* A device and its primary context. */
-struct CUctx_st {
-    const Gpu *gpu;
-    char uuid[TEXT_SIZE];
-    unsigned references;
-    CUresult failure; /* A kernel's failure sticks to its context. */
-    Allocation allocations[MAX_ALLOCATIONS];
-};
-
 static struct CUctx_st contexts[MAX_GPUS];
-static int context_count;
-static _Thread_local CUcontext current;
+int context_count;
+_Thread_local CUcontext current;
 static CUresult init_result;
 
 static bool is_named(const char *name, size_t length, unsigned index, const char *uuid)
@@ -67,10 +30,13 @@ static bool add_device(const char *name, size_t length)
         const Gpu *gpu = context->gpu = &driver.gpus[i];
         bool found = is_named(name, length, i, gpu->uuid);
 
+        context->multiprocessors = driver.multiprocessors;
         if (found && !gpu->settings->mig)
             return snprintf(context->uuid, TEXT_SIZE, "%s", gpu->uuid) > 0;
         for (unsigned index = 0; driver_mig_device(gpu, index, &gi, &ci); index++) {
             driver_mig_uuid(gpu, gi, ci, context->uuid);
+            context->multiprocessors = driver.multiprocessors / MAX_COMPUTE_INSTANCES *
+                                       gpu->settings->instances[gi].compute_slices[ci];
             if (found || is_named(name, length, i, context->uuid))
                 return true;
         }
@@ -102,6 +68,7 @@ static CUresult initialise(void)
             CUDA_ERROR_UNKNOWN);
     REQUIRE(!driver.nvswitch || driver_file_exists("boot/fabric-ready"),
             CUDA_ERROR_SYSTEM_NOT_READY);
+    REQUIRE(!driver_fault_once("cuda-fails-once"), CUDA_ERROR_NOT_INITIALIZED);
     enumerate();
     return context_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
@@ -192,6 +159,37 @@ CUresult cuDeviceGetByPCIBusId(CUdevice *device, const char *bus_id)
     return CUDA_ERROR_INVALID_DEVICE;
 }
 
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
+{
+    REQUIRE_DEVICE(device, value && attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    *value = (int)contexts[device].multiprocessors;
+    return CUDA_SUCCESS;
+}
+
+/* EC2 allows no peer traffic over PCIe between the GPUs that have no NVLink. */
+static bool can_reach(CUcontext context, CUcontext peer)
+{
+    return context != peer && driver.links && !driver_fault("no-peers", context->gpu) &&
+           !driver_fault("no-peers", peer->gpu);
+}
+
+CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer)
+{
+    REQUIRE_DEVICE(peer, true);
+    REQUIRE_DEVICE(device, can);
+    *can = can_reach(&contexts[device], &contexts[peer]);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags)
+{
+    REQUIRE_CONTEXT(peer && !flags);
+    REQUIRE(can_reach(current, peer), CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+    REQUIRE(!(current->peers >> peer->gpu->position & 1), CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+    current->peers |= 1U << peer->gpu->position;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
     REQUIRE_DEVICE(device, context);
@@ -249,75 +247,5 @@ CUresult cuModuleUnload(CUmodule module)
 {
     REQUIRE_CONTEXT(module);
     free(module);
-    return CUDA_SUCCESS;
-}
-
-static Allocation *allocation_at(uint64_t address)
-{
-    uint64_t index = (address >> OFFSET_BITS) - 1;
-
-    return index < MAX_ALLOCATIONS ? &current->allocations[index] : NULL;
-}
-
-static void *device_memory(uint64_t address, size_t size)
-{
-    const Allocation *allocation = allocation_at(address);
-    uint64_t offset = address & ((1ULL << OFFSET_BITS) - 1);
-
-    return allocation && offset + size <= allocation->size ? allocation->bytes + offset : NULL;
-}
-
-CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
-{
-    REQUIRE_CONTEXT(address && size);
-    for (CUdeviceptr i = 0; i < MAX_ALLOCATIONS; i++) {
-        Allocation *allocation = &current->allocations[i];
-        if (allocation->bytes)
-            continue;
-        allocation->bytes = malloc(size);
-        REQUIRE(allocation->bytes, CUDA_ERROR_OUT_OF_MEMORY);
-        allocation->size = size;
-        memset(allocation->bytes, 0xa5, size); /* Device memory does not start as zeros. */
-        *address = (i + 1) << OFFSET_BITS;
-        return CUDA_SUCCESS;
-    }
-    return CUDA_ERROR_OUT_OF_MEMORY;
-}
-
-CUresult cuMemFree(CUdeviceptr address)
-{
-    REQUIRE_CONTEXT(device_memory(address, 1));
-    free(allocation_at(address)->bytes);
-    *allocation_at(address) = (Allocation){0};
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemcpyHtoD(CUdeviceptr target, const void *source, size_t size)
-{
-    REQUIRE_CONTEXT(source && device_memory(target, size));
-    memcpy(device_memory(target, size), source, size);
-    return CUDA_SUCCESS;
-}
-
-CUresult cuMemcpyDtoH(void *target, CUdeviceptr source, size_t size)
-{
-    REQUIRE_CONTEXT(target && size && device_memory(source, size));
-    driver_hang_on("cuda-hang", current->gpu);
-    memcpy(target, device_memory(source, size), size);
-    if (driver_fault("wrong-result", current->gpu))
-        ((unsigned char *)target)[size * 2 / 3] ^= 0x10;
-    return CUDA_SUCCESS;
-}
-
-/* As on a GPU, a kernel's fault shows only in the calls that follow its launch. */
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                        unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                        CUstream stream, void **arguments, void **extra)
-{
-    REQUIRE_CONTEXT(function && arguments && grid_x && block_x && block_x <= MAX_BLOCK_THREADS);
-    REQUIRE(grid_y * grid_z * block_y * block_z == 1 && !shared_bytes && !stream && !extra,
-            CUDA_ERROR_INVALID_VALUE);
-    if (!ptx_run((PtxKernel *)function, grid_x, block_x, arguments, device_memory))
-        current->failure = CUDA_ERROR_ILLEGAL_ADDRESS;
     return CUDA_SUCCESS;
 }

@@ -13,6 +13,9 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#define NODE_FOLDER "/var/lib/gpusim"
+#define CONTAINER_FOLDER "/etc/OpenCL/vendors/gpusim-nvidia"
+
 enum {
     NVIDIA_MAJOR = 195,
     CONTROL_MINOR = 255,
@@ -22,10 +25,15 @@ enum {
 Driver driver;
 static GpuSettings *settings;
 
+static bool is_in_container(void)
+{
+    return !getenv("GPUSIM_DIR") && access(NODE_FOLDER, F_OK) != 0;
+}
+
 char *driver_path(char path[PATH_MAX], const char *format, ...)
 {
-    const char *folder = getenv("GPUSIM_DIR");
-    int length = snprintf(path, PATH_MAX, "%s/", folder ? folder : "/var/lib/gpusim");
+    const char *folder = is_in_container() ? CONTAINER_FOLDER : getenv("GPUSIM_DIR");
+    int length = snprintf(path, PATH_MAX, "%s/", folder ? folder : NODE_FOLDER);
     va_list arguments;
 
     va_start(arguments, format);
@@ -52,6 +60,13 @@ bool driver_fault(const char *name, const Gpu *gpu)
             access(driver_path(path, "faults/%s.%u", name, position), F_OK) == 0)
             return true;
     return false;
+}
+
+bool driver_fault_once(const char *name)
+{
+    char path[PATH_MAX];
+
+    return unlink(driver_path(path, "faults/%s", name)) == 0;
 }
 
 void driver_hang_on(const char *name, const Gpu *gpu)
@@ -95,6 +110,8 @@ static void read_model(const cJSON *model)
     driver.memory_mib = number(model, "memory_mib");
     driver.capability = number(model, "capability");
     driver.multiprocessors = number(model, "multiprocessors");
+    driver.links = number(model, "links");
+    driver.lanes = number(model, "lanes");
     driver.vgpu = number(model, "vgpu");
     cJSON_ArrayForEach (item, cJSON_GetObjectItem(model, "mig_profiles")) {
         MigProfile *profile = &driver.profiles[driver.profile_count++];
@@ -109,17 +126,19 @@ static void read_model(const cJSON *model)
 }
 
 /* Run as root, NVIDIA's libraries make the device nodes that they miss. */
-static void make_device_node(const char *name, unsigned minor)
+static bool have_device_node(const char *name, unsigned minor)
 {
     char path[PATH_MAX];
 
-    if (mknod(driver_path(path, "dev/%s", name), S_IFCHR, makedev(NVIDIA_MAJOR, minor)) == 0)
+    driver_path(path, "dev/%s", name);
+    if (!is_in_container() && mknod(path, S_IFCHR, makedev(NVIDIA_MAJOR, minor)) == 0)
         chmod(path, 0666);
+    return !is_in_container() || access(path, F_OK) == 0;
 }
 
 static void add_gpu(const cJSON *item, bool first_client)
 {
-    Gpu *gpu = &driver.gpus[driver.gpu_count++];
+    Gpu *gpu = &driver.gpus[driver.gpu_count];
     char name[TEXT_SIZE];
 
     copy_text(gpu->uuid, item, "uuid");
@@ -129,7 +148,7 @@ static void add_gpu(const cJSON *item, bool first_client)
     gpu->minor = number(item, "minor");
     gpu->settings = &settings[gpu->position];
     snprintf(name, sizeof name, "nvidia%u", gpu->minor);
-    make_device_node(name, gpu->minor);
+    driver.gpu_count += have_device_node(name, gpu->minor);
     snprintf(name, sizeof name, "inforom/mig.%u", gpu->position);
     if (first_client)
         gpu->settings->mig = gpu->settings->mig_pending = driver_file_exists(name);
@@ -139,12 +158,15 @@ static void add_gpu(const cJSON *item, bool first_client)
 static bool map_settings(void)
 {
     char path[PATH_MAX];
-    int fd = open(driver_path(path, "boot/settings"), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    bool may_write = !is_in_container();
+    int fd = open(driver_path(path, "boot/settings"),
+                  (may_write ? O_RDWR | O_CREAT : O_RDONLY) | O_CLOEXEC, 0666);
     bool first = lseek(fd, 0, SEEK_END) == 0;
 
-    if (ftruncate(fd, SETTINGS_SIZE) < 0)
+    if (may_write && ftruncate(fd, SETTINGS_SIZE) < 0)
         abort();
-    settings = mmap(NULL, SETTINGS_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    settings = mmap(NULL, SETTINGS_SIZE, PROT_READ | PROT_WRITE,
+                    may_write ? MAP_SHARED : MAP_PRIVATE, fd, 0);
     close(fd);
     return first;
 }
@@ -167,8 +189,10 @@ DriverStatus driver_open(void)
     const cJSON *item;
     cJSON *module = read_json("boot/driver.json");
 
-    if (!module)
+    if (!module || !have_device_node("nvidiactl", CONTROL_MINOR)) {
+        cJSON_Delete(module);
         return DRIVER_NOT_LOADED;
+    }
     driver = (Driver){0};
     copy_text(driver.version, module, "version");
     if (!library_has_version(driver.version) || driver_fault("version-mismatch", NULL)) {
@@ -180,7 +204,6 @@ DriverStatus driver_open(void)
     driver.cuda_version = (int)number(module, "cuda_version");
     driver.nvswitch = number(module, "nvswitch");
     read_model(cJSON_GetObjectItem(module, "model"));
-    make_device_node("nvidiactl", CONTROL_MINOR);
     bool first_client = map_settings();
     cJSON_ArrayForEach (item, cJSON_GetObjectItem(module, "gpus"))
         add_gpu(item, first_client);

@@ -1,6 +1,7 @@
 /*
  * What the simulated NVML and CUDA libraries know of the machine and its kernel driver.
  * All of it is in one folder, $GPUSIM_DIR or /var/lib/gpusim; guest/state.py lists its files.
+ * A container has that folder under a name that CDI mounts with the driver's own files.
  */
 #pragma once
 
@@ -16,6 +17,9 @@
 #pragma GCC visibility push(hidden)
 
 enum {
+    VOLTA = 70,
+    AMPERE = 80,
+    HOPPER = 90,
     MAX_GPUS = 8,
     MAX_PROFILES = 8,
     MAX_GPU_INSTANCES = 15,
@@ -67,6 +71,8 @@ typedef struct Driver {
     unsigned memory_mib;
     unsigned capability; /* 10 * major + minor */
     unsigned multiprocessors;
+    unsigned links;
+    unsigned lanes;
     bool vgpu;
     bool nvswitch;
     MigProfile profiles[MAX_PROFILES];
@@ -98,6 +104,9 @@ bool driver_file_exists(const char *name);
 
 /* Whether a fault is switched on for this GPU. With NULL: for any GPU. */
 bool driver_fault(const char *name, const Gpu *gpu);
+
+/* Whether the fault was on, which it no longer is. */
+bool driver_fault_once(const char *name);
 
 /* Blocks for as long as the fault is on. */
 void driver_hang_on(const char *name, const Gpu *gpu);

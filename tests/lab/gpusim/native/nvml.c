@@ -79,6 +79,7 @@ const char *nvmlErrorString(nvmlReturn_t result)
         [NVML_ERROR_INSUFFICIENT_SIZE] = "Insufficient Size",
         [NVML_ERROR_DRIVER_NOT_LOADED] = "Driver Not Loaded",
         [NVML_ERROR_TIMEOUT] = "Timeout",
+        [NVML_ERROR_CORRUPTED_INFOROM] = "Corrupted infoROM",
         [NVML_ERROR_GPU_IS_LOST] = "GPU is lost",
         [NVML_ERROR_RESET_REQUIRED] = "GPU requires reset",
         [NVML_ERROR_LIB_RM_VERSION_MISMATCH] = "Driver/library version mismatch",
@@ -226,6 +227,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
     REQUIRE_DEVICE(device, memory);
     REQUIRE(memory->version == nvmlMemory_v2, NVML_ERROR_ARGUMENT_VERSION_MISMATCH);
     unsigned mib = device->is_mig ? profile_of(device)->memory_mib : driver.memory_mib;
+    mib -= driver_fault("less-memory", device->gpu) ? mib / 5 : 0;
     memory->total = (unsigned long long)mib << 20;
     memory->reserved = device->is_mig ? 0 : (unsigned long long)RESERVED_MIB << 20;
     memory->used = 0;
@@ -346,19 +348,14 @@ nvmlReturn_t nvmlDeviceSetAutoBoostedClocksEnabled(nvmlDevice_t device, nvmlEnab
     return NVML_ERROR_NOT_SUPPORTED;
 }
 
-/* NVIDIA's device plugin asks these two, to hand out GPUs that are close to each other. */
-nvmlReturn_t nvmlDeviceGetTopologyCommonAncestor(nvmlDevice_t device, nvmlDevice_t other,
-                                                 nvmlGpuTopologyLevel_t *level)
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
+                                                     nvmlProcessInfo_t *processes)
 {
-    REQUIRE_GPU(device, other && level);
-    *level = NVML_TOPOLOGY_HOSTBRIDGE;
+    REQUIRE_DEVICE(device, count);
+    unsigned room = *count;
+    *count = driver_fault("busy", device->gpu);
+    REQUIRE(room >= *count, NVML_ERROR_INSUFFICIENT_SIZE);
+    if (*count)
+        *processes = (nvmlProcessInfo_t){.pid = 1};
     return NVML_SUCCESS;
-}
-
-/* No link is modelled, as on a T4. */
-nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEnableState_t *active)
-{
-    REQUIRE_GPU(device, link < NVML_NVLINK_MAX_LINKS && active);
-    *active = NVML_FEATURE_DISABLED;
-    return NVML_ERROR_NOT_SUPPORTED;
 }

@@ -1,4 +1,4 @@
-/* libnvidia-ml: memory faults, the NVLink fabric, and events. */
+/* libnvidia-ml: the GPU's own faults, the NVLink fabric's state, and events. */
 #include "nvml_device.h"
 
 #include <stdio.h>
@@ -7,19 +7,22 @@
 #include <unistd.h>
 
 enum {
-    AMPERE = 80,
-    HOPPER = 90,
+    /* The first drivers with these calls, by their CUDA. */
+    FIRST_WITH_SRAM_STATUS = 12040,
+    FIRST_WITH_RECOVERY_ACTION = 12070,
+    FIRST_WITH_REPAIR_STATUS = 13000,
+    WORN_ROWS = 512,
+    WORN_PAGES = 63,
     EVENT_POLL_MS = 25,
     /* Each two-bit field says "no fault" with 2; the four bits above them, with 1. */
     HEALTHY_FABRIC_MASK = 0x1aa,
 };
 
-#define NO_INSTANCE 0xFFFFFFFFU
 #define SUPPORTED_EVENTS                                                                           \
     (nvmlEventTypeSingleBitEccError | nvmlEventTypeDoubleBitEccError |                             \
      nvmlEventTypeXidCriticalError)
 
-/* Follows boot/events, whose lines are "POSITION TYPE DATA". */
+/* Follows boot/events, whose lines are "POSITION TYPE DATA GPU-INSTANCE COMPUTE-INSTANCE". */
 struct nvmlEventSet_st {
     FILE *log;
     unsigned long long wanted[MAX_GPUS]; /* by position */
@@ -39,7 +42,8 @@ static bool read_event(FILE *log, unsigned *position, nvmlEventData_t *event)
 
     clearerr(log);
     return fgets(line, sizeof line, log) &&
-           sscanf(line, "%u %llu %llu", position, &event->eventType, &event->eventData) == 3 &&
+           sscanf(line, "%u %llu %llu %u %u", position, &event->eventType, &event->eventData,
+                  &event->gpuInstanceId, &event->computeInstanceId) == 5 &&
            *position < MAX_GPUS;
 }
 
@@ -79,21 +83,108 @@ nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned *correctabl
     *pending = driver_fault("memory-repair-pending", device->gpu);
     *failed = driver_fault("remap-failed", device->gpu);
     *correctable = 0;
-    *uncorrectable = *pending + *failed;
+    *uncorrectable = driver_fault("worn-memory", device->gpu) ? WORN_ROWS : *pending + *failed;
     return NVML_SUCCESS;
 }
 
+static unsigned recovery_action(const Gpu *gpu)
+{
+    static const char *const faults[] = {
+        [NVML_GPU_RECOVERY_ACTION_GPU_RESET] = "needs-reset",
+        [NVML_GPU_RECOVERY_ACTION_NODE_REBOOT] = "needs-reboot",
+        [NVML_GPU_RECOVERY_ACTION_DRAIN_P2P] = "needs-drain",
+        [NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET] = "memory-repair-pending",
+        "needs-imex",
+    };
+    unsigned action = sizeof faults / sizeof *faults - 1;
+
+    while (action > 0 && !driver_fault(faults[action], gpu))
+        action--;
+    return action;
+}
+
+/* Returns whether this GPU has it. */
+static bool read_field(const Gpu *gpu, unsigned id, unsigned *value)
+{
+    switch (id) {
+    case NVML_FI_DEV_GET_GPU_RECOVERY_ACTION:
+        *value = recovery_action(gpu);
+        return driver.cuda_version >= FIRST_WITH_RECOVERY_ACTION;
+    case NVML_FI_DEV_NVLINK_LINK_COUNT:
+        *value = driver.links;
+        return driver.links > 0;
+    case NVML_FI_DEV_RETIRED_SBE:
+    case NVML_FI_DEV_RETIRED_DBE:
+        *value = driver_fault("worn-memory", gpu)
+                     ? (WORN_PAGES + (id == NVML_FI_DEV_RETIRED_SBE)) / 2
+                     : 0;
+        return driver.capability < AMPERE;
+    default:
+        return false;
+    }
+}
+
+/* The value of a field that has failed is undefined. */
 nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *values)
 {
     REQUIRE_GPU(device, values);
     for (nvmlFieldValue_t *field = values; field < values + count; field++) {
-        bool known = field->fieldId == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION && !driver.vgpu;
+        unsigned value = 0;
+        bool known = !driver.vgpu && read_field(device->gpu, field->fieldId, &value);
         field->nvmlReturn = known ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED;
         field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
-        field->value.uiVal = driver_fault("memory-repair-pending", device->gpu)
-                                 ? NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET
-                                 : NVML_GPU_RECOVERY_ACTION_NONE;
+        field->value.uiVal = known ? value : 1;
     }
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetSramEccErrorStatus(nvmlDevice_t device, nvmlEccSramErrorStatus_t *status)
+{
+    REQUIRE(driver.cuda_version >= FIRST_WITH_SRAM_STATUS, NVML_ERROR_FUNCTION_NOT_FOUND);
+    REQUIRE_GPU(device, status);
+    REQUIRE(status->version == nvmlEccSramErrorStatus_v1, NVML_ERROR_ARGUMENT_VERSION_MISMATCH);
+    REQUIRE(driver.capability >= AMPERE && !driver.vgpu, NVML_ERROR_NOT_SUPPORTED);
+    *status =
+        (nvmlEccSramErrorStatus_t){status->version, .aggregateCor = 3,
+                                   .bThresholdExceeded = driver_fault("worn-sram", device->gpu)};
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetRepairStatus(nvmlDevice_t device, nvmlRepairStatus_t *status)
+{
+    REQUIRE(driver.cuda_version >= FIRST_WITH_REPAIR_STATUS, NVML_ERROR_FUNCTION_NOT_FOUND);
+    REQUIRE_GPU(device, status);
+    REQUIRE(status->version == nvmlRepairStatus_v1, NVML_ERROR_ARGUMENT_VERSION_MISMATCH);
+    REQUIRE(driver.capability >= AMPERE && !driver.vgpu, NVML_ERROR_NOT_SUPPORTED);
+    status->bChannelRepairPending = driver_fault("channel-repair-pending", device->gpu);
+    status->bTpcRepairPending = driver_fault("tpc-repair-pending", device->gpu);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceValidateInforom(nvmlDevice_t device)
+{
+    REQUIRE_GPU(device, true);
+    REQUIRE(!driver.vgpu, NVML_ERROR_NOT_SUPPORTED);
+    return driver_fault("bad-inforom", device->gpu) ? NVML_ERROR_CORRUPTED_INFOROM : NVML_SUCCESS;
+}
+
+/* A healthy GPU is idle, or held at its power cap. */
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t device,
+                                                    unsigned long long *reasons)
+{
+    REQUIRE_GPU(device, reasons);
+    REQUIRE(!driver.vgpu, NVML_ERROR_NOT_SUPPORTED);
+    *reasons =
+        device->gpu->position % 2 ? nvmlClocksEventReasonSwPowerCap : nvmlClocksEventReasonGpuIdle;
+    if (driver_fault_once("slowed-once"))
+        *reasons |= nvmlClocksThrottleReasonHwSlowdown;
+    if (driver_fault("hot", device->gpu))
+        *reasons |= nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonHwThermalSlowdown;
+    if (driver_fault("power-brake", device->gpu))
+        *reasons |=
+            nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonHwPowerBrakeSlowdown;
+    if (driver_fault("warm", device->gpu))
+        *reasons |= nvmlClocksEventReasonSwThermalSlowdown;
     return NVML_SUCCESS;
 }
 
@@ -154,7 +245,7 @@ nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t device, unsigned long long ty
 
 nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *data, unsigned timeout_ms)
 {
-    nvmlEventData_t event = {.gpuInstanceId = NO_INSTANCE, .computeInstanceId = NO_INSTANCE};
+    nvmlEventData_t event = {0};
     unsigned position;
 
     REQUIRE(set && data, NVML_ERROR_INVALID_ARGUMENT);

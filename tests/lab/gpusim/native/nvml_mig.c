@@ -9,7 +9,6 @@
 enum {
     COMPUTE_SLICES = 7,
     MEMORY_SLICES = 8,
-    HOPPER = 90,
 };
 
 /* A GPU instance's handle is that of its first MIG device; a compute instance's, its own. */

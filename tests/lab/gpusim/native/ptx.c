@@ -1,12 +1,13 @@
 #include "ptx.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* clang-format off */
-enum { LD, ST, MOV, CVT, CVTA, ADD, SUB, MUL, MAD, AND, OR, XOR, SHL, SHR, SETP, BRA, RET, OPERATIONS };
+enum { LD, ST, MOV, CVT, CVTA, ADD, SUB, MUL, MAD, AND, OR, XOR, SHL, SHR, SETP, BRA, RET, FMA, OPERATIONS };
 
 static const struct {
     const char *name;
@@ -14,7 +15,7 @@ static const struct {
 } operations[OPERATIONS] = {
     {"ld", 2}, {"st", 2}, {"mov", 2}, {"cvt", 2}, {"cvta", 2}, {"add", 3}, {"sub", 3}, {"mul", 3},
     {"mad", 4}, {"and", 3}, {"or", 3}, {"xor", 3}, {"shl", 3}, {"shr", 3}, {"setp", 3}, {"bra", 1},
-    {"ret", 0},
+    {"ret", 0}, {"fma", 4},
 };
 /* clang-format on */
 
@@ -24,8 +25,10 @@ enum {
     THREADS,
     BLOCK,
     BLOCKS,
+    MULTIPROCESSOR,
 };
-static const char *const special_registers[] = {"%tid.x", "%ntid.x", "%ctaid.x", "%nctaid.x"};
+static const char *const special_registers[] = {"%tid.x", "%ntid.x", "%ctaid.x", "%nctaid.x",
+                                                "%smid"};
 
 static int name_index(PtxKernel *kernel, const char *name)
 {
@@ -40,6 +43,8 @@ static int name_index(PtxKernel *kernel, const char *name)
 
 static PtxOperand parse_operand(PtxKernel *kernel, char *word)
 {
+    if (strncmp(word, "0f", 2) == 0)
+        return (PtxOperand){-1, strtoull(word + 2, NULL, 16)};
     if (isdigit((unsigned char)*word) || *word == '-')
         return (PtxOperand){-1, strtoull(word, NULL, 0)};
     const char *name = strsep(&word, "+");
@@ -58,6 +63,10 @@ static bool parse_opcode(const char *word, PtxInstruction *instruction)
         instruction->operation = i;
         if (i == BRA || i == RET)
             return true;
+        if (i == FMA)
+            return strcmp(word, "fma.rn.f32") == 0;
+        if (i == LD && strstr(word, ".param"))
+            instruction->operation = MOV;
         if (!type || !type[1] || !strchr("usb", type[1]) || strstr(word, ".hi."))
             return false;
         instruction->is_signed = type[1] == 's';
@@ -199,6 +208,19 @@ static uint64_t compute(const PtxInstruction *instruction, const uint64_t *value
     }
 }
 
+static uint32_t fused_multiply_add(const PtxInstruction *instruction, const uint64_t *values)
+{
+    union {
+        uint32_t bits;
+        float real;
+    } terms[4];
+
+    for (unsigned i = 1; i < 4; i++)
+        terms[i].bits = (uint32_t)value_of(instruction, i, values);
+    terms[0].real = fmaf(terms[1].real, terms[2].real, terms[3].real);
+    return terms[0].bits;
+}
+
 static bool access_memory(const PtxInstruction *instruction, uint64_t *values, PtxMemory *memory)
 {
     bool store = instruction->operation == ST;
@@ -217,12 +239,13 @@ static bool access_memory(const PtxInstruction *instruction, uint64_t *values, P
     return true;
 }
 
-static bool run_thread(const PtxKernel *kernel, uint64_t *values, PtxMemory *memory)
+static bool run_thread(const PtxKernel *kernel, uint64_t *values, PtxMachine *machine)
 {
     for (uint64_t next = 0; next < kernel->instruction_count;) {
         const PtxInstruction *instruction = &kernel->instructions[next++];
         int operation = instruction->operation;
 
+        machine->instructions++;
         if (instruction->guard >= 0 &&
             (values[instruction->guard] != 0) == instruction->guard_negated)
             continue;
@@ -230,28 +253,33 @@ static bool run_thread(const PtxKernel *kernel, uint64_t *values, PtxMemory *mem
             break;
         if (operation == BRA)
             next = value_of(instruction, 0, values);
-        else if (operation != ST && (operation != LD || strstr(instruction->text, ".param")))
+        else if (operation == FMA)
+            values[instruction->operands[0].name] =
+                fused_multiply_add(instruction, values) ^
+                ((int)values[MULTIPROCESSOR] == machine->faulty_multiprocessor);
+        else if (operation != ST && operation != LD)
             values[instruction->operands[0].name] = compute(instruction, values);
-        else if (!access_memory(instruction, values, memory))
+        else if (!access_memory(instruction, values, machine->memory))
             return false;
     }
     return true;
 }
 
 bool ptx_run(const PtxKernel *kernel, unsigned blocks, unsigned threads, void **arguments,
-             PtxMemory *memory)
+             PtxMachine *machine)
 {
     uint64_t values[PTX_MAX_NAMES];
 
     for (uint64_t id = 0; id < (uint64_t)blocks * threads; id++) {
-        memcpy(values, kernel->initial_values, sizeof values);
+        memcpy(values, kernel->initial_values, kernel->name_count * sizeof *values);
         for (unsigned i = 0; i < kernel->parameter_count; i++)
             memcpy(&values[kernel->parameters[i]], arguments[i], kernel->parameter_bits[i] / 8);
         values[THREAD] = id % threads;
         values[THREADS] = threads;
         values[BLOCK] = id / threads;
         values[BLOCKS] = blocks;
-        if (!run_thread(kernel, values, memory))
+        values[MULTIPROCESSOR] = values[BLOCK] % machine->multiprocessors;
+        if (!run_thread(kernel, values, machine))
             return false;
     }
     return true;

@@ -1,5 +1,5 @@
 /*
- * An interpreter for one PTX kernel of integer instructions, in one dimension:
+ * An interpreter for one PTX kernel in one dimension. It has fma.rn.f32, and for integers
  * ld, st, mov, cvt, cvta, add, sub, mul, mad, and, or, xor, shl, shr, setp, bra and ret.
  */
 #pragma once
@@ -52,8 +52,15 @@ typedef void *PtxMemory(uint64_t address, size_t size);
 /* Fails on anything outside the subset. */
 bool ptx_parse(const char *source, PtxKernel *ret);
 
+typedef struct PtxMachine {
+    PtxMemory *memory;
+    unsigned multiprocessors;
+    int faulty_multiprocessor; /* gets the last bit of a float wrong; or -1 */
+    uint64_t instructions;     /* counts those that have run */
+} PtxMachine;
+
 /* Runs every thread in turn. Fails on an access outside allocated memory. */
 bool ptx_run(const PtxKernel *kernel, unsigned blocks, unsigned threads, void **arguments,
-             PtxMemory *memory);
+             PtxMachine *machine);
 
 #pragma GCC visibility pop
