@@ -1,15 +1,18 @@
 """The boot: from a node's start until a GPU pod runs on it, with gpuboot and without."""
 import functools
 import json
+import os
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import baselines
 from common import GPUBOOT, interleave, machine_cpu_s, print_table, sync_volume
 from gpusim import READY_DRIVER, GpuSim
-from harness import Lab, gpu_node, mime
+from harness import Lab, gpu_node, mime, upstream
 from harness.pod import PODS
+from harness.registry import BUSYBOX
 from harness.waiting import TIMEOUT_S
 from site_registry import SiteRegistry
 
@@ -19,11 +22,17 @@ containerd 2>/dev/null &
 until ctr -n k8s.io images import /etc/eks/pause.tar; do sleep .05; done
 kill $!; wait"""
 
+REAL_TOOLKIT = Path(os.environ.get(upstream.VARIABLE, ""), "nvidia-ctk")
+# The stand-in's hooks are in Python, and start more slowly.
+TOOLKIT = {"toolkit": "upstream"} if REAL_TOOLKIT.exists() else {}
 
-def gpuboot_node(lab, image, **spec):
-    node = lab.node(mime(gpu_node(cluster=lab.cluster.details(), gpu={}, images=[image], **spec)),
-                    gpuboot="present", nodeadm_units=True, cloud_final="before-multi-user")
-    GpuSim(node, **READY_DRIVER)
+
+def gpuboot_node(lab, image, executable=None, **spec):
+    document = gpu_node(cluster=lab.cluster.details(), gpu={}, images=[image] if image else [], **spec)
+    node = lab.node(mime(document), gpuboot="present", nodeadm_units=True, cloud_final="before-multi-user")
+    GpuSim(node, **READY_DRIVER | TOOLKIT)
+    if executable:
+        node.write("/usr/bin/gpuboot", executable.read_bytes(), 0o755)
     node.bake(["gpuboot", "install", "--root", "/"])
     return node
 
@@ -52,6 +61,14 @@ def own_share_ms(node):
             "Own, after, ms": steps["ready"]["endMs"] - steps["images"]["endMs"]}
 
 
+def gpuboot_figures(node):
+    steps = {step["name"]: step for step in node.wait_status()["steps"]}
+    figures = {"To the kubelet, ms": steps["kubelet"]["startMs"] - steps["config"]["startMs"]}
+    figures |= {f"Step {name}, ms": steps[name]["endMs"] - steps[name]["startMs"]
+                for name in ("gpus", "container") if name in steps}
+    return figures | own_share_ms(node) if steps["images"]["state"] == "done" else figures
+
+
 @contextmanager
 def prepared(node, registry, verbose):
     """Makes the node ready for its first boot, and destroys it afterwards."""
@@ -65,9 +82,10 @@ def prepared(node, registry, verbose):
         node.destroy()
 
 
-def run_once(lab, registry, make_node, verbose):
-    with prepared(make_node(lab, registry.reference()), registry, verbose) as node:
-        pod = node.pod(gpus=1, image=registry.reference())
+def run_once(lab, registry, make_node, options):
+    image = None if options.no_images else registry.reference()
+    with prepared(make_node(lab, image), registry, options.journal) as node:
+        pod = node.pod(gpus=1, image=image or BUSYBOX)
         sync_volume(node.folder)
         cpu_before, start = machine_cpu_s(), time.monotonic()
         node.boot()
@@ -76,7 +94,7 @@ def run_once(lab, registry, make_node, verbose):
         sync_volume(node.folder)
         figures = {"Synced, s": time.monotonic() - start, "Running, s": running - start,
                    "Machine's CPU, s": machine_cpu_s() - cpu_before}
-        return {**figures, **own_share_ms(node)} if make_node is gpuboot_node else figures
+        return figures | gpuboot_figures(node) if node.timeline() else figures
 
 
 CONTENDERS = {"gpuboot": gpuboot_node, "seed": baselines.seed_node, "usual": baselines.usual_node}
@@ -85,13 +103,20 @@ CONTENDERS = {"gpuboot": gpuboot_node, "seed": baselines.seed_node, "usual": bas
 def add_options(parser):
     parser.add_argument("--only", choices=CONTENDERS, action="append", help="repeatable")
     parser.add_argument("--journal", action="store_true", help="print each node's journal")
+    parser.add_argument("--against", type=Path, metavar="EXECUTABLE",
+                        help="compare with another build of gpuboot, and not with the baselines")
+    parser.add_argument("--no-images", action="store_true",
+                        help="boot gpuboot with nothing to pull, so that the checks hide behind nothing")
 
 
 def main(options):
+    chosen = options.only or (["gpuboot"] if options.against or options.no_images else CONTENDERS)
+    contenders = {name: CONTENDERS[name] for name in chosen}
+    if options.against:
+        contenders["other build"] = functools.partial(gpuboot_node, executable=options.against)
     with Lab(GPUBOOT) as lab:
         registry = SiteRegistry(lab)
         baselines.deploy_device_plugin(lab)
-        results = interleave({
-            name: functools.partial(run_once, lab, registry, CONTENDERS[name], options.journal)
-            for name in options.only or CONTENDERS}, options.rounds)
+        results = interleave({name: functools.partial(run_once, lab, registry, make_node, options)
+                              for name, make_node in contenders.items()}, options.rounds)
     print_table("From the node's start to a running GPU pod", results, "Synced, s")

@@ -55,7 +55,7 @@ static void read_ec2(void)
     AUTO_FREE char *name = NULL;
     int interfaces = 0, addresses = 0;
     Error err = {0};
-    expect_explained(ec2_private_dns_name("i-1", REGION, soon(), &name, &err), &err);
+    expect_explained(ec2_describe_instance("i-1", REGION, soon(), &name, &interfaces, &err), &err);
     int r = ec2_network_limits("g9.large", REGION, soon(), &interfaces, &addresses, &err);
     expect_explained(r, &err);
     EXPECT(r < 0 || (interfaces > 0 && addresses > 0));

@@ -1,4 +1,5 @@
-/* The parsers of one line: CEL, versions, durations, words, images, challenges, XML and secrets. */
+/* The parsers of one line: CEL, versions, durations, words, images, challenges, XML, secrets and
+ * XIDs. */
 #include "aws/xml.h"
 #include "base/duration.h"
 #include "base/redact.h"
@@ -6,6 +7,7 @@
 #include "base/words.h"
 #include "format/cel.h"
 #include "fuzz.h"
+#include "gpu/xids.h"
 #include "image/registry/challenge.h"
 #include "types/image_ref.h"
 
@@ -27,6 +29,23 @@ static void try_image(const char *text)
         REQUIRE(image_ref_normalize(full, &again, &err) == 0 && text_equal(full, again));
 }
 
+/* Whatever a process logs, and whatever follows a real XID, that one XID is what is found. */
+static void try_kernel_log(const char *text)
+{
+    static const char *const starts[] = {"12,1,1,-;", " ",
+                                         "4,1,1,-;NVRM: Xid (PCI:0000:10:1C GPU-I:05): 79,",
+                                         "4,1,1,-;NVRM: Xid (PCI:0000:10:1c"};
+    LoggedXids xids = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
+        AUTO_FREE char *record = xasprintf("%s%s", starts[i], text);
+        xids_take_record(&xids, "0000:10:1c.0", record);
+        REQUIRE(i < 2 ? xids.count == 0
+                      : xids.count > 0 && xids.items[0].number == 79 &&
+                            xids.items[0].gpu_instance == 5);
+    }
+    free(xids.items);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_FREE char *text = xstrndup((const char *)data, size);
@@ -46,5 +65,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     free(redact_all(text));
     try_words(text);
     try_image(text);
+    try_kernel_log(text);
     return 0;
 }

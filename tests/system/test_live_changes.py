@@ -144,6 +144,13 @@ CASES = {
     "gpu.defaultRuntime": Applied("settings", "runc", prints(
         "cat /etc/containerd/config.toml", 'default_runtime_name = "runc"')),
     "gpu.blockJoin": Refused("never", False),
+    "gpu.health.depth": Refused("never", "deep"),
+    # test_withdrawals.py changes these three on nodes with faults.
+    "gpu.health.strict": Applied("settings", True, prints("gpuboot status", "strict")),
+    "gpu.health.withdraw": Applied("settings", "node", prints("gpuboot status", "withdraw")),
+    "gpu.health.ignoreXids": Applied("settings", [46], prints("cat /proc/[0-9]*/cmdline", "-xid=46")),
+    "checks": Applied("settings", [{"name": "late", "command": ["true"]}],
+                      prints("gpuboot status", "Check late: passed")),
     "images": Applied("install", [IMAGE], lambda node: IMAGE in node.images()),
     "models": Applied("settings", invented_model,
                       prints("cat /run/gpuboot-models/*/config.json", "stand-in")),

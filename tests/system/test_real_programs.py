@@ -28,12 +28,10 @@ def probe(gpuboot_path, address, **environment):
     return json.loads(result.stdout)
 
 
-def test_a_real_gpu_passes_the_read_only_check(gpuboot_path):
+def test_a_real_gpu_passes_and_is_like_the_simulator(gpuboot_path, repository):
     if not nvidia_gpus() or not Path("/dev/nvidiactl").exists():
         pytest.skip("this machine has no NVIDIA GPU")
-    for address in nvidia_gpus():
-        answer = probe(gpuboot_path, address)
-        assert "error" not in answer and answer["gpus"][0]["uuid"].startswith("GPU-")
+    subprocess.run([repository / "tests/real-gpu", gpuboot_path], check=True)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +44,7 @@ def real_libraries():
 def test_nvidias_libraries_have_every_symbol_and_say_that_no_driver_is_loaded(
         gpuboot_path, repository, real_libraries):
     for library, source, prefix in (("libnvidia-ml.so.1", "nvml.h", "nvml"),
-                                    ("libcuda.so.1", "smoke.c", "cu")):
+                                    ("libcuda.so.1", "cuda.h", "cu")):
         text = (repository / "agent/gpu" / source).read_text().partition("NVML_NEWER_FUNCTIONS")[0]
         used = {prefix + name for name in re.findall(r"^ +X\((\w+)", text, re.M)}
         exported = cache.run("nm", "-D", "--defined-only", real_libraries / library).split()
@@ -77,6 +75,15 @@ def test_gpuboots_structs_and_numbers_are_those_of_nvidias_headers(repository, t
         "offsetof(NvmlMigProfile, name)": "offsetof(nvmlGpuInstanceProfileInfo_v2_t, name)",
         "offsetof(NvmlFabricInfo, state)": "offsetof(nvmlGpuFabricInfo_v2_t, state)",
         "NVML_EXCLUSIVE_PROCESS": "NVML_COMPUTEMODE_EXCLUSIVE_PROCESS",
+        "NVML_STRUCT_VERSION(NvmlSramStatus, 1)": "nvmlEccSramErrorStatus_v1",
+        "offsetof(NvmlSramStatus, exceeds_threshold)":
+            "offsetof(nvmlEccSramErrorStatus_t, bThresholdExceeded)",
+        "NVML_STRUCT_VERSION(NvmlRepairStatus, 1)": "nvmlRepairStatus_v1",
+        "sizeof(NvmlPci)": "sizeof(nvmlPciInfo_t)", "sizeof(NvmlField)": "sizeof(nvmlFieldValue_t)",
+        "offsetof(NvmlField, value)": "offsetof(nvmlFieldValue_t, value)",
+        "NVML_FIELD_RECOVERY_ACTION": "NVML_FI_DEV_GET_GPU_RECOVERY_ACTION",
+        "NVML_PEERS_BY_NVLINK": "NVML_P2P_CAPS_INDEX_NVLINK",
+        "NVML_TOPOLOGY_ACROSS_CPUS": "NVML_TOPOLOGY_SYSTEM",
         "NVML_EVENT_XID": "nvmlEventTypeXidCriticalError", "NVML_IN_USE": "NVML_ERROR_IN_USE"}
     printed = []
     for header, figures in (('"gpu/nvml.h"', pairs), ("<nvml.h>", pairs.values())):
@@ -89,15 +96,17 @@ def test_gpuboots_structs_and_numbers_are_those_of_nvidias_headers(repository, t
     assert printed[0] == printed[1]
 
 
-def test_the_smoke_kernel_assembles_for_every_architecture(repository, tmp_path):
+def test_the_kernels_assemble_for_every_architecture(repository, tmp_path):
     if not shutil.which("micromamba"):
         pytest.skip("ptxas comes from conda-forge, and micromamba is absent")
     assembled = set()
     for release in ("12", "13"):
         ptxas = native.conda_packages("ptxas", [f"cuda-nvcc-tools={release}"]) / "bin/ptxas"
         for architecture in set(re.findall(r"'(sm_\d+)'", cache.run(ptxas, "--help"))):
-            cache.run(ptxas, f"--gpu-name={architecture}", "-o", tmp_path / "smoke.cubin",
-                      repository / "templates/smoke.ptx")
+            for name in ("smoke", "memory", "compute"):
+                cache.run(ptxas, f"--gpu-name={architecture}", "--warning-as-error", "-o",
+                          tmp_path / "a.cubin",
+                          repository / f"templates/{name}.ptx")
             assembled.add(architecture)
     assert assembled >= {f"sm_{number}" for number in (52, 70, 75, 80, 86, 89, 90, 100, 103, 120)}
 

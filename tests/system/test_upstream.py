@@ -1,12 +1,13 @@
 """gpuboot beside NVIDIA's own device plugin, and against NVIDIA's own mock of NVML."""
 import json
-import os
-import subprocess
+import shutil
 
 import pytest
+import yaml
 
 from gpusim import READY_DRIVER
 from gpusim.clients import nvml_pod
+from gpusim.rig import Rig
 from harness import gpu_node, upstream, wait_until
 
 SOCKETS = "/var/lib/kubelet/device-plugins"
@@ -55,22 +56,27 @@ def test_after_a_yield_to_nvidias_plugin_pods_get_their_gpus(new_node):
     assert_a_pod_gets_one_gpu(node)
 
 
-def test_the_check_reads_nvidias_mock_nvml(gpuboot_path, tmp_path):
-    """The mock has no CUDA beside it, so the check ends at the test kernel."""
-    (tmp_path / "libnvidia-ml.so.1").symlink_to(real(*upstream.MOCK_NVML))
-    uuid = "GPU-00000074-0000-0000-0000-000000000001"
-    (tmp_path / "mock.yaml").write_text(json.dumps({
-        "version": "1.0",
-        "system": {"driver_version": "580.95.05", "cuda_version": "13.0", "cuda_version_major": 13,
-                   "cuda_version_minor": 0},
-        "device_defaults": {"name": "NVIDIA T4", "compute_capability": {"major": 7, "minor": 5},
-                            "memory": {"total_bytes": 16 << 30}},
-        "devices": [{"index": 0, "uuid": uuid, "pci": {"bus_id": "0000:00:1E.0"}, "minor_number": 3}]}))
-    answer = json.loads(subprocess.run(
-        [gpuboot_path, "gpu-probe", "0000:00:1e.0"], capture_output=True, text=True, timeout=120,
-        env={**os.environ, "LD_LIBRARY_PATH": tmp_path, "MOCK_NVML_CONFIG": tmp_path / "mock.yaml"}
-    ).stdout)
-    assert "libcuda" in answer["error"]["message"], answer
-    assert (answer["driverVersion"], answer["cudaVersion"]) == ("580.95.05", "13.0")
-    assert answer["gpus"][0].items() >= {"uuid": uuid, "product": "NVIDIA T4", "minor": 3,
-                                         "memoryMiB": 16384, "computeMajor": 7}.items()
+@pytest.mark.parametrize("profile, instance_type", [
+    ("t4", "g4dn.12xlarge"), ("l40s", "g6e.48xlarge"), ("a100", "p4d.24xlarge"), ("h100", "p5.48xlarge"),
+    ("b200", "p6-b200.48xlarge"), ("gb200", "p6e-gb200.36xlarge"), ("gb300", "p6e-gb200.36xlarge")])
+def test_each_profile_of_nvidias_mock_nvml_passes_strict(gpuboot_path, tmp_path, profile, instance_type):
+    """The mock runs no kernel, so the simulator's CUDA stands beside it with the same UUIDs."""
+    library = real(*upstream.MOCK_NVML)
+    path = library.parent / f"mock-nvml-configs/mock-nvml-config-{profile}.yaml"
+    config = yaml.safe_load(path.read_text())
+    devices = sorted(config["devices"], key=lambda each: each["pci"]["bus_id"])
+    rig = Rig(tmp_path, instance_type)
+    (tmp_path / "lib/libnvidia-ml.so.1").unlink()
+    (tmp_path / "lib/libnvidia-ml.so.1").symlink_to(library)
+    rig.drive([each["uuid"] for each in devices])
+    for name in (tmp_path / "boot/sys/bus/pci/devices").glob("*1e.0"):
+        shutil.rmtree(name)
+    for each in devices:
+        rig.add_pci_device(int(each["pci"]["bus_id"].split(":")[1], 16), 0x030200, 0, 0, -1, slot=0)
+
+    result = rig.run(gpuboot_path, "gpu-probe", "--strict", "--json", MOCK_NVML_CONFIG=path)
+    report = json.loads(result.stdout)
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert report["driverVersion"] == config["system"]["driver_version"]
+    assert [(gpu["uuid"], gpu["product"], gpu["checks"]["ecc"]["outcome"]) for gpu in report["gpus"]] == [
+        (each["uuid"], config["device_defaults"]["name"], "passed") for each in devices]
