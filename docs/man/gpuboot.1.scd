@@ -102,6 +102,10 @@ These only read.
 	Find why the node is not ready, and say how to fix it. *--bundle* also packs
 	the logs and files, without secrets, as a .tar.gz.
 
+*gpu-probe* [*--depth* quick|deep] [*--strict*] [*--ignore-xid* _N_] [*--json*] [_PCI-ADDRESS_...]
+	Check the GPUs as a boot does, change no setting, and print what was
+	measured.
+
 *token* *--cluster-name* _NAME_ *--region* _REGION_
 	Print the kubelet's ExecCredential for EKS.
 
