@@ -12,12 +12,26 @@
 #include "nvidia/mig.h"
 #include "nvidia/modules.h"
 #include "nvidia/toolkit.h"
+#include "offer/pod_resources.h"
 #include "state/records.h"
+#include "state/warnings.h"
 
 /* Another plugin could give a GPU to a pod as soon as the node has joined. */
 static bool may_load(const GpuJob *job)
 {
-    return job->unproven && (job->config->block_join || !job->config->external_plugin);
+    if (!job->unproven || (!job->config->block_join && job->config->external_plugin))
+        return false;
+    /* The node may have run pods before it had gpuboot. */
+    Error err = {0};
+    if (pod_resources_check_no_gpu_is_held(config_kubelet_flag(job->document, "root-dir"), &err) ==
+            0 &&
+        deep_check_idle(job->hardware, job->deadline_ms, &err) != -EBUSY)
+        return true;
+    warning_publish(
+        "GpuWarning",
+        "the deep checks have not run, since %s; %s, and run 'gpuboot gpu-probe --depth deep'",
+        err.message, err.fix);
+    return false;
 }
 
 /*
@@ -31,6 +45,7 @@ static int check_in_depth(const GpuJob *job, const char *module_version, bool is
     AUTO_JSON cJSON *results = state_load(STATE_LOAD_RESULTS, job->facts->instance_id);
     if (is_idle && may_load(job)) {
         checks_run(job, module_version, PROBE_SET_UP, inventory);
+        deep_results_drop_unfinished(results);
         if (!deep_results_apply(results, inventory)) {
             log_info("putting the GPUs under load for a minute");
             deep_run(inventory, job->deadline_ms);
@@ -60,13 +75,16 @@ static int gpus_bring_up(const GpuJob *job, Error *err)
         return error_code(err);
 
     AUTO_KERNEL_DRIVER KernelDriver loaded = {0};
+    AUTO_INVENTORY GpuInventory offered = {0};
+    AUTO_JSON cJSON *before = gpu_inventory_to_json(&inventory);
+    gpu_inventory_from_json(before, &offered);
     modules_find_loaded(&loaded);
     if (!job->config->health.is_deep)
         checks_run(job, loaded.version,
                    mps_is_wanted(job->config) ? PROBE_SET_UP_MPS : PROBE_SET_UP, &inventory);
     else if (check_in_depth(job, loaded.version, is_idle, &inventory, err) < 0)
         return error_code(err);
-    checks_judge(&job->config->health, &inventory);
+    checks_judge(&job->config->health, &offered, &inventory);
     AUTO_FREE char *toolkit = toolkit_version(job->deadline_ms);
     if (cdi_write(job->document, &inventory, toolkit, err) < 0 ||
         (mps_is_wanted(job->config) && gpu_inventory_any_has_passed(&inventory) &&

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "boot/steps.h"
+#include "catalog/efa_cards.h"
 #include "catalog/eni_limits.h"
 #include "state/records.h"
 #include "state/warnings.h"
@@ -14,6 +15,7 @@
 
 /* How long AWS is given where an earlier boot's answer, or a default, can stand in. */
 #define FALLBACK_TIMEOUT_MS (10 * SECOND_MS)
+#define EFA_COUNT_TIMEOUT_MS (3 * SECOND_MS)
 
 static int describe_cluster(Boot *boot, int64_t deadline_ms, Error *err)
 {
@@ -123,6 +125,18 @@ static char *name_from_nodeadm(const char *instance_id)
     return is_ours && !text_is_empty(name) ? xstrdup(name) : NULL;
 }
 
+/* nodeadm has reached EC2, but kept only the name. */
+static void count_efas(Facts *facts, int64_t deadline_ms)
+{
+    AUTO_FREE char *name = NULL;
+    Error err = {0};
+    if (efa_cards_find(facts->instance_type).count > 0 &&
+        ec2_describe_instance(facts->instance_id, facts->region,
+                              clock_within(EFA_COUNT_TIMEOUT_MS, deadline_ms), &name,
+                              &facts->efa_count, &err) < 0)
+        log_warning("%s; only the EFAs on the PCI bus are checked", err.message);
+}
+
 static int look_up_name(Facts *facts, int64_t deadline_ms, Error *err)
 {
     AUTO_JSON cJSON *saved = state_load(STATE_IDENTITY, facts->instance_id);
@@ -130,8 +144,10 @@ static int look_up_name(Facts *facts, int64_t deadline_ms, Error *err)
     if (earlier)
         deadline_ms = clock_within(FALLBACK_TIMEOUT_MS, deadline_ms);
     facts->node_name = name_from_nodeadm(facts->instance_id);
-    if (!facts->node_name && ec2_describe_instance(facts->instance_id, facts->region, deadline_ms,
-                                                   &facts->node_name, &facts->efa_count, err) < 0) {
+    if (facts->node_name) {
+        count_efas(facts, deadline_ms);
+    } else if (ec2_describe_instance(facts->instance_id, facts->region, deadline_ms,
+                                     &facts->node_name, &facts->efa_count, err) < 0) {
         if (!earlier)
             return error_code(err);
         log_warning("%s; going on with what an earlier boot found", err->message);

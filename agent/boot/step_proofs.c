@@ -1,6 +1,5 @@
 /* The steps that prove what the GPUs' own checks cannot: the EFAs, a container, and the user's
  * checks. */
-#include "base/file.h"
 #include "base/process.h"
 #include "base/redact.h"
 #include "base/retry.h"
@@ -8,7 +7,6 @@
 #include "boot/steps.h"
 #include "gpu/efa.h"
 #include "gpu/job.h"
-#include "gpu/mps.h"
 #include "gpu/proof.h"
 #include "state/console.h"
 #include "state/gate.h"
@@ -27,6 +25,11 @@ bool boot_gpus_are_unproven(const Boot *boot)
                                 !state_is_marked(STATE_GPUS_PASSED, boot->facts.instance_id));
 }
 
+static bool blocks_join(const Boot *boot)
+{
+    return boot->first_join && boot->config.gpu.block_join;
+}
+
 static bool expects_gpus(const Boot *boot)
 {
     return gpu_job_has_work(&(GpuJob){&boot->config.gpu, .facts = &boot->facts});
@@ -36,7 +39,7 @@ static bool needs_container(const Boot *boot)
 {
     return expects_gpus(boot) && !boot->options->files_only &&
            !(boot->options->omitted_steps & STEP_BIT(STEP_CONTAINERD)) &&
-           (boot->first_join || !state_is_marked(STATE_GATE_OPENED, boot->facts.instance_id));
+           !state_is_marked(STATE_GATE_OPENED, boot->facts.instance_id);
 }
 
 int proofs_announce(const Boot *boot, Error *err)
@@ -45,8 +48,9 @@ int proofs_announce(const Boot *boot, Error *err)
     if (needs_container(boot) && gate_report_binding("container", config, HOLD_WAITING,
                                                      "Starting a container on a GPU", err) < 0)
         return error_code(err);
-    return config->check_count > 0 ? gate_report_binding("checks", config, HOLD_WAITING, "", err)
-                                   : 0;
+    return config->check_count > 0
+               ? gate_report_binding("checks", config, HOLD_WAITING, "Running the checks", err)
+               : 0;
 }
 
 /* Whether there are GPUs to go on with. One fault is enough to keep a node from its first join. */
@@ -54,7 +58,7 @@ static bool gpus_may_be_offered(const Boot *boot, GpuInventory *ret)
 {
     Error none = {0};
     return gpu_inventory_read(ret, &none) == 0 && gpu_inventory_any_has_passed(ret) &&
-           !(boot->first_join && boot->config.gpu.block_join && gpu_inventory_first_fault(ret));
+           !(blocks_join(boot) && gpu_inventory_first_fault(ret));
 }
 
 /* Returns r. */
@@ -91,9 +95,8 @@ int step_container(Boot *boot, int64_t deadline_ms, Error *err)
     if (!needs_container(boot) || !gpus_may_be_offered(boot, &inventory))
         return STEP_NOT_NEEDED;
     AUTO_FREE char *self = realpath(process_self(), NULL);
-    bool uses_mps = mps_is_wanted(&boot->config.gpu) && file_exists(MPS_PIPE_DIRECTORY);
-    int r = proof_run(&boot->config, &inventory, uses_mps, self ? self : boot->facts.gpuboot_path,
-                      deadline_ms, err);
+    int r = proof_run(&boot->config, &inventory, self ? self : boot->facts.gpuboot_path,
+                      !blocks_join(boot), deadline_ms, err);
     return report("container", boot, r, "", err);
 }
 

@@ -32,7 +32,8 @@
          .failure_reason = REASON_INSTALL_FAILED) \
     STEP(EFA, efa, NEEDS(IDENTITY) | NEEDS(DRIVER), 2, .failure_reason = REASON_GPU_UNHEALTHY) \
     /* These two also stand before the GPUs that have passed while others have failed. */ \
-    STEP(CONTAINER, container, NEEDS(GPUS) | NEEDS(RUNTIME), 4, .forgives = NEEDS(GPUS), \
+    STEP(CONTAINER, container, NEEDS(GPUS) | NEEDS(RUNTIME) | NEEDS(EFA), 4, \
+         .forgives = NEEDS(GPUS) | NEEDS(EFA), \
          .waiting_reason = REASON_INSTALLING, .failure_reason = REASON_INSTALL_FAILED) \
     STEP(CHECKS, checks, NEEDS(CONTAINER), 0, \
          .waiting_reason = REASON_INSTALLING, .failure_reason = "CheckFailed") \

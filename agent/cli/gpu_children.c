@@ -56,15 +56,14 @@ int command_gpu_load(int argc, char **argv)
 
     AUTO_FREE CheckResults *results = xcalloc(uuids.count, sizeof(CheckResults));
     cJSON *answer = cJSON_CreateObject();
-    if (copies)
-        load_copies(&uuids, results);
-    else
-        load_device(uuids.items[0], results);
+    Error err = {0};
+    int r =
+        copies ? load_copies(&uuids, results, &err) : load_device(uuids.items[0], results, &err);
     for (size_t i = 0; i < uuids.count; i++) {
         json_set(answer, uuids.items[i], results_to_json(&results[i]));
         results_clear(&results[i]);
     }
-    return gpu_child_answer(answer, 0, NULL);
+    return gpu_child_answer(answer, r, &err);
 }
 
 int command_gpu_inside(int argc, char **argv)

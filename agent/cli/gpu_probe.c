@@ -32,7 +32,11 @@ static int find_gpus(const cJSON *listed, const StringList *chosen, GpuHardware 
     const StringList *addresses = chosen->count > 0 ? chosen : &reachable;
     for (size_t i = 0; i < addresses->count; i++) {
         PciGpu *gpu = ARRAY_APPEND(ret->gpus, ret->count);
-        snprintf(gpu->address, sizeof(gpu->address), "%s", text_lower(addresses->items[i]));
+        const char *address = text_lower(addresses->items[i]);
+        /* nvidia-smi gives the domain eight digits, and the kernel four. */
+        if (strcspn(address, ":") == 8 && text_after(address, "0000"))
+            address += 4;
+        snprintf(gpu->address, sizeof(gpu->address), "%s", address);
         gpu->numa_node = -1;
     }
     if (ret->count > 0)
@@ -41,32 +45,15 @@ static int find_gpus(const cJSON *listed, const StringList *chosen, GpuHardware 
     return error_fix(err, "see the NVRM lines in dmesg");
 }
 
-static int check_idle(const cJSON *listed, const GpuHardware *hardware, Error *err)
+static int check_idle(const GpuJob *job, Error *err)
 {
     AUTO_CONFIG Config config = {0};
     AUTO_FACTS Facts facts = {0};
-    AUTO_KUBELET_DEVICES KubeletDevices held = {0};
-    AUTO_LIST StringList busy = {0};
     Error no_node = {0};
     (void)plan_read(&config, &facts, &no_node);
-    (void)pod_resources_held(config_kubelet_flag(&config, "root-dir"), &held, &no_node);
-    json_strings(listed, "busy", &busy);
-    for (size_t i = 0; i < held.count; i++) {
-        if (!pod_resources_is_gpu(held.items[i].resource))
-            continue;
-        (void)error_set(err, -EBUSY,
-                        "the pod %s holds a GPU, and the deep checks would take its memory",
-                        held.items[i].pod);
-        return error_fix(err, "drain the node first");
-    }
-    for (size_t i = 0; i < hardware->count; i++) {
-        if (!list_contains(&busy, hardware->gpus[i].address))
-            continue;
-        (void)error_set(err, -EBUSY,
-                        "a process is using the GPU %s, and the deep checks would take its memory",
-                        hardware->gpus[i].address);
-        return error_fix(err, "end it, or name only the other GPUs");
-    }
+    if (pod_resources_check_no_gpu_is_held(config_kubelet_flag(&config, "root-dir"), err) < 0 ||
+        deep_check_idle(job->hardware, job->deadline_ms, err) < 0)
+        return error_wrap(err, "the deep checks need idle GPUs");
     return 0;
 }
 
@@ -80,7 +67,7 @@ static int examine(const HealthConfig *health, const StringList *chosen, Finding
     if (gpu_child_run(&(StringList){(char *[]){"gpu-list"}, 1}, job.deadline_ms, &listed, err) < 0)
         return error_code(err);
     int is_whole_machine = find_gpus(listed, chosen, &hardware, err);
-    if (is_whole_machine < 0 || (health->is_deep && check_idle(listed, &hardware, err) < 0))
+    if (is_whole_machine < 0 || (health->is_deep && check_idle(&job, err) < 0))
         return error_code(err);
     job.type = is_whole_machine ? gpu_type_find(type) : NULL;
 
@@ -92,7 +79,7 @@ static int examine(const HealthConfig *health, const StringList *chosen, Finding
         checks_run(&job, NULL, PROBE_READ_ONLY, &ret->inventory);
         (void)deep_results_apply(results, &ret->inventory);
     }
-    checks_judge(health, &ret->inventory);
+    checks_judge(health, &(GpuInventory){0}, &ret->inventory);
     efas_examine(0, &ret->efas);
     return 0;
 }

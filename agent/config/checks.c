@@ -14,7 +14,7 @@ static cJSON *read_command(Merge *merge, const YamlNode *node)
 {
     const char *program =
         node->kind == YAML_KIND_LIST && node->count > 0 ? yaml_text(node->items) : NULL;
-    if (text_is_empty(program) || (*program != '/' && strpbrk(program, " /"))) {
+    if (!program || !*program || (*program != '/' && strpbrk(program, " /"))) {
         merge_error(merge, node, "invalid-value", COMMAND_FIX,
                     "a check's command is a list that starts with a program's name or absolute "
                     "path, and no shell reads it");

@@ -29,6 +29,8 @@ static void hide_secrets(const char *path, cJSON *value)
     cJSON *member = NULL;
     cJSON_ArrayForEach (member, value) {
         AUTO_FREE char *inner = xasprintf("%s.%s", path, member->string ? member->string : "");
+        if (text_equal(path, "spec.checks..command") && member != value->child)
+            (void)cJSON_SetValuestring(member, "(hidden)");
         hide_secrets(inner, member);
     }
 }
@@ -51,6 +53,11 @@ static char *show_value(const char *path, const cJSON *value)
         return xasprintf("%s from %s (%s)", json_string(value, "name"),
                          json_string(value, "source"),
                          json_string(value, "policy") ? json_string(value, "policy") : "require");
+    if (text_after(path, "spec.checks[") && json_member(value, "command"))
+        return text_one_line(
+            xasprintf("%s runs %s (%s)", json_string(value, "name"),
+                      cJSON_GetStringValue(json_member(value, "command")->child),
+                      json_string(value, "policy") ? json_string(value, "policy") : "require"));
     return cJSON_IsString(value) ? text_one_line(xstrdup(value->valuestring)) : json_compact(value);
 }
 

@@ -7,11 +7,11 @@
 #include "base/retry.h"
 #include "catalog/cuda_versions.h"
 #include "gpu/child.h"
+#include "gpu/cuda.h"
 #include "gpu/siblings.h"
 
 /* Counted from fabric manager's start. Training the links takes well under a minute. */
 #define FABRIC_TIMEOUT_MS (2 * MINUTE_MS)
-#define CUDA_START_ATTEMPTS 3
 
 typedef struct Check {
     const GpuJob *job;
@@ -116,11 +116,12 @@ static void compare_siblings(const GpuJob *job, GpuInventory *inventory)
     siblings_judge(job->type, json_member(answer, "pairs"), inventory);
 }
 
-void checks_judge(const HealthConfig *health, GpuInventory *inventory)
+void checks_judge(const HealthConfig *health, const GpuInventory *before, GpuInventory *inventory)
 {
     for (size_t i = 0; i < inventory->count; i++) {
         GpuDevice *gpu = &inventory->gpus[i];
-        if (gpu->fault.code == 0 &&
+        bool had_passed = i < before->count && before->gpus[i].fault.code == 0;
+        if (!had_passed && gpu->fault.code == 0 &&
             results_judge(&gpu->results, health->is_strict, &gpu->fault) < 0)
             (void)error_wrap(&gpu->fault, "GPU %zu (%s)", i, gpu->address);
     }

@@ -10,5 +10,8 @@
  */
 void checks_run(const GpuJob *job, const char *module_version, ProbeChanges changes,
                 GpuInventory *inventory);
-/* Gives each GPU that has no fault the one that follows from its results. */
-void checks_judge(const HealthConfig *health, GpuInventory *inventory);
+/*
+ * Gives each GPU that has no fault the one that follows from its results. Those that had passed
+ * before are left to `serve`, which withdraws a GPU without taking it from its pods.
+ */
+void checks_judge(const HealthConfig *health, const GpuInventory *before, GpuInventory *inventory);

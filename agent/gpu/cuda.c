@@ -5,6 +5,7 @@
 
 enum {
     CUDA_STUB_LIBRARY = 34,
+    CUDA_DEVICE_IS_BUSY = 46,
     CUDA_NO_DEVICE = 100,
     CUDA_NOT_LICENSED = 102,
     CUDA_NO_JIT_COMPILER = 221,
@@ -40,7 +41,12 @@ int cuda_error(const Cuda *cuda, const char *action, Error *err)
     const char *words = NULL;
     int result = cuda->result;
     (void)cuda->GetErrorString(result, &words);
-    (void)error_set(err, result == CUDA_NOT_READY ? -EAGAIN : -EIO, "%s: %s (CUDA error %d)",
+    bool is_taken = result == CUDA_OUT_OF_MEMORY || result == CUDA_DEVICE_IS_BUSY;
+    (void)error_set(err,
+                    result == CUDA_NOT_READY ? -EAGAIN
+                    : is_taken               ? -EBUSY
+                                             : -EIO,
+                    "%s: %s (CUDA error %d)",
                     result == CUDA_NOT_READY ? "the NVSwitch fabric is not ready" : action,
                     words ? words : "unknown error", result);
     return error_fix(err, "%s", fix_for(result));

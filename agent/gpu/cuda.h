@@ -10,6 +10,7 @@
 #define CUDA_OUT_OF_MEMORY 2
 #define CUDA_MULTIPROCESSOR_COUNT 16
 #define CUDA_BLOCK_THREADS 256
+#define CUDA_START_ATTEMPTS 3
 
 typedef unsigned long long CudaAddress;
 
@@ -75,5 +76,6 @@ bool cuda_launch(Cuda *cuda, void *kernel, unsigned blocks, void **arguments);
 /* The GPU's own time for the work between these two, in seconds. */
 void cuda_start_timer(Cuda *cuda, CudaGpu *gpu);
 double cuda_stop_timer(Cuda *cuda, const CudaGpu *gpu);
-/* The error for the result. It is -EAGAIN while the NVSwitch fabric is not ready. */
+/* The error for the result: -EAGAIN while the NVSwitch fabric is not ready, and -EBUSY if other
+ * processes may have taken the GPU or its memory. */
 int cuda_error(const Cuda *cuda, const char *action, Error *err);

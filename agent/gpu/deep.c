@@ -1,6 +1,7 @@
 #include "gpu/deep.h"
 
 #include "base/clock.h"
+#include "base/retry.h"
 #include "base/thread.h"
 #include "gpu/child.h"
 #include "gpu/load.h"
@@ -17,6 +18,32 @@ typedef struct Burden {
     pthread_t thread;
 } Burden;
 
+int deep_check_idle(const GpuHardware *hardware, int64_t deadline_ms, Error *err)
+{
+    AUTO_JSON cJSON *listed = NULL;
+    AUTO_LIST StringList busy = {0};
+    if (gpu_child_run(&(StringList){(char *[]){"gpu-list"}, 1}, deadline_ms, &listed, err) < 0)
+        return error_code(err);
+    json_strings(listed, "busy", &busy);
+    for (size_t i = 0; i < hardware->count; i++) {
+        if (!list_contains(&busy, hardware->gpus[i].address))
+            continue;
+        (void)error_set(err, -EBUSY, "a process is using the GPU %s", hardware->gpus[i].address);
+        return error_fix(err, "end it first");
+    }
+    return 0;
+}
+
+static int run_load(const StringList *arguments, int64_t deadline_ms, cJSON **ret, Error *err)
+{
+    Retry start = {deadline_ms, .max_attempts = CUDA_START_ATTEMPTS};
+    int r;
+    do
+        r = gpu_child_run_for(arguments, LOAD_TIMEOUT_MS, deadline_ms, ret, err);
+    while (r == -EINTR && retry_wait(&start));
+    return r;
+}
+
 static void *bear(void *context)
 {
     Burden *burden = context;
@@ -25,7 +52,7 @@ static void *bear(void *context)
     Error err = {0};
     list_add(&arguments, "gpu-load");
     list_add(&arguments, burden->uuid);
-    if (gpu_child_run_for(&arguments, LOAD_TIMEOUT_MS, burden->deadline_ms, &answer, &err) < 0)
+    if (run_load(&arguments, burden->deadline_ms, &answer, &err) < 0)
         load_warn_of(&err, &burden->found.of[CHECK_MEMORY]);
     results_merge(&burden->found, json_member(answer, burden->uuid));
     return NULL;
@@ -78,7 +105,7 @@ static void time_copies(GpuInventory *inventory, int64_t deadline_ms)
         if (may_copy(&inventory->gpus[i]))
             list_add(&arguments, inventory->gpus[i].uuid);
     }
-    int r = arguments.count > 2 ? gpu_child_run(&arguments, deadline_ms, &answer, &err) : 0;
+    int r = arguments.count > 2 ? run_load(&arguments, deadline_ms, &answer, &err) : 0;
     for (GpuDevice *gpu = inventory->gpus; gpu < inventory->gpus + inventory->count; gpu++) {
         if (may_copy(gpu) && r < 0)
             load_warn_of(&err, &gpu->results.of[CHECK_HOST_COPY]);
@@ -115,4 +142,20 @@ bool deep_results_apply(const cJSON *json, GpuInventory *inventory)
         is_complete &= own || gpu->fault.code < 0;
     }
     return is_complete;
+}
+
+void deep_results_drop_unfinished(cJSON *json)
+{
+    for (cJSON *each = json ? json->child : NULL, *next; each; each = next) {
+        AUTO_RESULTS CheckResults results = {0};
+        Error failure = {0};
+        bool is_unfinished = false;
+        next = each->next;
+        results_merge(&results, each);
+        for (CheckId id = FIRST_DEEP_CHECK; id < CHECK_COUNT; id++)
+            is_unfinished |=
+                results.of[id].outcome == OUTCOME_WARNING && results.of[id].figure <= 0;
+        if (is_unfinished && results_judge(&results, false, &failure) == 0)
+            cJSON_Delete(cJSON_DetachItemViaPointer(json, each));
+    }
 }

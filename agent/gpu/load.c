@@ -182,14 +182,11 @@ static void test_compute(Load *load, CheckResult *result)
                 covered, load->multiprocessors, seconds, result->figure);
 }
 
-void load_device(const char *uuid, CheckResults *ret)
+int load_device(const char *uuid, CheckResults *ret, Error *err)
 {
     Load load = {0};
-    Error err = {0};
-    if (cuda_open(uuid, &load.cuda, &err) < 0) {
-        load_warn_of(&err, &ret->of[CHECK_MEMORY]);
-        return;
-    }
+    if (cuda_open(uuid, &load.cuda, err) < 0)
+        return error_code(err);
     (void)(cuda_enter(&load.cuda, 0, &load.gpu) &&
            CU(&load.cuda, DeviceGetAttribute, &load.multiprocessors, CUDA_MULTIPROCESSOR_COUNT,
               load.gpu.device));
@@ -197,4 +194,5 @@ void load_device(const char *uuid, CheckResults *ret)
     test_memory(&load, &ret->of[CHECK_MEMORY]);
     if (ret->of[CHECK_MEMORY].outcome == OUTCOME_PASSED)
         test_compute(&load, &ret->of[CHECK_COMPUTE]);
+    return 0;
 }

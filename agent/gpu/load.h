@@ -4,10 +4,12 @@
 #include "gpu/cuda.h"
 #include "state/gpu_results.h"
 
+/* Both fail only if they cannot begin, as cuda_open does. */
+
 /* memory and then compute, on one GPU or MIG device, for about 50 seconds. */
-void load_device(const char *uuid, CheckResults *ret);
+int load_device(const char *uuid, CheckResults *ret, Error *err);
 /* host-copy and peer-copy, one GPU at a time, since they share the bus. ret has one for each. */
-void load_copies(const StringList *uuids, CheckResults *ret);
+int load_copies(const StringList *uuids, CheckResults *ret, Error *err);
 
 /* A check that could not run has found no wrong result, so it only warns. */
 void load_warn_of(const Error *failure, CheckResult *result);

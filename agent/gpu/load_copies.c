@@ -98,18 +98,14 @@ static int set_up(Copier *copier, const StringList *uuids, End *ends, Error *err
     return 0;
 }
 
-void load_copies(const StringList *uuids, CheckResults *ret)
+int load_copies(const StringList *uuids, CheckResults *ret, Error *err)
 {
     Copier copier = {.size = COPY_SIZE};
     AUTO_FREE End *ends = xcalloc(uuids->count, sizeof(End));
-    Error err = {0};
-    bool is_set_up = set_up(&copier, uuids, ends, &err) == 0;
-    for (size_t i = 0; i < uuids->count; i++) {
-        if (is_set_up)
-            copy_with_host(&copier, &ends[i], &ret[i].of[CHECK_HOST_COPY]);
-        else
-            load_warn_of(&err, &ret[i].of[CHECK_HOST_COPY]);
-    }
+    if (set_up(&copier, uuids, ends, err) < 0)
+        return error_code(err);
+    for (size_t i = 0; i < uuids->count; i++)
+        copy_with_host(&copier, &ends[i], &ret[i].of[CHECK_HOST_COPY]);
     /* Round a ring. A copy is read back through the host, so both ends must have passed that. */
     for (size_t i = 0; i < uuids->count; i++) {
         size_t next = (i + 1) % uuids->count;
@@ -119,4 +115,5 @@ void load_copies(const StringList *uuids, CheckResults *ret)
                  ret[next].of[CHECK_HOST_COPY].outcome == OUTCOME_PASSED)
             copy_to_peer(&copier, &ends[i], &ends[next], &ret[i].of[CHECK_PEER_COPY]);
     }
+    return 0;
 }

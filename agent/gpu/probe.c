@@ -68,18 +68,23 @@ static int read_health(const Sensor *sensor, const char *address, GpuDevice *gpu
 }
 
 /* Only once the fabric is ready do the links say anything. */
-static int run_kernel_and_read_links(const Sensor *sensor, GpuDevice *gpu, Error *err)
+static int run_kernel_and_read_links(const Sensor *sensor, ProbeChanges changes, GpuDevice *gpu,
+                                     Error *err)
 {
     unsigned width = 0;
+    CheckResult *result = &gpu->results.of[CHECK_KERNEL];
     int r = smoke_test(gpu->mig_enabled ? gpu->mig_devices[0].uuid : gpu->uuid, err);
-    if (r < 0)
-        result_fail(&gpu->results.of[CHECK_KERNEL], err->fix, "%s", err->message);
+    if (r == 0)
+        result_pass(result, "compiled, and its results are right");
+    else if (r == -EBUSY && changes == PROBE_READ_ONLY)
+        result_warn(result, "try again when no pod and no MPS server has the GPU", "%s",
+                    err->message);
     else
-        result_pass(&gpu->results.of[CHECK_KERNEL], "compiled, and its results are right");
+        result_fail(result, err->fix, "%s", err->message);
     gpu->links = readings_links(sensor);
     if (sensor->nvml->DeviceGetCurrPcieLinkWidth(sensor->device, &width) == NVML_OK)
         gpu->pcie_width = (int)width;
-    return r;
+    return result->outcome == OUTCOME_FAILED ? r : 0;
 }
 
 static int read_fabric(const Nvml *nvml, NvmlDevice device, GpuDevice *gpu, Error *err)
@@ -170,7 +175,7 @@ int probe_gpu(const char *address, ProbeChanges changes, const HealthConfig *hea
     if (read_identity(&nvml, device, gpu, err) < 0 || read_health(&sensor, address, gpu, err) < 0 ||
         read_fabric(&nvml, device, gpu, err) < 0 ||
         (gpu->mig_enabled && read_mig_devices(&nvml, device, gpu, err) < 0) ||
-        run_kernel_and_read_links(&sensor, gpu, err) < 0)
+        run_kernel_and_read_links(&sensor, changes, gpu, err) < 0)
         return error_code(err);
     if (changes == PROBE_SET_UP_MPS &&
         (r = nvml.DeviceSetComputeMode(device, NVML_EXCLUSIVE_PROCESS)) != NVML_OK &&
@@ -210,8 +215,9 @@ int probe_list(cJSON *ret, Error *err)
             nvml.DeviceGetPciInfo_v3(device, &pci) != NVML_OK)
             continue;
         list_printf(&addresses, "%04x:%02x:%02x.0", pci.domain, pci.bus, pci.device);
-        if (nvml.DeviceGetComputeRunningProcesses_v3(device, &processes, NULL) ==
-            NVML_INSUFFICIENT_SIZE)
+        NvmlResult r = nvml.DeviceGetComputeRunningProcesses_v3(device, &processes, NULL);
+        /* Under MIG only root is told. */
+        if (r == NVML_INSUFFICIENT_SIZE || r == NVML_NO_PERMISSION)
             list_add(&busy, addresses.items[addresses.count - 1]);
     }
     list_sort(&addresses);

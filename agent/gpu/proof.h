@@ -5,6 +5,9 @@
 #include "state/gpu_inventory.h"
 #include "types/config.h"
 
-/* On the first GPU that has passed. containerd must be up. */
-int proof_run(const Config *config, const GpuInventory *inventory, bool uses_mps,
-              const char *program, int64_t deadline_ms, Error *err);
+/*
+ * On the first GPU that has passed. containerd must be up. It goes past MPS, whose server would
+ * stay and keep the GPU from the user's checks.
+ */
+int proof_run(const Config *config, const GpuInventory *inventory, const char *program,
+              bool is_beside_kubelet, int64_t deadline_ms, Error *err);

@@ -188,6 +188,14 @@ void readings_take_at_start(const Sensor *sensor, CheckResults *results)
     readings_judge_slowdown(reasons, &results->of[CHECK_SLOWDOWN]);
 }
 
+/* An idle link may sleep to save power, which only this field tells from being down. */
+static bool link_sleeps(const Sensor *sensor, unsigned link)
+{
+    NvmlField field = {NVML_FIELD_LINK_STATE, link, .result = NVML_NOT_SUPPORTED};
+    return sensor->nvml->DeviceGetFieldValues(sensor->device, 1, &field) == NVML_OK &&
+           field.result == NVML_OK && field.value.low == NVML_LINK_ASLEEP;
+}
+
 char *readings_links(const Sensor *sensor)
 {
     Buffer links = {0};
@@ -196,7 +204,7 @@ char *readings_links(const Sensor *sensor)
     for (unsigned link = 0; link < MIN(count, NVML_LINK_LIMIT); link++) {
         unsigned state = 0;
         NvmlResult r = sensor->nvml->DeviceGetNvLinkState(sensor->device, link, &state);
-        buffer_add(&links, r != NVML_OK ? "?" : state ? "1" : "0");
+        buffer_add(&links, r != NVML_OK ? "?" : state || link_sleeps(sensor, link) ? "1" : "0");
     }
     return buffer_take(&links);
 }

@@ -30,7 +30,7 @@ static void take_event(Watch *watch, const NvmlEvent *event)
         if (!each->sensor.device || each->sensor.device != event->device)
             continue;
         if (event->type == NVML_EVENT_DOUBLE_BIT_ECC)
-            watched_take_ecc_error(each, xid);
+            watched_take_ecc_error(each);
         else if (!watched_take_xid(each, xid) && watch->harmless_xids++ < XID_LINES_A_MINUTE)
             log_info("GPU %zu: XID %llu, which does not affect other pods", each->position,
                      xid.number);

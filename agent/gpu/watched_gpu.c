@@ -1,10 +1,12 @@
 #include "gpu/watched_gpu.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 
 /* Half a minute, both to begin and to end. */
 #define SLOWDOWN_LOOKS 6
-#define XID_DOUBLE_BIT_ECC 48
+/* So that two looks in a row are enough. */
+#define LINK_DOWN_MS (4 * SECOND_MS)
 
 static void write_line(const WatchedGpu *watched, cJSON *line)
 {
@@ -74,10 +76,10 @@ bool watched_take_xid(WatchedGpu *watched, Xid xid)
     return true;
 }
 
-void watched_take_ecc_error(WatchedGpu *watched, Xid place)
+/* This event names no MIG device. The XID that comes with it does. */
+void watched_take_ecc_error(WatchedGpu *watched)
 {
-    place.number = XID_DOUBLE_BIT_ECC;
-    if (!fail_mig_devices(watched, place))
+    if (!watched->gpu->mig_enabled)
         result_fail(&watched->results.of[CHECK_ECC], NVML_RESET_FIX,
                     "its memory has had an uncorrectable ECC error");
     watched_tell(watched);
@@ -93,22 +95,22 @@ void watched_begin(WatchedGpu *watched)
     free(logged.items);
 }
 
-/* A link must be down at two looks in a row. */
 static void look_at_links(WatchedGpu *watched)
 {
     AUTO_FREE char *now = readings_links(&watched->sensor);
     const char *checked = watched->gpu->links ? watched->gpu->links : "";
-    int down = -1;
-    for (int link = 0; now[link]; link++) {
+    for (size_t link = 0; now[link]; link++) {
+        int64_t *fails_ms = &watched->link_fails_ms[link];
         watched->was_up[link] |=
-            now[link] == '1' || ((size_t)link < strlen(checked) && checked[link] == '1');
-        if (now[link] == '0' && watched->was_up[link])
-            down = link;
+            now[link] == '1' || (link < strlen(checked) && checked[link] == '1');
+        if (now[link] != '0' || !watched->was_up[link])
+            *fails_ms = 0;
+        else if (*fails_ms == 0)
+            *fails_ms = clock_now_ms() + LINK_DOWN_MS;
+        else if (clock_left_ms(*fails_ms) == 0)
+            result_fail(&watched->results.of[CHECK_NVLINK], NVML_RESET_FIX,
+                        "its NVLink %zu was up and has gone down", link);
     }
-    if (down >= 0 && watched->doubts_a_link)
-        result_fail(&watched->results.of[CHECK_NVLINK], NVML_RESET_FIX,
-                    "its NVLink %d was up and has gone down", down);
-    watched->doubts_a_link = down >= 0;
 }
 
 static void look_at_clocks(WatchedGpu *watched)

@@ -16,8 +16,8 @@ typedef struct WatchedGpu {
     CheckResults results;
     char *told;
     bool was_up[NVML_LINK_LIMIT];
-    bool doubts_a_link;
-    int slowdown_changes; /* looks in a row that disagree with the result */
+    int64_t link_fails_ms[NVML_LINK_LIMIT]; /* 0 unless it is down */
+    int slowdown_changes;                   /* looks in a row that disagree with the result */
 } WatchedGpu;
 
 /* Takes the XIDs from before the watch. */
@@ -25,6 +25,6 @@ void watched_begin(WatchedGpu *watched);
 void watched_look(WatchedGpu *watched);
 /* Returns false if it concerns only the process that caused it. */
 bool watched_take_xid(WatchedGpu *watched, Xid xid);
-void watched_take_ecc_error(WatchedGpu *watched, Xid place);
+void watched_take_ecc_error(WatchedGpu *watched);
 /* Writes the results if they have changed. */
 void watched_tell(WatchedGpu *watched);

@@ -10,6 +10,7 @@
 #include "offer/kubelet_api.pb-c.h"
 
 #define SERVICE "/v1beta1.DevicePlugin/"
+#define MPS_CONTAINER_PIPE "/mps/pipe"
 /* The socket can be there a moment before the kubelet listens on it. */
 #define CONNECT_TIMEOUT_MS 200
 /* Short, since `serve` waits for it, once for each resource. */

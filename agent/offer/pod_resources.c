@@ -78,3 +78,17 @@ void kubelet_devices_clear(KubeletDevices *devices)
     free(devices->items);
     *devices = (KubeletDevices){0};
 }
+
+int pod_resources_check_no_gpu_is_held(const char *kubelet_root, Error *err)
+{
+    AUTO_KUBELET_DEVICES KubeletDevices held = {0};
+    Error no_kubelet = {0};
+    (void)pod_resources_held(kubelet_root, &held, &no_kubelet);
+    for (size_t i = 0; i < held.count; i++) {
+        if (!pod_resources_is_gpu(held.items[i].resource))
+            continue;
+        (void)error_set(err, -EBUSY, "the pod %s holds a GPU", held.items[i].pod);
+        return error_fix(err, "drain the node first");
+    }
+    return 0;
+}

@@ -24,6 +24,8 @@ int pod_resources_held(const char *kubelet_root, KubeletDevices *ret, Error *err
 /* The healthy devices that it can give to pods, held or not. */
 int pod_resources_allocatable(const char *kubelet_root, KubeletDevices *ret, Error *err);
 
+/* Fails with -EBUSY if a pod holds a GPU. A kubelet that does not answer has no pods. */
+int pod_resources_check_no_gpu_is_held(const char *kubelet_root, Error *err);
 /* Whether the resource is a GPU, a share of one or a MIG device. */
 bool pod_resources_is_gpu(const char *resource);
 bool kubelet_devices_have(const KubeletDevices *devices, const char *id);

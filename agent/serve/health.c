@@ -41,7 +41,7 @@ static void take_news(Health *health, const StringList *lines, const Situation *
     const cJSON *entry = NULL;
     for (size_t i = 0; i < lines->count; i++)
         take_line(health, lines->items[i]);
-    gpu_faults_judge(health->faults, situation->checked.count, &situation->config.gpu.health);
+    gpu_faults_judge(health->faults, &situation->checked, &situation->config.gpu.health);
     health->is_unsaved |= !json_equal(before, health->faults);
     cJSON_ArrayForEach (entry, health->faults) {
         Error fault;

@@ -45,7 +45,8 @@ void gpu_faults_note_results(cJSON *faults, size_t position, const cJSON *result
     json_set(all, key, results_to_json(&merged));
 }
 
-static void judge_gpu(cJSON *faults, size_t position, const HealthConfig *health)
+static void judge_gpu(cJSON *faults, size_t position, const GpuDevice *gpu,
+                      const HealthConfig *health)
 {
     AUTO_FREE char *key = xasprintf("%zu", position);
     AUTO_RESULTS CheckResults results = {0};
@@ -58,6 +59,8 @@ static void judge_gpu(cJSON *faults, size_t position, const HealthConfig *health
     /* One without the mark is from a release that kept no results. */
     if (json_bool(json_member(faults, key), "followsResults", false))
         cJSON_DeleteItemFromObjectCaseSensitive(faults, key);
+    AUTO_JSON cJSON *at_boot = gpu->fault.code == 0 ? results_to_json(&gpu->results) : NULL;
+    results_merge(&results, at_boot);
     results_merge(&results, noted);
     if (results_judge(&results, health->is_strict, &fault) == 0)
         return;
@@ -66,10 +69,10 @@ static void judge_gpu(cJSON *faults, size_t position, const HealthConfig *health
         cJSON_AddTrueToObject(json_member(faults, key), "followsResults");
 }
 
-void gpu_faults_judge(cJSON *faults, size_t gpu_count, const HealthConfig *health)
+void gpu_faults_judge(cJSON *faults, const GpuInventory *checked, const HealthConfig *health)
 {
-    for (size_t i = 0; i < gpu_count; i++)
-        judge_gpu(faults, i, health);
+    for (size_t i = 0; i < checked->count; i++)
+        judge_gpu(faults, i, &checked->gpus[i], health);
     for (cJSON *each = faults->child, *next; each; each = next) {
         next = each->next;
         if (health_ignores_xid(health, json_int(each, "xid", 0)))

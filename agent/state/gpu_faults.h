@@ -17,6 +17,6 @@ bool gpu_faults_add_for_mig(cJSON *faults, size_t position, size_t index, const 
 /* A failure stays, and any other result gives way to a later one. */
 void gpu_faults_note_results(cJSON *faults, size_t position, const cJSON *results);
 /* Makes the faults follow from the results under these settings, which may have changed. */
-void gpu_faults_judge(cJSON *faults, size_t gpu_count, const HealthConfig *health);
+void gpu_faults_judge(cJSON *faults, const GpuInventory *checked, const HealthConfig *health);
 /* Gives each GPU its results, and each device that has no fault yet its own. */
 void gpu_faults_apply(const cJSON *faults, GpuInventory *inventory);

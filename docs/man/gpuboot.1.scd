@@ -104,7 +104,8 @@ These only read.
 
 *gpu-probe* [*--depth* quick|deep] [*--strict*] [*--ignore-xid* _N_] [*--json*] [_PCI-ADDRESS_...]
 	Check the GPUs as a boot does, change no setting, and print what was
-	measured.
+	measured. *--set-up*, *--for-mps* and *--after-mps* are for *init*, and do
+	change settings.
 
 *token* *--cluster-name* _NAME_ *--region* _REGION_
 	Print the kubelet's ExecCredential for EKS.

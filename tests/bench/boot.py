@@ -14,7 +14,8 @@ from harness import Lab, gpu_node, mime, upstream
 from harness.pod import PODS
 from harness.registry import BUSYBOX
 from harness.waiting import TIMEOUT_S
-from site_registry import SiteRegistry
+from image import MB
+from site_registry import LIMIT, SiteRegistry
 
 # An EKS image comes with the sandbox image in containerd's store.
 IMPORT_SANDBOX = """
@@ -63,7 +64,9 @@ def own_share_ms(node):
 
 def gpuboot_figures(node):
     steps = {step["name"]: step for step in node.wait_status()["steps"]}
-    figures = {"To the kubelet, ms": steps["kubelet"]["startMs"] - steps["config"]["startMs"]}
+    start_ms = steps["config"]["startMs"]
+    figures = {"To the kubelet, ms": steps["kubelet"]["startMs"] - start_ms,
+               "To the offer, ms": steps["ready"]["endMs"] - start_ms}
     figures |= {f"Step {name}, ms": steps[name]["endMs"] - steps[name]["startMs"]
                 for name in ("gpus", "container") if name in steps}
     return figures | own_share_ms(node) if steps["images"]["state"] == "done" else figures
@@ -105,6 +108,8 @@ def add_options(parser):
     parser.add_argument("--journal", action="store_true", help="print each node's journal")
     parser.add_argument("--against", type=Path, metavar="EXECUTABLE",
                         help="compare with another build of gpuboot, and not with the baselines")
+    parser.add_argument("--rate", type=int, default=LIMIT // MB, metavar="MB",
+                        help="what the registry sends in a second on one connection")
     parser.add_argument("--no-images", action="store_true",
                         help="boot gpuboot with nothing to pull, so that the checks hide behind nothing")
 
@@ -115,7 +120,7 @@ def main(options):
     if options.against:
         contenders["other build"] = functools.partial(gpuboot_node, executable=options.against)
     with Lab(GPUBOOT) as lab:
-        registry = SiteRegistry(lab)
+        registry = SiteRegistry(lab, options.rate * MB)
         baselines.deploy_device_plugin(lab)
         results = interleave({name: functools.partial(run_once, lab, registry, make_node, options)
                               for name, make_node in contenders.items()}, options.rounds)

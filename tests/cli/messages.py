@@ -12,13 +12,15 @@ REPORTERS = {
     "nvml_error": (3, ": %s"), "bus_failure": (3, ": %s"), "file_failure": (2, " %s: %s"),
     "layer_path_error": (2, " %s: %s"), "failure": (1, " %s: %s"), "found": (3, ""),
     "diagnostics_add": (5, ""), "log_console": (0, ""), "warning_publish": (1, ""),
-    "warning_record": (1, ""), "diagnostics_add_sentence": (3, ""), "verdict_add_sentence": (1, "")}
+    "warning_record": (1, ""), "diagnostics_add_sentence": (3, ""), "verdict_add_sentence": (1, ""),
+    "result_fail": (2, ""), "result_warn": (2, "")}
 # Each function that takes a code, and the argument that holds it.
 CODE_TAKERS = {"diagnostics_add": 2, "merge_error": 2, "field_error": 2, "refuse": 1, "found": 1,
                "warning_publish": 0, "warning_record": 0, "diagnostics_add_sentence": 2, "verdict_set": 3,
                "verdict_add_cause": 1, "situation_add_ailment": 1}
 # Files whose codes reach those functions by a variable, and what stands before such a code.
-CODE_TABLES = {"diagnose/join.c": r"return ", "serve/vitals.c": r"\[VITAL_\w+\] = \{[^,}]+, "}
+CODE_TABLES = {"diagnose/join.c": r"return ", "diagnose/user_data.c": r"SEVERITY_WARNING, ",
+               "serve/vitals.c": r"\[VITAL_\w+\] = \{[^,}]+, "}
 # These pass on a message that was made elsewhere, or that of another program.
 RELAYS = {
     "add_steps", "add_verdict", "aws_call", "check_cluster", "configure_toolkit", "console_tell_failure",

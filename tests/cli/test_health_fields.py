@@ -18,9 +18,9 @@ def test_the_fields_come_out_in_one_spelling_which_convert_and_the_schema_keep(c
     assert findings(report) == []
     assert spec_of(report)["gpu"]["health"] == {"depth": "deep", "strict": True, "withdraw": "node",
                                                 "ignoreXids": [119, 48]}
-    assert spec_of(report)["checks"] == [
-        {"name": "a", "command": ["sleep", "1", "", "$(x) 'y'\n"], "policy": "warn", "timeout": "5s"}]
     converted = gpuboot("convert", "-", input=document).stdout
+    assert yaml.safe_load(converted)["spec"]["checks"] == [
+        {"name": "a", "command": ["sleep", "1", "", "$(x) 'y'\n"], "policy": "warn", "timeout": "5s"}]
     assert spec_of(check(converted)) == spec_of(report)
     jsonschema.validate(yaml.safe_load(converted), json.loads(gpuboot("schema").stdout))
 
@@ -29,6 +29,12 @@ def test_parts_are_unioned_by_name(check):
     later = gpu_node(checks=[{"name": "fsx", "policy": "warn"}, {**FSX, "name": "second"}])
     assert spec_of(check(mime(gpu_node(checks=[FSX]), later)))["checks"] == [
         {**FSX, "policy": "warn"}, {**FSX, "name": "second"}]
+
+
+def test_a_commands_arguments_are_not_shown(gpuboot):
+    document = gpu_node(checks=[{"name": "hub", "command": ["curl", "-u", "bob:hunter22"]}])
+    text = gpuboot("check", "-", input=document).stdout
+    assert "hub runs curl (require)" in text and "hunter22" not in text
 
 
 @pytest.mark.parametrize("spec, words", [

@@ -89,6 +89,14 @@ systemctl restart kubelet
     assert "edit of /etc/containerd/config.toml is lost" in node.run("gpuboot init").stderr
 
 
+def test_a_missing_efa_is_found_although_nodeadm_has_given_the_name(lab, new_node):
+    node = stock_node(new_node,
+                      taking_over(lab, gpu_node(gpu={}), node_config(cluster=lab.cluster.details())),
+                      True, instance_type="g4dn.8xlarge",
+                      gpus={**READY_DRIVER, "ami": "archive", "faults": ["efa-missing"], "efas": 1})
+    assert "EC2 has attached 1, but the PCI bus shows 0" in node.boot().wait_event("EfaWarning")
+
+
 @pytest.mark.parametrize("containerd, cloud_final, nodeadm", [
     pytest.param("1.7", "before-multi-user", True, marks=pytest.mark.slow), ("2", "after-multi-user", True),
     ("2", "before-multi-user", "upstream")])

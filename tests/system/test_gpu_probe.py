@@ -130,6 +130,16 @@ def test_a_passing_fault_is_no_verdict(rig, probe, fault):
     assert probe(board, "--strict")["passes"] and not board.has(fault)
 
 
+def test_links_that_sleep_are_up(rig, probe):
+    report = probe(rig("p6-b200.48xlarge", ["links-asleep"]), "--strict")
+    assert report["passes"] and report["gpus"][0]["checks"]["nvlink"]["message"] == "18 links are up"
+
+
+def test_by_hand_a_gpu_that_a_pod_has_filled_has_not_failed(rig, probe):
+    report = probe(rig("g4dn.xlarge", ["memory-full"]))
+    assert report["passes"] and "out of memory" in troubles(report)[0, "kernel"]["message"]
+
+
 def test_a_deep_check_that_cannot_run_only_warns(rig, probe):
     report = probe(rig("g4dn.xlarge", ["no-pinned-memory"]), "--depth=deep")
     assert report["passes"] and "out of memory" in troubles(report)[0, "host-copy"]["message"]
@@ -162,8 +172,9 @@ def test_an_efas_fault_warns_and_fails_only_with_strict(rig, probe, fault, cause
 
 def test_by_hand_it_prints_what_it_has_measured_and_spares_a_busy_gpu(rig, gpuboot_path):
     board = rig("p3.8xlarge", ["busy.2"], efas=1)
-    refused = board.run(gpuboot_path, "gpu-probe", "--depth", "deep")
-    assert refused.returncode == 1 and "a process is using the GPU 0000:30:1e.0" in refused.stderr
+    for chosen in ([], ["00000000:30:1E.0"]):
+        refused = board.run(gpuboot_path, "gpu-probe", "--depth", "deep", *chosen)
+        assert refused.returncode == 1 and "a process is using the GPU 0000:30:1e.0" in refused.stderr
     text = board.run(gpuboot_path, "gpu-probe", "--depth", "deep", "0000:10:1E.0", "0000:20:1e.0").stdout
     for words in ("right results from 80 of 80 multiprocessors", "25.0 GB/s to and from the host",
                   "250.0 GB/s to the next GPU", "4 links are up"):

@@ -77,6 +77,30 @@ def test_without_block_join_a_failed_container_withholds_the_gpus(new_node):
     assert node.allocatable() == 0
 
 
+@pytest.mark.slow
+def test_a_slow_container_that_the_kubelet_stops_is_no_verdict(new_node):
+    node = new_node(gpu_node(gpu={"blockJoin": False}), gpus={**READY_DRIVER, "faults": ["containers-hang"]})
+    node.boot().wait_status()
+    assert "the kubelet has stopped each container" in node.wait_event("ContainerNotProved")
+    node.wait_allocatable(1)
+    assert "gpuboot: FAILED" not in node.console()
+
+
+def test_the_load_spares_a_gpu_that_is_in_use_at_the_first_boot(new_node):
+    node = new_node(gpu_node(gpu={"health": {"depth": "deep"}}), gpus={**READY_DRIVER, "faults": ["busy"]})
+    assert "memory" not in node.boot().wait_status()["gpus"][0]["checks"]
+    assert "the deep checks have not run, since a process is using" in node.wait_event("GpuWarning")
+
+
+def test_a_load_that_could_not_run_is_tried_again_under_strict(new_node):
+    node = new_node(gpu_node(gpu={"health": {"depth": "deep", "strict": True}}),
+                    gpus={**READY_DRIVER, "faults": ["no-pinned-memory"]}).boot()
+    assert_kept_out(node, "gpus", "a deep check could not run")
+    node.gpus.switch_off("no-pinned-memory")
+    retry(node)
+    assert node.status()["gpus"][0]["checks"]["host-copy"]["outcome"] == "passed"
+
+
 def test_the_load_overlaps_the_pull_and_comes_once_and_never_on_a_pods_gpu(lab, new_node):
     image = "registry.example/beside/load:1"
     lab.registry.add(image)
@@ -111,7 +135,8 @@ def test_a_gpu_that_has_failed_the_load_does_not_slip_through_on_the_next_try(ne
 
 @pytest.mark.parametrize("fault, step, words", [
     ("link-down.6", "gpus", ["GPU 6", "17 of its 18 NVLinks", "without gpu.health.strict"]),
-    ("efa-missing", "efa", ["EC2 has attached 32, but the PCI bus shows 31", "replace the instance"])])
+    pytest.param("efa-missing", "efa", ["EC2 has attached 32, but the PCI bus shows 31", "replace"],
+                 marks=pytest.mark.slow)])
 def test_strict_keeps_out_a_node_that_would_only_warn(new_node, fault, step, words):
     assert_kept_out(new_node(gpu_node(gpu={"health": {"strict": True}}), instance_type="p5.48xlarge",
                              gpus={**READY_DRIVER, "faults": [fault], "efas": 32}).boot(), step, *words)
@@ -125,6 +150,7 @@ def test_a_type_that_could_have_efas_and_has_none_passes_strict(new_node):
     assert not [event for event in node.events() if event["reason"].endswith("Warning")]
 
 
+@pytest.mark.slow
 def test_an_efa_is_watched_and_withdraws_the_gpus_only_with_strict(new_node):
     node = new_node(gpu_node(gpu={}), instance_type="g6e.24xlarge", gpus={**READY_DRIVER, "efas": 2}).boot()
     assert [each["name"] for each in node.wait_status()["efas"]] == ["rdmap144s0", "rdmap145s0"]

@@ -82,6 +82,8 @@ def test_gpuboots_structs_and_numbers_are_those_of_nvidias_headers(repository, t
         "sizeof(NvmlPci)": "sizeof(nvmlPciInfo_t)", "sizeof(NvmlField)": "sizeof(nvmlFieldValue_t)",
         "offsetof(NvmlField, value)": "offsetof(nvmlFieldValue_t, value)",
         "NVML_FIELD_RECOVERY_ACTION": "NVML_FI_DEV_GET_GPU_RECOVERY_ACTION",
+        "NVML_FIELD_LINK_STATE": "NVML_FI_DEV_NVLINK_GET_STATE",
+        "NVML_LINK_ASLEEP": "NVML_NVLINK_STATE_SLEEP",
         "NVML_PEERS_BY_NVLINK": "NVML_P2P_CAPS_INDEX_NVLINK",
         "NVML_TOPOLOGY_ACROSS_CPUS": "NVML_TOPOLOGY_SYSTEM",
         "NVML_EVENT_XID": "nvmlEventTypeXidCriticalError", "NVML_IN_USE": "NVML_ERROR_IN_USE"}

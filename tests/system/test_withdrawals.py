@@ -88,7 +88,8 @@ def test_an_xid_in_a_mig_device_withdraws_only_what_it_must(new_node):
     node.gpus.send_xid(0, 48, places[2])
     node.wait_allocatable(6)
     assert "its MIG device 2 (1g.10gb)" in views.wait_reason(node, "GpuUnhealthy")["condition"].text
-    node.gpus.send_ecc_error(0, places[4])
+    node.gpus.send_ecc_error(0)
+    node.gpus.send_xid(0, 48, places[4])
     node.wait_allocatable(5)
     node.run("systemctl restart gpuboot-serve")
     assert node.pod(gpus=1).wait_running() and node.allocatable() == 5
@@ -108,6 +109,21 @@ def test_wear_that_comes_later_warns_and_withdraws_only_while_strict(new_node):
     node.wait_allocatable(4)
     node.gpus.switch_on("worn-sram.0")
     node.wait_allocatable(3)
+
+
+def test_strict_on_a_live_node_takes_nothing_from_a_pod_whose_gpu_had_warned_at_the_boot(new_node):
+    node = new_node(gpu_node(gpu={"sharing": {"mode": "mps", "replicas": 2}}),
+                    gpus={**READY_DRIVER, "faults": ["bad-inforom"]}).boot()
+    node.pod(gpus=1).wait_running()
+    ask = "cat /run/cdi/gpuboot.json; systemctl show -p MainPID -p ActiveState gpuboot-mps"
+    before = node.output(ask)
+    set_health(node, strict=True)
+    node.wait_allocatable(0)
+    node.run("gpuboot init", check=False)
+    assert "infoROM" in views.wait_reason(node, "GpuUnhealthy")["condition"].text
+    assert node.output(ask) == before and "ActiveState=active" in before
+    set_health(node, strict=False)
+    node.wait_allocatable(2)
 
 
 @pytest.mark.slow

@@ -15,7 +15,9 @@
 enum {
     NAMESPACE_OF_CONTAINER = 1,
     NAMESPACE_OF_NODE = 2,
+    SANDBOX_READY = 0,
     STATE_EXITED = 2,
+    EXIT_BY_SIGKILL = 137,
 };
 
 /* ret_id may be NULL. */
@@ -37,11 +39,10 @@ static int create(GrpcClient *client, const CriRun *run, Cri__Sandbox *sandbox, 
         cri__mount__init(mount_list[i] = &mounts[i]);
         mounts[i].host_path = run->mounts[i].host_path;
         mounts[i].container_path = run->mounts[i].container_path;
-        mounts[i].is_read_only = !run->mounts[i].is_writable;
+        mounts[i].is_read_only = true;
     }
     Cri__Metadata metadata = CRI__METADATA__INIT;
     Cri__ImageSpec image = CRI__IMAGE_SPEC__INIT;
-    Cri__Pair variable = CRI__PAIR__INIT;
     Cri__Id device = CRI__ID__INIT;
     Cri__Nothing root = CRI__NOTHING__INIT;
     Cri__ContainerSecurity security = CRI__CONTAINER_SECURITY__INIT;
@@ -50,8 +51,6 @@ static int create(GrpcClient *client, const CriRun *run, Cri__Sandbox *sandbox, 
     Cri__ContainerRequest request = CRI__CONTAINER_REQUEST__INIT;
     metadata.name = "main";
     image.image = (char *)run->image;
-    variable.key = (char *)run->variable;
-    variable.value = (char *)run->value;
     device.id = (char *)run->cdi_device;
     security.namespaces = sandbox->system->security->namespaces;
     security.root_as_user = &root;
@@ -60,8 +59,6 @@ static int create(GrpcClient *client, const CriRun *run, Cri__Sandbox *sandbox, 
     config.image = &image;
     config.command = run->command->items;
     config.n_command = run->command->count;
-    config.environment = (Cri__Pair *[]){&variable};
-    config.n_environment = run->variable != NULL;
     config.mounts = mount_list;
     config.n_mounts = run->mount_count;
     config.log_path = LOG_NAME;
@@ -110,7 +107,8 @@ static int wait_for_exit(GrpcClient *client, const CriRun *run, const Cri__Id *c
         if (reply->status->exit_code == 0)
             return 0;
         AUTO_FREE char *words = read_last_words(run->log_directory);
-        return error_set(err, -EIO, "it exited with %d: %s", reply->status->exit_code, words);
+        return error_set(err, reply->status->exit_code == EXIT_BY_SIGKILL ? CRI_RUN_STOPPED : -EIO,
+                         "it exited with %d: %s", reply->status->exit_code, words);
     } while (retry_wait(&retry));
     return error_set(err, -ETIMEDOUT, "it did not end in time");
 }
@@ -124,6 +122,17 @@ static int run_in(GrpcClient *client, const CriRun *run, Cri__Sandbox *sandbox, 
                         err) < 0
                ? error_code(err)
                : wait_for_exit(client, run, container, err);
+}
+
+static bool is_stopped(GrpcClient *client, const Cri__Id *sandbox)
+{
+    AUTO_MESSAGE Cri__SandboxStateReply *reply = NULL;
+    Error err = {0};
+    GrpcCall question = {SERVICE "PodSandboxStatus", .request = &sandbox->base,
+                         .reply_type = &cri__sandbox_state_reply__descriptor,
+                         .deadline_ms = clock_now_ms() + REMOVAL_TIMEOUT_MS};
+    int r = grpc_call(client, &question, &reply, &err);
+    return r == -ENOENT || (r == 0 && reply->status && reply->status->state != SANDBOX_READY);
 }
 
 int cri_run(GrpcClient *client, const CriRun *run, Error *err)
@@ -154,6 +163,8 @@ int cri_run(GrpcClient *client, const CriRun *run, Error *err)
         call(client, SERVICE "RunPodSandbox", &request.base, run->deadline_ms, &started, err) < 0)
         return error_code(err);
     int r = run_in(client, run, &sandbox, started->id, err);
+    if (r < 0 && is_stopped(client, started))
+        r = err->code = CRI_RUN_STOPPED;
     Error removal = {0};
     if (call(client, SERVICE "RemovePodSandbox", &started->base,
              clock_now_ms() + REMOVAL_TIMEOUT_MS, NULL, &removal) < 0 ||

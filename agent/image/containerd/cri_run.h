@@ -3,19 +3,19 @@
 
 #include "net/grpc_client.h"
 
+/* The error's code if another program has stopped it, so that its end says nothing. */
+#define CRI_RUN_STOPPED (-ECANCELED)
+
 typedef struct CriMount {
     char *host_path;
     char *container_path;
-    bool is_writable;
 } CriMount;
 
 typedef struct CriRun {
     const char *image; /* which must be present */
     const char *cdi_device;
     const StringList *command;
-    const char *variable; /* optional, with the next */
-    const char *value;
-    const CriMount *mounts;
+    const CriMount *mounts; /* read-only */
     size_t mount_count;
     const char *log_directory; /* it is made, and removed */
     int64_t deadline_ms;

@@ -78,5 +78,5 @@ class Board:
             log.write(f"4,2,2,-;NVRM: Xid (PCI:0000:{position + 1}0:1e{place}): {xid}, pid=7, name=python\n")
         self.send_event(position, XID_EVENT, xid, instances)
 
-    def send_ecc_error(self, position, instances=NO_INSTANCES):
-        self.send_event(position, DOUBLE_BIT_ECC_EVENT, 0, instances)
+    def send_ecc_error(self, position):
+        self.send_event(position, DOUBLE_BIT_ECC_EVENT)

@@ -194,6 +194,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
     REQUIRE_DEVICE(device, context);
     REQUIRE(!driver_fault("gpu-lost", contexts[device].gpu), CUDA_ERROR_UNKNOWN);
+    REQUIRE(!driver_fault("memory-full", contexts[device].gpu), CUDA_ERROR_OUT_OF_MEMORY);
     contexts[device].references++;
     *context = &contexts[device];
     return CUDA_SUCCESS;

@@ -193,6 +193,8 @@ DriverStatus driver_open(void)
         cJSON_Delete(module);
         return DRIVER_NOT_LOADED;
     }
+    if (is_in_container())
+        driver_hang_on("containers-hang", NULL);
     driver = (Driver){0};
     copy_text(driver.version, module, "version");
     if (!library_has_version(driver.version) || driver_fault("version-mismatch", NULL)) {

@@ -113,6 +113,9 @@ static bool read_field(const Gpu *gpu, unsigned id, unsigned *value)
     case NVML_FI_DEV_NVLINK_LINK_COUNT:
         *value = driver.links;
         return driver.links > 0;
+    case NVML_FI_DEV_NVLINK_GET_STATE:
+        *value = NVML_NVLINK_STATE_SLEEP;
+        return driver_fault("links-asleep", gpu);
     case NVML_FI_DEV_RETIRED_SBE:
     case NVML_FI_DEV_RETIRED_DBE:
         *value = driver_fault("worn-memory", gpu)

@@ -38,7 +38,7 @@ nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEn
 {
     REQUIRE_GPU(device, link < NVML_NVLINK_MAX_LINKS && active);
     REQUIRE(link < driver.links, NVML_ERROR_NOT_SUPPORTED);
-    *active = is_up(device->gpu, link);
+    *active = is_up(device->gpu, link) && !driver_fault("links-asleep", device->gpu);
     return NVML_SUCCESS;
 }
 
