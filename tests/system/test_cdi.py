@@ -4,7 +4,7 @@ import posixpath
 
 import pytest
 
-from gpusim import READY_DRIVER, software
+from gpusim import READY_DRIVER, native, software
 from harness import gpu_node
 
 LIBRARIES = f"/{software.LIBRARY_FOLDER}"
@@ -77,4 +77,6 @@ def test_the_spec_has_all_that_nvidias_has(new_node):
     assert len(theirs) > 40 and theirs - ours == set()
     # NVIDIA's runtime adds the first on request, and ldconfig makes the second.
     gbm = f"{LIBRARIES}/libnvidia-egl-gbm.so.1"
-    assert ours - theirs == {"/dev/gdrdrv", (gbm, f"{gbm}.1.2")}
+    # The third is no part of a driver: through it the simulated libraries reach their GPUs.
+    simulator = (f"/{native.IN_CONTAINERS}",) * 2 + ("nodev", "nosuid", "rbind", "ro", "rprivate")
+    assert ours - theirs == {"/dev/gdrdrv", (gbm, f"{gbm}.1.2"), simulator}
