@@ -35,15 +35,17 @@ static bool may_load(const GpuJob *job)
 }
 
 /*
- * Each GPU takes the load once. Its results are kept, so that one which has failed cannot slip
- * through on a later try.
+ * With `deep`, each GPU takes the load once. Its results are kept, so that one which has failed
+ * cannot slip through on a later try.
  */
-static int check_in_depth(const GpuJob *job, const char *module_version, bool is_idle,
-                          GpuInventory *inventory, Error *err)
+static int run_checks(const GpuJob *job, const char *module_version, bool is_idle,
+                      GpuInventory *inventory, Error *err)
 {
+    bool is_deep = job->config->health.is_deep;
     ProbeChanges changes = mps_is_wanted(job->config) ? PROBE_SET_UP_MPS : PROBE_SET_UP;
-    AUTO_JSON cJSON *results = state_load(STATE_LOAD_RESULTS, job->facts->instance_id);
-    if (is_idle && may_load(job)) {
+    AUTO_JSON cJSON *results =
+        is_deep ? state_load(STATE_LOAD_RESULTS, job->facts->instance_id) : NULL;
+    if (is_deep && is_idle && may_load(job)) {
         checks_run(job, module_version, PROBE_SET_UP, inventory);
         deep_results_drop_unfinished(results);
         if (!deep_results_apply(results, inventory)) {
@@ -79,10 +81,7 @@ static int gpus_bring_up(const GpuJob *job, Error *err)
     AUTO_JSON cJSON *before = gpu_inventory_to_json(&inventory);
     gpu_inventory_from_json(before, &offered);
     modules_find_loaded(&loaded);
-    if (!job->config->health.is_deep)
-        checks_run(job, loaded.version,
-                   mps_is_wanted(job->config) ? PROBE_SET_UP_MPS : PROBE_SET_UP, &inventory);
-    else if (check_in_depth(job, loaded.version, is_idle, &inventory, err) < 0)
+    if (run_checks(job, loaded.version, is_idle, &inventory, err) < 0)
         return error_code(err);
     checks_judge(&job->config->health, &offered, &inventory);
     AUTO_FREE char *toolkit = toolkit_version(job->deadline_ms);

@@ -1,35 +1,19 @@
 #include "config/images.h"
 
 #include "base/duration.h"
+#include "config/named_list.h"
 #include "config/validate.h"
 #include "types/containerd_schema.h"
 #include "types/image_ref.h"
 
 static cJSON *find_or_add(Merge *merge, const YamlNode *node, const char *name)
 {
-    if (!json_member(merge->spec, "images"))
-        json_set(merge->spec, "images", cJSON_CreateArray());
-    cJSON *images = json_member(merge->spec, "images");
-    cJSON *image = NULL;
-    int index = 0;
-    cJSON_ArrayForEach (image, images) {
-        if (text_equal(json_string(image, "name"), name))
-            break;
-        index++;
-    }
-    if (index == IMAGE_COUNT_LIMIT) {
-        merge_error(merge, NULL, "limit", "let the pods pull the rest",
-                    "more than %d images are listed", IMAGE_COUNT_LIMIT);
-        return NULL;
-    }
-    if (!image) {
-        image = cJSON_CreateObject();
-        json_set_string(image, "name", name);
+    cJSON *image = named_list_entry(merge, node, "images", name, IMAGE_COUNT_LIMIT,
+                                    "let the pods pull the rest");
+    if (image && !json_member(image, "policy")) {
         json_set_string(image, "policy", "wait");
         json_set_string(image, "timeout", IMAGE_DEFAULT_TIMEOUT);
-        cJSON_AddItemToArray(images, image);
     }
-    (void)merge_note_origin(merge, node, "images[%d]", index);
     return image;
 }
 

@@ -13,10 +13,10 @@ char *named_list_text(Merge *merge, const YamlNode *node, const char *what, Fiel
     return wanted ? NULL : TAKE(text);
 }
 
-static cJSON *find_or_add(Merge *merge, const Field *field, const YamlNode *node,
-                          const NamedList *kind, const char *name)
+cJSON *named_list_entry(Merge *merge, const YamlNode *node, const char *list, const char *name,
+                        int limit, const char *limit_fix)
 {
-    const cJSON *entries = json_member(merge->spec, field->path);
+    const cJSON *entries = json_member(merge->spec, list);
     cJSON *entry = NULL;
     int index = 0;
     cJSON_ArrayForEach (entry, entries) {
@@ -24,16 +24,15 @@ static cJSON *find_or_add(Merge *merge, const Field *field, const YamlNode *node
             break;
         index++;
     }
-    if (index == ENTRY_LIMIT) {
-        merge_error(merge, NULL, "limit", kind->limit_fix, "more than %d %s are listed",
-                    ENTRY_LIMIT, field->path);
+    if (index == limit) {
+        merge_error(merge, NULL, "limit", limit_fix, "more than %d %s are listed", limit, list);
         return NULL;
     }
     if (!entry) {
-        entry = json_append_object(merge->spec, field->path);
+        entry = json_append_object(merge->spec, list);
         json_set_string(entry, "name", name);
     }
-    (void)merge_note_origin(merge, node, "%s[%d]", field->path, index);
+    (void)merge_note_origin(merge, node, "%s[%d]", list, index);
     return entry;
 }
 
@@ -59,7 +58,7 @@ static void read_entry(Merge *merge, const Field *field, const YamlNode *node,
                     "the %s %s stands twice in this list", kind->noun, name);
     else
         list_add(names, name);
-    cJSON *entry = find_or_add(merge, field, node, kind, name);
+    cJSON *entry = named_list_entry(merge, node, field->path, name, ENTRY_LIMIT, kind->limit_fix);
     if (entry)
         json_merge(entry, given);
 }

@@ -15,3 +15,6 @@ typedef struct NamedList {
 void named_list_read(Merge *merge, const Field *field, const YamlNode *node, const NamedList *kind);
 /* The trimmed text, or NULL if it is absent or has been refused. The caller frees it. */
 char *named_list_text(Merge *merge, const YamlNode *node, const char *what, FieldRule *wants);
+/* The entry of that name in the spec's list, which gets one if it has none. NULL past the limit. */
+cJSON *named_list_entry(Merge *merge, const YamlNode *node, const char *list, const char *name,
+                        int limit, const char *limit_fix);

@@ -58,11 +58,16 @@ void nvml_close(Nvml *nvml)
     nvml->library = NULL;
 }
 
-bool nvml_field(const Nvml *nvml, NvmlDevice device, unsigned id, unsigned *ret)
+bool nvml_link_field(const Nvml *nvml, NvmlDevice device, unsigned id, unsigned link, unsigned *ret)
 {
-    NvmlField field = {id, .result = NVML_NOT_SUPPORTED};
+    NvmlField field = {id, link, .result = NVML_NOT_SUPPORTED};
     bool is_known =
         nvml->DeviceGetFieldValues(device, 1, &field) == NVML_OK && field.result == NVML_OK;
     *ret = is_known ? field.value.low : 0;
     return is_known;
+}
+
+bool nvml_field(const Nvml *nvml, NvmlDevice device, unsigned id, unsigned *ret)
+{
+    return nvml_link_field(nvml, device, id, 0, ret);
 }

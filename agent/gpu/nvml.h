@@ -235,6 +235,9 @@ void nvml_close(Nvml *nvml);
 
 /* Returns false if the GPU or the driver does not have it. */
 bool nvml_field(const Nvml *nvml, NvmlDevice device, unsigned id, unsigned *ret);
+/* The same, for a field that each NVLink has. */
+bool nvml_link_field(const Nvml *nvml, NvmlDevice device, unsigned id, unsigned link,
+                     unsigned *ret);
 
 /* Starts an error of "what was being done: NVML's words", with the usual fix for that result. */
 int nvml_error(const Nvml *nvml, NvmlResult result, Error *err, const char *format, ...)

@@ -191,9 +191,9 @@ void readings_take_at_start(const Sensor *sensor, CheckResults *results)
 /* An idle link may sleep to save power, which only this field tells from being down. */
 static bool link_sleeps(const Sensor *sensor, unsigned link)
 {
-    NvmlField field = {NVML_FIELD_LINK_STATE, link, .result = NVML_NOT_SUPPORTED};
-    return sensor->nvml->DeviceGetFieldValues(sensor->device, 1, &field) == NVML_OK &&
-           field.result == NVML_OK && field.value.low == NVML_LINK_ASLEEP;
+    unsigned state = 0;
+    return nvml_link_field(sensor->nvml, sensor->device, NVML_FIELD_LINK_STATE, link, &state) &&
+           state == NVML_LINK_ASLEEP;
 }
 
 char *readings_links(const Sensor *sensor)

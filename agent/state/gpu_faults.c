@@ -4,10 +4,7 @@
 
 cJSON *gpu_faults_read(void)
 {
-    AUTO_JSON cJSON *faults = NULL;
-    Error none = {0};
-    (void)store_read(GPU_FAULTS_PATH, &faults, &none);
-    return cJSON_IsObject(faults) ? TAKE(faults) : cJSON_CreateObject();
+    return store_read_object(GPU_FAULTS_PATH);
 }
 
 int gpu_faults_publish(const cJSON *faults, Error *err)

@@ -46,3 +46,11 @@ int store_check_versions(Error *err)
     }
     return 0;
 }
+
+cJSON *store_read_object(const char *path)
+{
+    AUTO_JSON cJSON *json = NULL;
+    Error none = {0};
+    (void)store_read(path, &json, &none);
+    return cJSON_IsObject(json) ? TAKE(json) : cJSON_CreateObject();
+}

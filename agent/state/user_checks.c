@@ -11,17 +11,9 @@ static void digest_of(const UserCheck *check, char ret[SHA256_HEX_SIZE])
     sha256_hex(text, strlen(text), ret);
 }
 
-static cJSON *read_all(void)
-{
-    AUTO_JSON cJSON *all = NULL;
-    Error none_yet = {0};
-    (void)store_read(USER_CHECKS_PATH, &all, &none_yet);
-    return cJSON_IsObject(all) ? TAKE(all) : cJSON_CreateObject();
-}
-
 Outcome user_check_outcome(const UserCheck *check)
 {
-    AUTO_JSON cJSON *all = read_all();
+    AUTO_JSON cJSON *all = store_read_object(USER_CHECKS_PATH);
     const cJSON *entry = json_member(json_member(all, "checks"), check->name);
     char digest[SHA256_HEX_SIZE];
     digest_of(check, digest);
@@ -34,7 +26,7 @@ Outcome user_check_outcome(const UserCheck *check)
 
 int user_check_publish(const UserCheck *check, bool has_passed, Error *err)
 {
-    AUTO_JSON cJSON *all = read_all();
+    AUTO_JSON cJSON *all = store_read_object(USER_CHECKS_PATH);
     cJSON *entry = cJSON_CreateObject();
     char digest[SHA256_HEX_SIZE];
     digest_of(check, digest);
