@@ -60,7 +60,8 @@ class Api:
 
     def watch(self, path):
         """Yields each object of a collection, and again whenever it changes."""
-        with self.send("GET", f"{path}?watch=true", timeout=None) as connection:
+        # Without version 0 the server waits for its cache to match etcd, which the lab's etcd cannot tell it.
+        with self.send("GET", f"{path}?watch=true&resourceVersion=0", timeout=None) as connection:
             for line in connection.getresponse():
                 event = json.loads(line)
                 if event.get("type") in ("ADDED", "MODIFIED"):
