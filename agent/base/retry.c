@@ -44,3 +44,18 @@ bool retry_wait(Retry *retry)
     clock_sleep_ms(pause_ms);
     return true;
 }
+
+void backoff_reset(Backoff *backoff)
+{
+    *backoff = (Backoff){.retry = {.deadline_ms = NO_DEADLINE, .longest_pause_ms = 10 * SECOND_MS}};
+}
+
+void backoff_slow_down(Backoff *backoff)
+{
+    backoff->next_ms = clock_now_ms() + retry_next_pause_ms(&backoff->retry);
+}
+
+bool backoff_allows(const Backoff *backoff, int64_t *wake_ms)
+{
+    return clock_has_come(backoff->next_ms, wake_ms);
+}

@@ -18,3 +18,15 @@ typedef struct Retry {
 int64_t retry_next_pause_ms(Retry *retry);
 /* Sleeps for that pause. Returns false if the caller should give up. */
 bool retry_wait(Retry *retry);
+
+/* For an event loop: when something that has failed, or has just been done, may be tried again. */
+typedef struct Backoff {
+    Retry retry;
+    int64_t next_ms;
+} Backoff;
+
+void backoff_reset(Backoff *backoff);
+/* The pause grows to 10 seconds. */
+void backoff_slow_down(Backoff *backoff);
+/* If not, lowers *wake_ms to when it will. */
+bool backoff_allows(const Backoff *backoff, int64_t *wake_ms);

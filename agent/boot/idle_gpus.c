@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/retry.h"
 #include "net/systemd.h"
+#include "offer/dra_socket.h"
 #include "offer/plugin.h"
 #include "offer/pod_resources.h"
 #include "state/files.h"
@@ -32,8 +33,8 @@ static bool checkpoint_rules_out_pods(const char *kubelet_root, bool if_absent)
     cJSON_ArrayForEach (entry, entries) {
         const char *resource = json_string(entry, "ResourceName"),
                    *uid = json_string(entry, "PodUID");
-        AUTO_FREE char *directory = xasprintf(
-            "%s/pods/%s", kubelet_root ? kubelet_root : "/var/lib/kubelet", uid ? uid : "");
+        AUTO_FREE char *directory =
+            xasprintf("%s/pods/%s", kubelet_root ? kubelet_root : KUBELET_ROOT, uid ? uid : "");
         if (resource && pod_resources_is_gpu(resource) && file_exists(directory))
             return false;
     }
@@ -76,12 +77,19 @@ static int check_no_pod_holds(const char *kubelet_root, Error *err)
         bool answers = pod_resources_held(kubelet_root, &held, err) == 0;
         if (name_holders(&held, err) < 0)
             return error_code(err);
+        /* The answer leaves out a claim that only an init container uses. */
+        bool has_claims = pod_resources_has_gpu_claims(kubelet_root);
         /* Before the kubelet starts, its directory may be on disks that are not mounted yet. */
-        if (checkpoint_rules_out_pods(kubelet_root, answers) ||
-            (answers && kubelet_knows_its_pods()))
+        if (!has_claims && (checkpoint_rules_out_pods(kubelet_root, answers) ||
+                            (answers && kubelet_knows_its_pods())))
             return 0;
-        if (!answers || !retry_wait(&retry))
+        if (answers && retry_wait(&retry))
+            continue;
+        if (!answers || !has_claims || !kubelet_knows_its_pods())
             break;
+        (void)error_set(err, -EBUSY,
+                        "pods hold this node's GPUs, such as by an init container's claim");
+        return error_fix(err, "drain the node and run 'gpuboot init' again");
     }
     (void)error_set(err, -EAGAIN, "the kubelet cannot tell whether pods hold this node's GPUs");
     return error_fix(err, "run 'gpuboot init' again once the node is Ready");
@@ -96,7 +104,7 @@ static bool kubelet_has_gpus(const char *kubelet_root)
         if (pod_resources_is_gpu(allocatable.items[i].resource))
             return true;
     }
-    return false;
+    return file_exists(SLICE_MARK_PATH) || dra_has_rival(kubelet_root);
 }
 
 static int wait_until_withdrawn(const char *kubelet_root, Error *err)
@@ -107,7 +115,8 @@ static int wait_until_withdrawn(const char *kubelet_root, Error *err)
     while (kubelet_has_gpus(kubelet_root)) {
         if (retry_wait(&retry))
             continue;
-        (void)error_set(err, -EBUSY, "a device plugin goes on offering this node's GPUs");
+        (void)error_set(err, -EBUSY,
+                        "a device plugin or DRA driver goes on offering this node's GPUs");
         return error_fix(err, "keep NVIDIA's plugin off the node, or else see 'journalctl -u "
                               "gpuboot-serve', and run 'gpuboot init' again");
     }

@@ -13,13 +13,14 @@
 #include "nvidia/modules.h"
 #include "nvidia/toolkit.h"
 #include "offer/pod_resources.h"
+#include "state/offerer.h"
 #include "state/records.h"
 #include "state/warnings.h"
 
 /* Another plugin could give a GPU to a pod as soon as the node has joined. */
 static bool may_load(const GpuJob *job)
 {
-    if (!job->unproven || (!job->config->block_join && job->config->external_plugin))
+    if (!job->unproven || (!job->config->block_join && !offerer_is_gpuboot(job->config->offerer)))
         return false;
     /* The node may have run pods before it had gpuboot. */
     Error err = {0};
@@ -135,7 +136,7 @@ static int gpus_bring_up_for_their_plugin(const GpuJob *job, Error *err)
 {
     GpuConfig config = *job->config;
     GpuJob own = *job;
-    config.external_plugin |= state_is_marked(STATE_YIELDED, job->facts->instance_id);
+    config.offerer = offerer_in_force(&config, job->facts->instance_id);
     own.config = &config;
     return gpus_bring_up(&own, err);
 }

@@ -106,7 +106,7 @@ static const Kind kinds[] = {
      {"format", "FORMAT", .help = "both (the default), config-map or values"},
      "both config-map values"},
     {"cluster", FOR_CLUSTER, make_cluster,
-     "What an administrator applies once: the RuntimeClass nvidia",
+     "What an administrator applies once: the RuntimeClass and DeviceClasses",
      .example = "gpuboot generate cluster node.yaml | kubectl apply -f -"},
 };
 /* clang-format on */

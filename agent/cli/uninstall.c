@@ -10,6 +10,7 @@
 #include "node/model_service.h"
 #include "node/units.h"
 #include "nvidia/toolkit_config.h"
+#include "offer/pod_resources.h"
 #include "serve/withdraw.h"
 #include "state/files.h"
 #include "state/plan.h"
@@ -42,6 +43,17 @@ static int stop_fetching(int64_t deadline_ms, Error *err)
     return 0;
 }
 
+static void warn_of_claims(void)
+{
+    AUTO_CONFIG Config config = {0};
+    AUTO_FACTS Facts facts = {0};
+    Error none = {0};
+    if (plan_read(&config, &facts, &none) == 0 && config.gpu.offerer == OFFERER_DRA &&
+        pod_resources_has_gpu_claims(config_kubelet_flag(&config, "root-dir")))
+        log_warning("pods hold claims of GPUs, and cannot finish terminating without a DRA driver; "
+                    "run NVIDIA's on this node, or delete them with --force");
+}
+
 static int uninstall(const char *root, Error *err)
 {
     int64_t deadline_ms = clock_now_ms() + 3 * MINUTE_MS;
@@ -55,6 +67,7 @@ static int uninstall(const char *root, Error *err)
         image_service_uninstall(NULL, deadline_ms, err) < 0)
         return error_code(err);
     withdraw_from_node();
+    warn_of_claims();
     if (mps_stop(deadline_ms, err) < 0 || toolkit_config_restore(NULL, err) < 0 ||
         units_uninstall(NULL, err) < 0 || file_remove_tree(RUN_DIRECTORY, err) < 0 ||
         systemd_reload(deadline_ms, err) < 0 || systemd_unit_state(NODEADM_UNIT, &nodeadm, err) < 0)

@@ -7,6 +7,7 @@
 #include "gpu/mps.h"
 #include "net/systemd.h"
 #include "node/environment.h"
+#include "state/offerer.h"
 #include "state/records.h"
 #include "state/warnings.h"
 
@@ -15,7 +16,8 @@ static int yield(Boot *boot, Error *err)
     int64_t deadline_ms = clock_now_ms() + 3 * MINUTE_MS;
     if (plan_read(&boot->config, &boot->facts, err) < 0)
         return error_code(err);
-    if (!state_is_marked(STATE_YIELDED, boot->facts.instance_id)) {
+    Offerer other = offerer_in_force(&boot->config.gpu, boot->facts.instance_id);
+    if (other == boot->config.gpu.offerer) {
         (void)error_set(err, -EINVAL, "no record says that gpuboot has yielded");
         return error_fix(err, "leave this command to serve, and see that the disk has room");
     }
@@ -23,6 +25,8 @@ static int yield(Boot *boot, Error *err)
     /* The other plugin's pods get no pipe to our MPS server, which keeps them off the GPUs. */
     if (mps_stop(deadline_ms, err) < 0)
         return error_code(err);
+    if (other == OFFERER_OTHER_DRA)
+        return file_remove(YIELDING_PATH, err);
     /* NVIDIA's plugin passes GPUs by a variable, which only the nvidia runtime reads. */
     if (step_containerd(boot, deadline_ms, err) < 0)
         return error_code(err);
@@ -43,7 +47,7 @@ static int yield(Boot *boot, Error *err)
 int command_yield(int argc, char **argv)
 {
     const Usage usage = {"gpuboot yield",
-                         .summary = "Run by serve, once another device plugin offers the GPUs."};
+                         .summary = "Run by serve, once another program offers the GPUs."};
     arguments_parse(&usage, argc, argv, NULL);
 
     Boot boot = {.options = &(BootOptions){0}};

@@ -63,13 +63,14 @@ void checks_validate(Merge *merge, const Config *config)
                           "deletes a node that has not joined in 15",
                           check->name);
     }
-    if (!gpu->external_plugin)
+    if (offerer_is_gpuboot(gpu->offerer))
         return;
     if (gpu->health.is_deep && !gpu->block_join)
         field_warning(merge, "gpu.health.depth", "no-effect", "leave gpu.blockJoin out",
-                      "another device plugin could give a GPU to a pod at any time, so the deep "
+                      "another program could give a GPU to a pod at any time, so the deep "
                       "checks do not run");
     if (gpu->health.withdraws_node)
-        field_warning(merge, "gpu.health.withdraw", "no-effect", "use the built-in device plugin",
-                      "gpuboot cannot withdraw the GPUs that another device plugin offers");
+        field_warning(merge, "gpu.health.withdraw", "no-effect",
+                      "set gpu.devicePlugin to builtin or dra",
+                      "gpuboot cannot withdraw the GPUs that another program offers");
 }

@@ -122,8 +122,8 @@ const Field config_fields[] = {
      "The XIDs that withdraw no GPU. With 154 among them, neither does the driver's demand for a "
      "reset.", .min = 1, .max = 9999},
     {"gpu.devicePlugin", FIELD_CHOICE, LIVE_IDLE_GPUS,
-     "Whether gpuboot advertises the GPUs, or leaves that to NVIDIA's device plugin.",
-     .preset = "builtin", .choices = "builtin external"},
+     "Who offers the GPUs: gpuboot's device plugin, NVIDIA's (`external`), gpuboot's DRA driver "
+     "(`dra`), or NVIDIA's DRA driver (`none`).", .preset = "builtin", .choices = OFFERER_NAMES},
     {"gpu.defaultRuntime", FIELD_CHOICE, LIVE_CONTAINERD,
      "containerd's default runtime. Naming one leaves the toolkit's config alone.",
      .otherwise = "nvidia, where that is safe", .choices = "runc nvidia"},

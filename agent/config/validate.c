@@ -95,21 +95,22 @@ static void check_accelerator_label(Merge *merge, const Config *config)
 {
     if (config->gpu.enabled && !gpu_has_plain_resource(&config->gpu) &&
         json_member(config->kubelet.labels, ACCELERATOR_LABEL))
-        field_warning(merge, "kubelet.labels." ACCELERATOR_LABEL, "never-ready",
-                      "remove the label, and select these nodes by another",
-                      "with the label " ACCELERATOR_LABEL " the cluster autoscaler waits for "
-                      "nvidia.com/gpu, which a node with mixed MIG or renameByDefault never has");
+        field_warning(
+            merge, "kubelet.labels." ACCELERATOR_LABEL, "never-ready",
+            "remove the label, and select these nodes by another",
+            "with the label " ACCELERATOR_LABEL " the cluster autoscaler waits for "
+            "nvidia.com/gpu, which a node with DRA, mixed MIG or renameByDefault never has");
 }
 
 static void check_plugin_label(Merge *merge, const Config *config)
 {
     const cJSON *label = json_member(config->kubelet.labels, "nvidia.com/gpu.present");
-    if (config->gpu.enabled && !config->gpu.external_plugin &&
+    if (config->gpu.enabled && offerer_is_gpuboot(config->gpu.offerer) &&
         text_equal(cJSON_GetStringValue(label), "true"))
         field_warning(merge, "kubelet.labels.nvidia.com/gpu.present", "second-plugin",
                       "remove the label, or set gpu.devicePlugin: external to keep NVIDIA's plugin",
                       "the label nvidia.com/gpu.present draws NVIDIA's device plugin to a node "
-                      "whose GPUs the built-in plugin already offers");
+                      "whose GPUs gpuboot already offers");
 }
 
 void validate_gpu_is_named(Merge *merge, const Config *config, Origin sign)

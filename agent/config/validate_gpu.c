@@ -59,13 +59,38 @@ static void check_sharing(Merge *merge, const GpuConfig *gpu)
             break;
         }
     }
-    if (gpu->external_plugin && gpu->sharing.mode != SHARING_NONE && !merge->options->generating)
+    if (gpu->offerer == OFFERER_OTHER_PLUGIN && gpu->sharing.mode != SHARING_NONE &&
+        !merge->options->generating)
         field_warning(merge, "gpu.sharing.mode", "no-effect",
                       "give it the ConfigMap that `gpuboot generate device-plugin` writes",
                       "with devicePlugin: external it is NVIDIA's plugin that shares the GPUs");
-    if (!gpu->external_plugin && gpu->nvidia_default_runtime)
+    if (gpu->offerer != OFFERER_OTHER_PLUGIN && gpu->nvidia_default_runtime)
         field_warning(merge, "gpu.defaultRuntime", "gpu-leak", "leave gpu.defaultRuntime out",
                       "under the nvidia runtime any CUDA image takes every GPU without asking");
+}
+
+static void check_dra(Merge *merge, const GpuConfig *gpu)
+{
+    const char *kubelet = merge_kubelet_version(merge);
+    if (gpu->offerer == OFFERER_OTHER_DRA && gpu->sharing.mode != SHARING_NONE)
+        field_warning(merge, "gpu.sharing.mode", "no-effect",
+                      "give that driver the same number as consumableShares",
+                      "with devicePlugin: none it is NVIDIA's DRA driver that shares the GPUs");
+    if (gpu->offerer != OFFERER_DRA)
+        return;
+    if (!version_at_least(kubelet, "1.34"))
+        field_error(merge, "gpu.devicePlugin", "not-supported",
+                    "upgrade the cluster, or leave gpu.devicePlugin out",
+                    "DRA needs Kubernetes 1.34 or later, and the kubelet is %s", kubelet);
+    else if (gpu->sharing.mode != SHARING_NONE && !version_at_least(kubelet, "1.36"))
+        field_warning(
+            merge, "gpu.sharing.mode", "needs-feature-gate",
+            "use 1.36 or later, turn on DRAConsumableCapacity, or leave gpu.devicePlugin out",
+            "before Kubernetes 1.36, claims share a GPU only with an alpha feature gate, which EKS "
+            "does not have");
+    if (gpu->sharing.rename_by_default)
+        field_warning(merge, "gpu.sharing.renameByDefault", "no-effect", "remove it",
+                      "under DRA a claim names a class, and no resource is renamed");
 }
 
 static void check_download(Merge *merge, const char *section, const InstallConfig *install,
@@ -138,7 +163,7 @@ static void check_default_runtime(Merge *merge, const Config *config)
     AUTO_JSON cJSON *settings = containerd_parse(config->containerd_toml);
     containerd_migrate(settings);
     if (config->gpu.enabled && !config->gpu.nvidia_default_runtime &&
-        !config->gpu.external_plugin && containerd_defaults_to_nvidia(settings))
+        config->gpu.offerer != OFFERER_OTHER_PLUGIN && containerd_defaults_to_nvidia(settings))
         field_warning(merge, "containerd.config", "gpu-leak", "leave default_runtime_name out",
                       "this makes nvidia the default runtime even where gpuboot cannot keep a CUDA "
                       "image from taking every GPU without asking");
@@ -155,6 +180,7 @@ void validate_gpu(Merge *merge, const Config *config)
     const GpuType *type = facts ? gpu_type_find(facts->instance_type) : NULL;
     check_sharing(merge, gpu);
     sharing_settle(merge, gpu);
+    check_dra(merge, gpu);
     check_default_runtime(merge, config);
     check_versions(merge, gpu, type ? type->model : NULL);
     check_download(merge, "gpu.driver", &gpu->driver, install_is_runfile(&gpu->driver));

@@ -30,7 +30,7 @@ static void check_model(Merge *merge, const Config *config, size_t index)
                         "the mounts of the models %s and %s overlap at %s", other->name,
                         model->name, model->mount_path);
     }
-    if (config->gpu.enabled && !config->gpu.external_plugin)
+    if (config->gpu.enabled && offerer_is_gpuboot(config->gpu.offerer))
         return;
     AUTO_FREE char *fix = xasprintf(
         "mount the directory %s of modelDirectory by hostPath, and write 'mountPath: none'",

@@ -76,6 +76,11 @@ static void add_resources(const Recipe *recipe, cJSON *tags)
                            "number of GPU pods",
                            pool->instance_types.items[i], pool->instance_types.items[0]);
     }
+    if (offerer_uses_dra(recipe->config.gpu.offerer) && pool->min_size == 0)
+        recipe_warning(recipe, "gpu.devicePlugin", "dra-scaling",
+                       "set pool.minSize to 1 or more, or use Karpenter",
+                       "no tag can tell the cluster autoscaler of a node's DRA devices, so it "
+                       "cannot scale this group from zero");
     const cJSON *resource = NULL;
     cJSON_ArrayForEach (resource, gpus)
         add_amount(recipe, tags, resource->string, resource->valueint, "");

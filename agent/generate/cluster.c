@@ -9,6 +9,9 @@ char *cluster_runtime_class(void)
 
 char *cluster_manifests(const Recipe *recipe)
 {
+    if (recipe->config.gpu.offerer == OFFERER_DRA)
+        return xasprintf("%s---\n%s", template_text("templates/runtime-class.yaml"),
+                         template_text("templates/device-classes.yaml"));
     if (recipe->config.gpu.enabled)
         return cluster_runtime_class();
     recipe_error(recipe, "gpu", "missing-field", "add gpu: {} to the GpuNode's spec",

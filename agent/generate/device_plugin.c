@@ -8,7 +8,7 @@
 
 static void check_plugin(const Recipe *recipe)
 {
-    if (!recipe->config.gpu.external_plugin)
+    if (recipe->config.gpu.offerer != OFFERER_OTHER_PLUGIN)
         recipe_warning(recipe, "gpu.devicePlugin", "no-effect", "set gpu.devicePlugin: external",
                        "only a node with an external plugin gets the label that attracts NVIDIA's");
 }
@@ -65,7 +65,7 @@ static char *plugin_config(const GpuConfig *gpu)
 
 static bool needs_runtime_class(const GpuConfig *gpu)
 {
-    return gpu->external_plugin && !gpu->nvidia_default_runtime;
+    return gpu->offerer == OFFERER_OTHER_PLUGIN && !gpu->nvidia_default_runtime;
 }
 
 char *device_plugin_manifests(const Recipe *recipe)

@@ -235,7 +235,7 @@ static const char *heading(const Config *config)
 {
     if (!config->gpu.enabled)
         return "# eksctl create nodegroup --config-file THIS-FILE\n";
-    if (config->gpu.external_plugin)
+    if (config->gpu.offerer == OFFERER_OTHER_PLUGIN)
         return "# eksctl create nodegroup --config-file THIS-FILE --install-nvidia-plugin=false\n"
                "# Install NVIDIA's device plugin with the values of `gpuboot generate "
                "device-plugin`.\n# The copy that eksctl would install has none of those "

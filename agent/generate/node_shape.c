@@ -39,6 +39,8 @@ cJSON *shape_gpus(const Recipe *recipe, const char *instance_type)
     }
     cJSON *resources = cJSON_CreateObject();
     json_set_int(resources, GPU_RESOURCE, 0);
+    if (offerer_uses_dra(gpu->offerer))
+        return resources;
     if (layout.count == 0)
         add_devices(gpu, NULL, type->count, resources);
     for (size_t i = 0; i < layout.count; i++)

@@ -1,11 +1,13 @@
 #include "gpu/cdi.h"
 
 #include "base/file.h"
+#include "base/process.h"
 #include "gpu/cdi_driver.h"
 #include "gpu/cdi_edits.h"
 #include "gpu/cdi_models.h"
 #include "gpu/device_nodes.h"
 #include "gpu/discover.h"
+#include "gpu/mps.h"
 
 #define SPEC_PATH "/run/cdi/gpuboot.json"
 #define LENT_SPEC_PATH "/run/cdi/gpuboot-lent.json"
@@ -35,8 +37,30 @@ static void add_drm_nodes(const GpuDevice *gpu, cJSON *edits)
         cdi_add_hook(edits, "create-symlinks", &links);
 }
 
+/*
+ * The kubelet keeps a claim's CDI names across a reboot and adds those that it is then given, so
+ * they follow from the device's name alone. A claim has no other way to get variables or mounts.
+ */
+static void add_for_claims(cJSON *spec, const GpuConfig *config, const cJSON *device,
+                           const char *name)
+{
+    cJSON *twin = cJSON_Duplicate(device, true), *edits = json_member(twin, "containerEdits");
+    json_set_string(twin, "name", name);
+    cJSON_AddItemToArray(json_member(spec, "devices"), twin);
+    if (!mps_is_wanted(config))
+        return;
+    AUTO_FREE char *threads = xasprintf("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE=%d",
+                                        mps_thread_percent(gpu_sharing_of(config, NULL).replicas));
+    json_set(
+        edits, "env",
+        cJSON_CreateStringArray(ARGV("CUDA_MPS_PIPE_DIRECTORY=" MPS_CONTAINER_PIPE, threads), 2));
+    cdi_add_shared_directory(edits, MPS_PIPE_DIRECTORY, MPS_CONTAINER_PIPE);
+    cdi_add_shared_directory(edits, MPS_SHM_DIRECTORY, "/dev/shm");
+}
+
 /* mig is NULL for the whole GPU. */
-static int add_device(cJSON *spec, const GpuDevice *gpu, const MigDevice *mig, Error *err)
+static int add_device(cJSON *spec, const GpuConfig *config, const GpuDevice *gpu,
+                      const MigDevice *mig, Error *err)
 {
     AUTO_LIST StringList nodes = {0};
     list_printf(&nodes, "/dev/nvidia%d", gpu->minor);
@@ -49,6 +73,9 @@ static int add_device(cJSON *spec, const GpuDevice *gpu, const MigDevice *mig, E
     cdi_add_nodes(edits, &nodes);
     if (!mig)
         add_drm_nodes(gpu, edits);
+    AUTO_FREE char *name = gpu_device_dra_name(gpu, mig);
+    if (config->offerer == OFFERER_DRA)
+        add_for_claims(spec, config, device, name);
     return 0;
 }
 
@@ -59,10 +86,10 @@ int cdi_write(const Config *config, const GpuInventory *inventory, const char *t
     json_set_string(spec, "cdiVersion", CDI_VERSION);
     json_set_string(spec, "kind", GPU_CDI_KIND);
     for (const GpuDevice *gpu = inventory->gpus; gpu < inventory->gpus + inventory->count; gpu++) {
-        if (gpu->fault.code == 0 && add_device(spec, gpu, NULL, err) < 0)
+        if (gpu->fault.code == 0 && add_device(spec, &config->gpu, gpu, NULL, err) < 0)
             return error_code(err);
         for (size_t i = 0; i < gpu->mig_count && gpu->fault.code == 0; i++) {
-            if (add_device(spec, gpu, &gpu->mig_devices[i], err) < 0)
+            if (add_device(spec, &config->gpu, gpu, &gpu->mig_devices[i], err) < 0)
                 return error_code(err);
         }
     }

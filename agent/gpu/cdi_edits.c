@@ -11,6 +11,15 @@ void cdi_add_mount(cJSON *edits, const char *path, const char *container_path, b
     json_set(mount, "options", cJSON_CreateStringArray(options, ARRAY_SIZE(options)));
 }
 
+void cdi_add_shared_directory(cJSON *edits, const char *path, const char *container_path)
+{
+    cJSON *mount = json_append_object(edits, "mounts");
+    json_set_string(mount, "hostPath", path);
+    json_set_string(mount, "containerPath", container_path);
+    json_set(mount, "options",
+             cJSON_CreateStringArray(ARGV("rw", "nosuid", "nodev", "rbind", "rprivate"), 5));
+}
+
 void cdi_add_nodes(cJSON *edits, const StringList *paths)
 {
     for (size_t i = 0; i < paths->count; i++)

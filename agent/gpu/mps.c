@@ -96,5 +96,5 @@ int mps_stop(int64_t deadline_ms, Error *err)
 
 bool mps_is_wanted(const GpuConfig *config)
 {
-    return gpu_sharing_of(config, NULL).mode == SHARING_MPS && !config->external_plugin;
+    return gpu_sharing_of(config, NULL).mode == SHARING_MPS && offerer_is_gpuboot(config->offerer);
 }

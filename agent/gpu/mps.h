@@ -8,6 +8,7 @@
 #define MPS_DIRECTORY "/run/gpuboot-mps"
 #define MPS_PIPE_DIRECTORY MPS_DIRECTORY "/pipe"
 #define MPS_SHM_DIRECTORY MPS_DIRECTORY "/shm"
+#define MPS_CONTAINER_PIPE "/mps/pipe"
 
 bool mps_is_wanted(const GpuConfig *config);
 int mps_start(const GpuInventory *inventory, int replicas, int64_t deadline_ms, Error *err);

@@ -79,6 +79,19 @@ typedef struct NvmlPlacement {
     unsigned size;
 } NvmlPlacement;
 
+typedef struct NvmlInstanceInfo {
+    NvmlDevice device;
+    unsigned id;
+    unsigned profile_id;
+    NvmlPlacement placement;
+} NvmlInstanceInfo;
+
+/* Version 1. */
+typedef struct NvmlAddressing {
+    unsigned version;
+    unsigned mode;
+} NvmlAddressing;
+
 #define NVML_EXCLUSIVE_PROCESS 3
 
 #define NVML_FABRIC_UNSUPPORTED 0
@@ -179,6 +192,10 @@ typedef struct NvmlEvent {
     X(DeviceGetHandleByUUID, const char *, NvmlDevice *)                                           \
     X(DeviceGetUUID, NvmlDevice, char *, unsigned)                                                 \
     X(DeviceGetName, NvmlDevice, char *, unsigned)                                                 \
+    X(DeviceGetBrand, NvmlDevice, unsigned *)                                                      \
+    X(DeviceGetArchitecture, NvmlDevice, unsigned *)                                               \
+    X(DeviceGetGpuInstanceById, NvmlDevice, unsigned, NvmlInstance *)                              \
+    X(GpuInstanceGetInfo, NvmlInstance, NvmlInstanceInfo *)                                        \
     X(DeviceGetMinorNumber, NvmlDevice, unsigned *)                                                \
     X(DeviceGetMemoryInfo, NvmlDevice, NvmlMemory *)                                               \
     X(DeviceGetCudaComputeCapability, NvmlDevice, int *, int *)                                    \
@@ -216,6 +233,7 @@ typedef struct NvmlEvent {
     X(DeviceGetGpuFabricInfoV, NvmlDevice, NvmlFabricInfo *)                                       \
     X(DeviceGetCurrentClocksEventReasons, NvmlDevice, unsigned long long *)                        \
     X(DeviceGetCurrentClocksThrottleReasons, NvmlDevice, unsigned long long *)                     \
+    X(DeviceGetAddressingMode, NvmlDevice, NvmlAddressing *)                                       \
     X(DeviceGetSramEccErrorStatus, NvmlDevice, NvmlSramStatus *)                                   \
     X(DeviceGetRepairStatus, NvmlDevice, NvmlRepairStatus *)
 

@@ -4,6 +4,7 @@
 #include "gpu/library.h"
 #include "gpu/readings.h"
 #include "gpu/smoke.h"
+#include "gpu/traits.h"
 #include "gpu/xids.h"
 
 #define NVML_COMPUTE_DEFAULT 0
@@ -177,6 +178,7 @@ int probe_gpu(const char *address, ProbeChanges changes, const HealthConfig *hea
         (gpu->mig_enabled && read_mig_devices(&nvml, device, gpu, err) < 0) ||
         run_kernel_and_read_links(&sensor, changes, gpu, err) < 0)
         return error_code(err);
+    traits_read(&nvml, device, address, gpu);
     if (changes == PROBE_SET_UP_MPS &&
         (r = nvml.DeviceSetComputeMode(device, NVML_EXCLUSIVE_PROCESS)) != NVML_OK &&
         r != NVML_NOT_SUPPORTED)

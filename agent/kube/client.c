@@ -237,28 +237,33 @@ static int send_json(KubeClient *client, const char *method, const char *path,
                      const char *content_type, const cJSON *json, Error *err)
 {
     Channel *channel = &client->requests;
-    AUTO_FREE char *body = json_compact(json);
+    AUTO_FREE char *body = json ? json_compact(json) : NULL;
 
     if (prepare(client, channel, path, REQUEST_TIMEOUT_MS, err) < 0)
         return error_code(err);
-    channel->headers = curl_slist_append(channel->headers, content_type);
     curl_easy_setopt(channel->handle, CURLOPT_CUSTOMREQUEST, method);
-    curl_easy_setopt(channel->handle, CURLOPT_POSTFIELDS, body);
+    if (body) {
+        channel->headers = curl_slist_append(channel->headers, content_type);
+        curl_easy_setopt(channel->handle, CURLOPT_POSTFIELDS, body);
+    } else {
+        curl_easy_setopt(channel->handle, CURLOPT_HTTPGET, 1L);
+    }
     return judge(client, channel, curl_easy_perform(channel->handle), err);
+}
+
+int kube_request(KubeClient *client, const char *method, const char *path, const cJSON *body,
+                 cJSON **ret, Error *err)
+{
+    if (send_json(client, method, path, "Content-Type: application/json", body, err) < 0)
+        return error_code(err);
+    return ret ? read_reply(&client->requests, ret, err) : 0;
 }
 
 int kube_get_node(KubeClient *client, cJSON **ret_node, Error *err)
 {
-    Channel *channel = &client->requests;
     AUTO_FREE char *name = url_encode(client->target.node_name, NULL);
     AUTO_FREE char *path = xasprintf("api/v1/nodes/%s", name);
-    if (prepare(client, channel, path, REQUEST_TIMEOUT_MS, err) < 0)
-        return error_code(err);
-    curl_easy_setopt(channel->handle, CURLOPT_CUSTOMREQUEST, NULL);
-    curl_easy_setopt(channel->handle, CURLOPT_HTTPGET, 1L);
-    if (judge(client, channel, curl_easy_perform(channel->handle), err) < 0)
-        return error_code(err);
-    return read_reply(channel, ret_node, err);
+    return kube_request(client, "GET", path, NULL, ret_node, err);
 }
 
 int kube_who_am_i(KubeClient *client, cJSON **ret_user, Error *err)
@@ -266,9 +271,8 @@ int kube_who_am_i(KubeClient *client, cJSON **ret_user, Error *err)
     AUTO_JSON cJSON *request = cJSON_CreateObject();
     AUTO_JSON cJSON *review = NULL;
     json_set_string(request, "kind", "SelfSubjectReview");
-    if (send_json(client, "POST", "apis/authentication.k8s.io/v1/selfsubjectreviews",
-                  "Content-Type: application/json", request, err) < 0 ||
-        read_reply(&client->requests, &review, err) < 0)
+    if (kube_request(client, "POST", "apis/authentication.k8s.io/v1/selfsubjectreviews", request,
+                     &review, err) < 0)
         return error_code(err);
     *ret_user = cJSON_Duplicate(json_at(review, "status.userInfo"), true);
     return 0;
@@ -287,17 +291,12 @@ int kube_patch_node(KubeClient *client, const cJSON *patch, cJSON **ret_node, Er
 
 int kube_create_event(KubeClient *client, const cJSON *event, Error *err)
 {
-    return send_json(client, "POST", "api/v1/namespaces/default/events",
-                     "Content-Type: application/json", event, err);
+    return kube_request(client, "POST", "api/v1/namespaces/default/events", event, NULL, err);
 }
 
-static int start_watch(KubeClient *client, Error *err)
+static int start_watch(KubeClient *client, const char *query, Error *err)
 {
-    AUTO_FREE char *name = url_encode(client->target.node_name, NULL);
-    /* Without version 0 the server first waits for its cache to match etcd, which can time out. */
-    AUTO_FREE char *path = xasprintf("api/v1/nodes?watch=true&resourceVersion=0&"
-                                     "fieldSelector=metadata.name%%3D%s&timeoutSeconds=%d",
-                                     name, WATCH_SECONDS);
+    AUTO_FREE char *path = xasprintf("%s&watch=true&timeoutSeconds=%d", query, WATCH_SECONDS);
 
     if (prepare(client, &client->watch, path, WATCH_SECONDS * SECOND_MS + REQUEST_TIMEOUT_MS, err) <
         0)
@@ -308,36 +307,24 @@ static int start_watch(KubeClient *client, Error *err)
     return 0;
 }
 
-/* A watch is one JSON object a line. Returns whether a whole one that matters has come. */
-static bool take_change(Buffer *reply, cJSON **ret_node)
+/* A watch is one JSON object a line. Returns whether a whole one has come. */
+static bool take_change(Buffer *reply, cJSON **ret)
 {
-    const char *end;
-
-    while ((end = strchr(buffer_text(reply), '\n'))) {
-        size_t size = (size_t)(end + 1 - reply->data);
-        AUTO_JSON cJSON *change = NULL;
-        Error ignored = {0};
-
-        (void)json_parse(reply->data, size, &change, &ignored);
-        reply->size -= size;
-        memmove(reply->data, end + 1, reply->size + 1);
-
-        const char *type = json_string(change, "type");
-        if (text_equal(type, "ADDED") || text_equal(type, "MODIFIED")) {
-            *ret_node = cJSON_DetachItemFromObjectCaseSensitive(change, "object");
-            return true;
-        }
-        if (text_equal(type, "DELETED"))
-            return true;
-    }
-    return false;
+    const char *end = strchr(buffer_text(reply), '\n');
+    Error ignored = {0};
+    if (!end)
+        return false;
+    size_t size = (size_t)(end + 1 - reply->data);
+    (void)json_parse(reply->data, size, ret, &ignored);
+    reply->size -= size;
+    memmove(reply->data, end + 1, reply->size + 1);
+    return true;
 }
 
-int kube_watch_node(KubeClient *client, int wake_fd, int64_t deadline_ms, cJSON **ret_node,
-                    Error *err)
+int kube_watch(KubeClient *client, const char *query, int wake_fd, int64_t deadline_ms,
+               cJSON **ret_change, Error *err)
 {
-    *ret_node = NULL;
-    if (!client->watch_started && start_watch(client, err) < 0)
+    if (!client->watch_started && start_watch(client, query, err) < 0)
         return error_code(err);
 
     for (;;) {
@@ -348,7 +335,7 @@ int kube_watch_node(KubeClient *client, int wake_fd, int64_t deadline_ms, cJSON 
 
         curl_multi_perform(client->multi, &running);
         client->watch_accepted = status_of(&client->watch) == 200;
-        if (client->watch_accepted && take_change(&client->watch.reply, ret_node))
+        if (client->watch_accepted && take_change(&client->watch.reply, ret_change))
             return 1;
         int64_t due_ms = client->watch_accepted ? NO_DEADLINE : client->watch_answer_due_ms;
         if (!running || clock_left_ms(due_ms) == 0) {
@@ -365,6 +352,33 @@ int kube_watch_node(KubeClient *client, int wake_fd, int64_t deadline_ms, cJSON 
         if (wake.revents)
             return 0;
     }
+}
+
+int kube_watch_node(KubeClient *client, int wake_fd, int64_t deadline_ms, cJSON **ret_node,
+                    Error *err)
+{
+    AUTO_FREE char *name = url_encode(client->target.node_name, NULL);
+    /* Without version 0 the server first waits for its cache to match etcd, which can time out. */
+    AUTO_FREE char *query =
+        xasprintf("api/v1/nodes?resourceVersion=0&fieldSelector=metadata.name%%3D%s", name);
+    AUTO_JSON cJSON *change = NULL;
+    int r = kube_watch(client, query, wake_fd, deadline_ms, &change, err);
+    const char *type = json_string(change, "type");
+    bool exists = text_equal(type, "ADDED") || text_equal(type, "MODIFIED");
+    *ret_node = exists ? cJSON_DetachItemFromObjectCaseSensitive(change, "object") : NULL;
+    return r <= 0 ? r : exists || text_equal(type, "DELETED");
+}
+
+int64_t kube_version_of(const cJSON *object)
+{
+    const char *text = json_string(object, "metadata.resourceVersion");
+    return text ? strtoll(text, NULL, 10) : 0;
+}
+
+bool kube_target_is_known(const KubeTarget *target)
+{
+    return target->endpoint && target->certificate_authority && target->cluster && target->region &&
+           target->node_name;
 }
 
 bool kube_is_watching(const KubeClient *client)

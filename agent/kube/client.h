@@ -15,6 +15,10 @@ typedef struct KubeTarget {
 /* Points into both. A member is NULL until the cluster and identity steps have ended. */
 KubeTarget kube_target(const Config *config, const Facts *facts);
 
+bool kube_target_is_known(const KubeTarget *target);
+/* An object's resourceVersion, or 0. */
+int64_t kube_version_of(const cJSON *object);
+
 typedef struct KubeClient KubeClient;
 
 /* Copies the target, and connects only when it is first used. */
@@ -28,6 +32,9 @@ void kube_client_free(KubeClient **client);
  * they fail with -ENOKEY.
  */
 
+/* path has no leading slash. body and ret may be NULL. */
+int kube_request(KubeClient *client, const char *method, const char *path, const cJSON *body,
+                 cJSON **ret, Error *err);
 int kube_get_node(KubeClient *client, cJSON **ret_node, Error *err);
 /* The username and groups that the API server takes the node for. */
 int kube_who_am_i(KubeClient *client, cJSON **ret_user, Error *err);
@@ -36,11 +43,14 @@ int kube_patch_node(KubeClient *client, const cJSON *patch, cJSON **ret_node, Er
 int kube_create_event(KubeClient *client, const cJSON *event, Error *err);
 
 /*
- * Follows the Node until it changes, wake_fd is readable or the deadline passes. Returns 1 with the
- * Node, or with NULL if it was deleted, and 0 if there is no news. The first call, and the one
- * after a failure, starts a new watch, which begins with the Node if that exists. A watch that has
- * run its time fails with -EPIPE, and leaves err alone.
+ * Follows a collection until it changes, wake_fd is readable or the deadline passes. Returns 1 with
+ * the change as {type, object}, and 0 if there is no news. The first call, and the one after a
+ * failure, starts a new watch with query, a path that has parameters. A watch that has run its time
+ * fails with -EPIPE, and leaves err alone.
  */
+int kube_watch(KubeClient *client, const char *query, int wake_fd, int64_t deadline_ms,
+               cJSON **ret_change, Error *err);
+/* The same for the Node, which is NULL if it was deleted. A watch begins with it, if it exists. */
 int kube_watch_node(KubeClient *client, int wake_fd, int64_t deadline_ms, cJSON **ret_node,
                     Error *err);
 /* Whether the API server has accepted the current watch. */

@@ -129,13 +129,12 @@ static void set_gpu_labels(const GpuConfig *gpu, const Facts *facts, cJSON *labe
     const GpuType *type = gpu_type_find(facts->instance_type);
     if (gpu_has_plain_resource(gpu))
         json_set_string(labels, ACCELERATOR_LABEL, type ? type->model->accelerator : "nvidia");
-    if (!gpu->external_plugin) {
+    if (gpu->offerer != OFFERER_OTHER_PLUGIN)
         json_set_string(labels, "nvidia.com/gpu.deploy.device-plugin", "false");
-        return;
-    }
-    json_set_string(labels, "nvidia.com/gpu.present", "true");
-    json_set_string(labels, "nvidia.com/mps.capable",
-                    gpu->sharing.mode == SHARING_MPS ? "true" : NULL);
+    if (!offerer_is_gpuboot(gpu->offerer))
+        json_set_string(labels, "nvidia.com/gpu.present", "true");
+    if (gpu->offerer == OFFERER_OTHER_PLUGIN && gpu->sharing.mode == SHARING_MPS)
+        json_set_string(labels, "nvidia.com/mps.capable", "true");
 }
 
 cJSON *kubelet_labels(const Config *config, const Facts *facts)

@@ -7,10 +7,10 @@
 #include "gpu/mps.h"
 #include "net/grpc_client.h"
 #include "net/grpc_server.h"
+#include "offer/arena.h"
 #include "offer/kubelet_api.pb-c.h"
 
 #define SERVICE "/v1beta1.DevicePlugin/"
-#define MPS_CONTAINER_PIPE "/mps/pipe"
 /* The socket can be there a moment before the kubelet listens on it. */
 #define CONNECT_TIMEOUT_MS 200
 /* Short, since `serve` waits for it, once for each resource. */
@@ -23,23 +23,6 @@ struct Plugin {
     GrpcServer *server;
     int change_fd;
 };
-
-/* Memory for one reply, freed together. */
-static void *allocate(StringList *arena, size_t count, size_t size)
-{
-    list_adopt(arena, xcalloc(count + 1, size));
-    return arena->items[arena->count - 1];
-}
-
-#define NEW_LIST(arena, list, count)                                                               \
-    ((list) = (__typeof__(list))allocate(arena, count, sizeof(*(list))))
-
-static void *new_message(StringList *arena, const ProtobufCMessageDescriptor *type)
-{
-    void *message = allocate(arena, 1, type->sizeof_message);
-    protobuf_c_message_init(type, message);
-    return message;
-}
 
 static int give_options(void *context, const void *request, Buffer *reply, Error *err)
 {
@@ -57,18 +40,18 @@ static int list_devices(void *context, const void *request, Buffer *reply, Error
     Kubelet__DeviceList list = KUBELET__DEVICE_LIST__INIT;
     (void)request, (void)err;
     pthread_mutex_lock(&plugin->lock);
-    NEW_LIST(&arena, list.devices, plugin->resource.count);
+    ARENA_LIST(&arena, list.devices, plugin->resource.count);
     for (; list.n_devices < plugin->resource.count; list.n_devices++) {
         const OfferedDevice *offered = &plugin->resource.devices[list.n_devices];
-        Kubelet__Device *device = new_message(&arena, &kubelet__device__descriptor);
+        Kubelet__Device *device = arena_message(&arena, &kubelet__device__descriptor);
         list.devices[list.n_devices] = device;
         device->id = offered->id;
         device->health = offered->healthy ? "Healthy" : "Unhealthy";
         if (offered->numa_node < 0)
             continue;
-        device->topology = new_message(&arena, &kubelet__topology__descriptor);
-        NEW_LIST(&arena, device->topology->nodes, device->topology->n_nodes = 1);
-        device->topology->nodes[0] = new_message(&arena, &kubelet__numa_node__descriptor);
+        device->topology = arena_message(&arena, &kubelet__topology__descriptor);
+        ARENA_LIST(&arena, device->topology->nodes, device->topology->n_nodes = 1);
+        device->topology->nodes[0] = arena_message(&arena, &kubelet__numa_node__descriptor);
         device->topology->nodes[0]->id = offered->numa_node;
     }
     grpc_reply(reply, &list.base);
@@ -84,7 +67,7 @@ static int choose_devices(void *context, const void *request, Buffer *reply, Err
     Kubelet__Assignments answer = KUBELET__ASSIGNMENTS__INIT;
     (void)err;
     pthread_mutex_lock(&plugin->lock);
-    NEW_LIST(&arena, answer.containers, choices->n_containers);
+    ARENA_LIST(&arena, answer.containers, choices->n_containers);
     for (; answer.n_containers < choices->n_containers; answer.n_containers++) {
         const Kubelet__Choice *choice = choices->containers[answer.n_containers];
         AUTO_LIST StringList chosen = {0};
@@ -93,9 +76,9 @@ static int choose_devices(void *context, const void *request, Buffer *reply, Err
         resource_choose(&plugin->resource, &(StringList){choice->available, choice->n_available},
                         choice->size > 0 ? (size_t)choice->size : 0, &chosen);
 
-        Kubelet__DeviceIds *ids = new_message(&arena, &kubelet__device_ids__descriptor);
+        Kubelet__DeviceIds *ids = arena_message(&arena, &kubelet__device_ids__descriptor);
         answer.containers[answer.n_containers] = ids;
-        NEW_LIST(&arena, ids->ids, chosen.count);
+        ARENA_LIST(&arena, ids->ids, chosen.count);
         for (; ids->n_ids < chosen.count; ids->n_ids++)
             list_adopt(&arena, ids->ids[ids->n_ids] = xstrdup(chosen.items[ids->n_ids]));
     }
@@ -107,7 +90,7 @@ static int choose_devices(void *context, const void *request, Buffer *reply, Err
 /* Takes over value. */
 static void add_variable(StringList *arena, Kubelet__Grant *grant, char *name, char *value)
 {
-    Kubelet__Pair *pair = new_message(arena, &kubelet__pair__descriptor);
+    Kubelet__Pair *pair = arena_message(arena, &kubelet__pair__descriptor);
     pair->key = name;
     list_adopt(arena, pair->value = value);
     grant->environment[grant->n_environment++] = pair;
@@ -115,7 +98,7 @@ static void add_variable(StringList *arena, Kubelet__Grant *grant, char *name, c
 
 static void add_mount(StringList *arena, Kubelet__Grant *grant, char *host_path, char *path)
 {
-    Kubelet__Mount *mount = new_message(arena, &kubelet__mount__descriptor);
+    Kubelet__Mount *mount = arena_message(arena, &kubelet__mount__descriptor);
     mount->host_path = host_path;
     mount->container_path = path;
     grant->mounts[grant->n_mounts++] = mount;
@@ -128,8 +111,8 @@ static void grant_mps(StringList *arena, const Resource *resource, const Offered
     Buffer memory = {0};
     for (size_t i = 0; i < grant->n_cdi_devices; i++)
         buffer_printf(&memory, "%s%zu=%dM", i ? "," : "", i, device->memory_limit_mib);
-    NEW_LIST(arena, grant->environment, 3);
-    NEW_LIST(arena, grant->mounts, 2);
+    ARENA_LIST(arena, grant->environment, 3);
+    ARENA_LIST(arena, grant->mounts, 2);
     add_variable(arena, grant, "CUDA_MPS_PIPE_DIRECTORY", xstrdup(MPS_CONTAINER_PIPE));
     add_variable(arena, grant, "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT", buffer_take(&memory));
     add_variable(arena, grant, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE",
@@ -148,7 +131,7 @@ static int grant_devices(StringList *arena, const Resource *resource, const Kube
                          ids->n_ids, resource->name);
     AUTO_LIST StringList names = {0};
     const OfferedDevice *device = NULL;
-    NEW_LIST(arena, grant->cdi_devices, ids->n_ids);
+    ARENA_LIST(arena, grant->cdi_devices, ids->n_ids);
     for (size_t i = 0; i < ids->n_ids; i++) {
         device = resource_find(resource, ids->ids[i]);
         if (!device || !device->healthy)
@@ -159,7 +142,7 @@ static int grant_devices(StringList *arena, const Resource *resource, const Kube
         if (list_contains(&names, device->cdi_name))
             continue;
         list_add(&names, device->cdi_name);
-        Kubelet__CdiDevice *cdi = new_message(arena, &kubelet__cdi_device__descriptor);
+        Kubelet__CdiDevice *cdi = arena_message(arena, &kubelet__cdi_device__descriptor);
         cdi->name = device->cdi_name;
         grant->cdi_devices[grant->n_cdi_devices++] = cdi;
     }
@@ -176,9 +159,10 @@ static int allocate_devices(void *context, const void *request, Buffer *reply, E
     Kubelet__Grants grants = KUBELET__GRANTS__INIT;
     int r = 0;
     pthread_mutex_lock(&plugin->lock);
-    NEW_LIST(&arena, grants.containers, wanted->n_containers);
+    ARENA_LIST(&arena, grants.containers, wanted->n_containers);
     for (size_t i = 0; i < wanted->n_containers && r == 0; i++) {
-        grants.containers[grants.n_containers++] = new_message(&arena, &kubelet__grant__descriptor);
+        grants.containers[grants.n_containers++] =
+            arena_message(&arena, &kubelet__grant__descriptor);
         r = grant_devices(&arena, &plugin->resource, wanted->containers[i], grants.containers[i],
                           err);
     }

@@ -68,3 +68,8 @@ void plugin_wait_set_listed(bool listed)
 {
     set_marker(PLUGIN_LISTED_PATH, listed);
 }
+
+void plugin_wait_set_published(bool published)
+{
+    set_marker(SLICE_MARK_PATH, published);
+}

@@ -52,7 +52,8 @@ static cJSON *positions_of(Plugins *plugins, const char *instance_id)
     return plugins->positions;
 }
 
-void plugins_keep_held_ids(Plugins *plugins, const char *instance_id, Resources *resources)
+/* Gives the devices that pods hold the IDs that those pods know. */
+static void keep_held_ids(Plugins *plugins, const char *instance_id, Resources *resources)
 {
     cJSON *positions = positions_of(plugins, instance_id);
     AUTO_LIST StringList held = {0};
@@ -66,7 +67,7 @@ void plugins_keep_held_ids(Plugins *plugins, const char *instance_id, Resources 
         log_error(&err);
 }
 
-void plugins_withhold_free(Plugins *plugins, Resources *resources)
+static void withhold_free(Plugins *plugins, Resources *resources)
 {
     list_clear(&plugins->old_ids);
     device_ids_read_held(plugins->positions, &plugins->old_ids);
@@ -76,7 +77,8 @@ void plugins_withhold_free(Plugins *plugins, Resources *resources)
     }
 }
 
-void plugins_offer(Plugins *plugins, Resources *resources)
+/* Empties resources. With none, every socket is closed. */
+static void replace_resources(Plugins *plugins, Resources *resources)
 {
     for (size_t i = 0; i < plugins->count;) {
         Plugin *plugin = plugins->slots[i].plugin;
@@ -193,6 +195,27 @@ void plugins_tend(Plugins *plugins, int64_t *wake_ms)
     if (clock_left_ms(plugins->next_release_ms) == 0)
         release_old_ids(plugins);
     clock_wake_by(wake_ms, plugins->next_release_ms);
+}
+
+OfferState plugins_offer(Plugins *plugins, const Offer *offer, int64_t *wake_ms)
+{
+    AUTO_RESOURCES Resources resources = {0};
+    if (offer->offerer == OFFERER_PLUGIN && offer->inventory) {
+        offer_make(&offer->config->gpu, offer->inventory, &resources);
+        if (offer->is_withheld)
+            resources_withhold(&resources);
+        keep_held_ids(plugins, offer->facts->instance_id, &resources);
+        if (offer->withholds_free)
+            withhold_free(plugins, &resources);
+    }
+    replace_resources(plugins, &resources);
+    plugins_tend(plugins, wake_ms);
+    return (OfferState){plugins->count > 0, plugins->confirmed, .is_known = plugins->confirmed};
+}
+
+void plugins_close(Plugins *plugins)
+{
+    replace_resources(plugins, &(Resources){0});
 }
 
 /* NVIDIA's plugin is known by its socket, even where ours has registered after it. */

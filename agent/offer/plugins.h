@@ -2,6 +2,7 @@
 #pragma once
 
 #include "offer/device_ids.h"
+#include "offer/outlet.h"
 #include "offer/plugin.h"
 
 typedef struct PluginSlot {
@@ -26,13 +27,10 @@ typedef struct Plugins {
 } Plugins;
 
 int plugins_open(Plugins *ret, Error *err);
-/* Gives the devices that pods hold the IDs that those pods know. */
-void plugins_keep_held_ids(Plugins *plugins, const char *instance_id, Resources *resources);
-/* After that: lets no new pod have a device, and leaves those that pods hold as they are. */
-void plugins_withhold_free(Plugins *plugins, Resources *resources);
-/* Empties resources. With none, every socket is closed. */
-void plugins_offer(Plugins *plugins, Resources *resources);
-/* Call it whenever one of the two descriptors is readable, and at *wake_ms, which it lowers. */
+OfferState plugins_offer(Plugins *plugins, const Offer *offer, int64_t *wake_ms);
+/* Closes every socket at once. */
+void plugins_close(Plugins *plugins);
+/* Keeps up the last offer. plugins_offer does that too. */
 void plugins_tend(Plugins *plugins, int64_t *wake_ms);
 /* Whether another plugin offers NVIDIA GPUs to this kubelet. Lowers *wake_ms as well. */
 bool plugins_find_rival(Plugins *plugins, const char *instance_id, int64_t *wake_ms);

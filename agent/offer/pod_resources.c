@@ -1,15 +1,18 @@
 #include "offer/pod_resources.h"
 
 #include "base/clock.h"
-#include "base/text.h"
+#include "base/file.h"
 #include "net/grpc_client.h"
 #include "offer/kubelet_api.pb-c.h"
+#include "types/config.h"
+
+#define CHECKPOINT_LIMIT (64 << 20)
 
 static int ask(const char *kubelet_root, const char *method,
                const ProtobufCMessageDescriptor *reply_type, void *ret_reply, Error *err)
 {
-    AUTO_FREE char *path = xasprintf("%s/pod-resources/kubelet.sock",
-                                     kubelet_root ? kubelet_root : "/var/lib/kubelet");
+    AUTO_FREE char *path =
+        xasprintf("%s/pod-resources/kubelet.sock", kubelet_root ? kubelet_root : KUBELET_ROOT);
     AUTO_GRPC GrpcClient *client = NULL;
     Kubelet__Nothing nothing = KUBELET__NOTHING__INIT;
     GrpcCall call = {method, .request = &nothing.base, .reply_type = reply_type,
@@ -29,6 +32,18 @@ static void add_devices(KubeletDevices *ret, Kubelet__ResourceDevices *const *li
     }
 }
 
+static void add_claims(KubeletDevices *ret, const Kubelet__ContainerResources *container,
+                       const char *pod)
+{
+    for (size_t i = 0; i < container->n_claims; i++) {
+        for (size_t j = 0; j < container->claims[i]->n_devices; j++) {
+            const Kubelet__ClaimedDevice *device = container->claims[i]->devices[j];
+            *ARRAY_APPEND(ret->items, ret->count) =
+                (KubeletDevice){xstrdup(device->driver), xstrdup(device->name), xstrdup(pod)};
+        }
+    }
+}
+
 int pod_resources_held(const char *kubelet_root, KubeletDevices *ret, Error *err)
 {
     AUTO_MESSAGE Kubelet__Pods *reply = NULL;
@@ -38,8 +53,10 @@ int pod_resources_held(const char *kubelet_root, KubeletDevices *ret, Error *err
     for (size_t i = 0; i < reply->n_pods; i++) {
         const Kubelet__PodResources *pod = reply->pods[i];
         AUTO_FREE char *name = xasprintf("%s/%s", pod->space, pod->name);
-        for (size_t j = 0; j < pod->n_containers; j++)
+        for (size_t j = 0; j < pod->n_containers; j++) {
             add_devices(ret, pod->containers[j]->devices, pod->containers[j]->n_devices, name);
+            add_claims(ret, pod->containers[j], name);
+        }
     }
     return 0;
 }
@@ -56,7 +73,19 @@ int pod_resources_allocatable(const char *kubelet_root, KubeletDevices *ret, Err
 
 bool pod_resources_is_gpu(const char *resource)
 {
-    return text_after(resource, "nvidia.com/gpu") || text_after(resource, "nvidia.com/mig-");
+    return text_after(resource, "nvidia.com/gpu") || text_after(resource, "nvidia.com/mig-") ||
+           text_equal(resource, DRA_DRIVER);
+}
+
+/* Its checkpoint is JSON in a string, in a form that changes between releases. */
+bool pod_resources_has_gpu_claims(const char *kubelet_root)
+{
+    AUTO_FREE char *path =
+        xasprintf("%s/dra_manager_state", kubelet_root ? kubelet_root : KUBELET_ROOT);
+    AUTO_BUFFER Buffer checkpoint = {0};
+    Error none = {0};
+    (void)file_read(path, CHECKPOINT_LIMIT, &checkpoint, &none);
+    return strstr(buffer_text(&checkpoint), "\"" DRA_DRIVER);
 }
 
 bool kubelet_devices_have(const KubeletDevices *devices, const char *id)

@@ -3,8 +3,10 @@
 
 #include "base/error.h"
 
+#define KUBELET_ROOT "/var/lib/kubelet"
+
 typedef struct KubeletDevice {
-    char *resource;
+    char *resource; /* or the DRA driver's name */
     char *id;
     char *pod; /* "NAMESPACE/NAME"; NULL in the list of allocatable devices */
 } KubeletDevice;
@@ -28,6 +30,8 @@ int pod_resources_allocatable(const char *kubelet_root, KubeletDevices *ret, Err
 int pod_resources_check_no_gpu_is_held(const char *kubelet_root, Error *err);
 /* Whether the resource is a GPU, a share of one or a MIG device. */
 bool pod_resources_is_gpu(const char *resource);
+/* Whether the kubelet has a claim of a GPU that it is yet to unprepare. It need not be running. */
+bool pod_resources_has_gpu_claims(const char *kubelet_root);
 bool kubelet_devices_have(const KubeletDevices *devices, const char *id);
 void kubelet_devices_clear(KubeletDevices *devices);
 #define AUTO_KUBELET_DEVICES AUTO(kubelet_devices_clear)

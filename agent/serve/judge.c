@@ -18,7 +18,7 @@ static bool judge_faults(const Situation *situation, Verdict *ret)
             verdict_set(ret, READINESS_FAILED, REASON_GPU_UNHEALTHY, code, fault);
     }
     if (ret->reason && situation->config.gpu.health.withdraws_node &&
-        !situation->config.gpu.external_plugin)
+        offerer_is_gpuboot(situation->config.gpu.offerer))
         verdict_add_sentence(ret, "All of the node's GPUs are withdrawn", "");
     return ret->reason;
 }

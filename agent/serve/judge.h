@@ -5,6 +5,7 @@
 
 /* What the API server has. */
 typedef struct NodeProgress {
+    char uid[64];     /* empty unless it is registered */
     bool registered;  /* the Node exists */
     bool shows_ready; /* it has GpuNodeReady=True */
     bool as_wished;   /* it has all of the latest wish */

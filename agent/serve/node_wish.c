@@ -16,10 +16,10 @@ static void add_counts(const Plugins *plugins, NodeWish *wish)
 }
 
 /* The kubelet sets its labels only as it registers, so a change of them has to come from here. */
-static cJSON *make_labels(const Situation *situation, bool builtin)
+static cJSON *make_labels(const Situation *situation)
 {
     GpuConfig in_force = situation->config.gpu;
-    if (!builtin && !in_force.external_plugin)
+    if (situation->offerer != in_force.offerer || situation->cannot_share)
         in_force.sharing = (SharingConfig){.replicas = 1};
     cJSON *labels =
         gpu_labels_make(&in_force, &situation->inventory, situation->facts.instance_type);
@@ -36,10 +36,10 @@ NodeWish node_wish_make(const Situation *situation, const Verdict *verdict, cons
     bool awaits_checks = situation->expects_gpus && situation->inventory.count == 0 &&
                          verdict->readiness == READINESS_WAITING;
     if (!awaits_checks)
-        wish.labels = make_labels(situation, plugins != NULL);
+        wish.labels = make_labels(situation);
     if (shown->state != BOOT_BOOTING)
         wish.timeline = metrics_timeline_line(shown);
-    if (plugins && plugins->confirmed)
+    if (situation->offerer == OFFERER_PLUGIN && plugins->confirmed)
         add_counts(plugins, &wish);
     return wish;
 }

@@ -5,6 +5,6 @@
 #include "offer/plugins.h"
 #include "serve/situation.h"
 
-/* plugins is NULL unless gpuboot offers the GPUs. shown is the timeline for people. */
+/* shown is the timeline for people. */
 NodeWish node_wish_make(const Situation *situation, const Verdict *verdict, const Plugins *plugins,
                         const Timeline *shown, const Diagnostics *warnings);

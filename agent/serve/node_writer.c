@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
@@ -12,14 +13,7 @@
 #include "kube/client.h"
 
 #define PROGRESS_INTERVAL_MS (5 * SECOND_MS)
-#define LONGEST_PAUSE_MS (10 * SECOND_MS)
 #define EVENT_QUEUE_LIMIT 32
-
-/* When something that has failed, or has just been done, may be tried again. */
-typedef struct Pace {
-    Retry retry;
-    int64_t next_ms;
-} Pace;
 
 /* Belongs to the writer's thread. */
 typedef struct Session {
@@ -32,9 +26,9 @@ typedef struct Session {
     bool as_wished;
     Error watch_error;
     Error patch_error;
-    Pace watching;
-    Pace patching;
-    Pace recording;
+    Backoff watching;
+    Backoff patching;
+    Backoff recording;
     int64_t last_patch_ms;
 } Session;
 
@@ -47,21 +41,6 @@ struct NodeWriter {
     KubeClient *offered_client; /* NULL once the thread has taken it over */
     KubeClient *newest_client;
 };
-
-static void pace_reset(Pace *pace)
-{
-    *pace = (Pace){.retry = {.deadline_ms = NO_DEADLINE, .longest_pause_ms = LONGEST_PAUSE_MS}};
-}
-
-static void pace_slow_down(Pace *pace)
-{
-    pace->next_ms = clock_now_ms() + retry_next_pause_ms(&pace->retry);
-}
-
-static bool pace_allows(const Pace *pace, int64_t *wake_ms)
-{
-    return clock_has_come(pace->next_ms, wake_ms);
-}
 
 /* Keeps an error, and logs it unless it only repeats the last one. */
 static void note_error(Error *kept, const Error *err)
@@ -89,13 +68,13 @@ static void take_orders(NodeWriter *writer, Session *session)
         kube_client_free(&session->client);
         session->client = TAKE(writer->offered_client);
         set_node(session, NULL);
-        pace_reset(&session->watching);
+        backoff_reset(&session->watching);
     }
     if (!node_wish_equal(&session->wish, &writer->wish)) {
         node_wish_clear(&session->wish);
         session->wish = node_wish_copy(&writer->wish);
         if (session->patch_error.code == 0)
-            pace_reset(&session->patching);
+            backoff_reset(&session->patching);
     }
     pthread_mutex_unlock(&writer->lock);
 }
@@ -128,18 +107,18 @@ static void queue_warnings(Session *session)
 
 static void record_events(Session *session, int64_t *wake_ms)
 {
-    while (session->events->child && pace_allows(&session->recording, wake_ms)) {
+    while (session->events->child && backoff_allows(&session->recording, wake_ms)) {
         Error err = {0};
         int r = kube_create_event(session->client, session->events->child, &err);
 
         if (r < 0 && r != -EEXIST && r != -EINVAL && r != -EPERM) {
-            pace_slow_down(&session->recording);
+            backoff_slow_down(&session->recording);
             continue;
         }
         if (r < 0 && r != -EEXIST)
             log_warning("an event was not recorded: %s", err.message);
         cJSON_DeleteItemFromArray(session->events, 0);
-        pace_reset(&session->recording);
+        backoff_reset(&session->recording);
     }
 }
 
@@ -150,7 +129,7 @@ static bool send_patch(Session *session, const cJSON *patch, NodeChange change)
     Error err = {0};
 
     /* Also after a success, so that a fight with another writer stays slow. */
-    pace_slow_down(&session->patching);
+    backoff_slow_down(&session->patching);
     int r = kube_patch_node(session->client, patch, &node, &err);
     if (r == -ENOENT)
         set_node(session, NULL);
@@ -173,7 +152,7 @@ static bool send_patch(Session *session, const cJSON *patch, NodeChange change)
 /* Returns whether the Node is as wished. */
 static bool update_node(Session *session, int64_t *wake_ms)
 {
-    const Pace progress = {.next_ms = session->last_patch_ms + PROGRESS_INTERVAL_MS};
+    const Backoff progress = {.next_ms = session->last_patch_ms + PROGRESS_INTERVAL_MS};
     NodeWish wish = session->wish;
     AUTO_JSON cJSON *patch = NULL;
 
@@ -182,10 +161,10 @@ static bool update_node(Session *session, int64_t *wake_ms)
         wish.labels = NULL;
 
     NodeChange change = node_patch_make(session->node, &wish, time(NULL), &patch);
-    if (change == NODE_PROGRESSED && !pace_allows(&progress, wake_ms))
+    if (change == NODE_PROGRESSED && !backoff_allows(&progress, wake_ms))
         return false;
     if (change != NODE_UNCHANGED &&
-        !(pace_allows(&session->patching, wake_ms) && send_patch(session, patch, change))) {
+        !(backoff_allows(&session->patching, wake_ms) && send_patch(session, patch, change))) {
         *wake_ms = session->patching.next_ms;
         return false;
     }
@@ -197,20 +176,13 @@ static bool update_node(Session *session, int64_t *wake_ms)
     return true;
 }
 
-static int64_t version_of(const cJSON *node)
-{
-    const char *text = json_string(node, "metadata.resourceVersion");
-
-    return text ? strtoll(text, NULL, 10) : 0;
-}
-
 static void wait_for_news(NodeWriter *writer, Session *session, int64_t wake_ms)
 {
     struct pollfd wake = {.fd = writer->wake_fd, .events = POLLIN};
     AUTO_JSON cJSON *node = NULL;
     Error err = {0};
 
-    if (!session->client || !pace_allows(&session->watching, &wake_ms)) {
+    if (!session->client || !backoff_allows(&session->watching, &wake_ms)) {
         (void)poll(&wake, 1, clock_left_ms(wake_ms));
         return;
     }
@@ -220,16 +192,16 @@ static void wait_for_news(NodeWriter *writer, Session *session, int64_t wake_ms)
             note_error(&session->watch_error, &err);
         session->watching.retry.asked_pause_ms =
             r == -EAGAIN ? kube_asked_pause_ms(session->client) : 0;
-        pace_slow_down(&session->watching);
+        backoff_slow_down(&session->watching);
         return;
     }
     if (kube_is_watching(session->client))
         session->watch_error.code = 0;
     if (r == 0)
         return;
-    pace_reset(&session->watching);
+    backoff_reset(&session->watching);
     /* The watch can lag behind the answer to a patch. */
-    if (!node || version_of(node) >= version_of(session->node))
+    if (!node || kube_version_of(node) >= kube_version_of(session->node))
         set_node(session, TAKE(node));
 }
 
@@ -245,8 +217,10 @@ static void note_progress(NodeWriter *writer, const Session *session)
                            .obstacle = session->watch_error.code ? session->watch_error
                                                                  : session->patch_error,
                        };
+    const char *uid = json_string(session->node, "metadata.uid");
     writer->progress = next;
-    if (last.registered != next.registered || last.shows_ready != next.shows_ready ||
+    snprintf(writer->progress.uid, sizeof(next.uid), "%s", uid ? uid : "");
+    if (!text_equal(last.uid, writer->progress.uid) || last.shows_ready != next.shows_ready ||
         last.as_wished != next.as_wished || last.obstacle.code != next.obstacle.code)
         (void)eventfd_write(writer->progress_fd, 1);
 }
@@ -256,8 +230,8 @@ static void *run(void *data)
     NodeWriter *writer = data;
     Session session = {.events = cJSON_CreateArray()};
 
-    pace_reset(&session.patching);
-    pace_reset(&session.recording);
+    backoff_reset(&session.patching);
+    backoff_reset(&session.recording);
     for (;;) {
         int64_t wake_ms = NO_DEADLINE;
 
@@ -291,8 +265,7 @@ void node_writer_set_cluster(NodeWriter *writer, const Config *config, const Fac
 {
     const KubeTarget target = kube_target(config, facts);
 
-    if (!target.endpoint || !target.certificate_authority || !target.cluster || !target.region ||
-        !target.node_name)
+    if (!kube_target_is_known(&target))
         return;
     pthread_mutex_lock(&writer->lock);
     if (!writer->newest_client || !kube_client_is_for(writer->newest_client, &target)) {
@@ -320,4 +293,10 @@ NodeProgress node_writer_wish(NodeWriter *writer, const NodeWish *wish)
 int node_writer_fd(const NodeWriter *writer)
 {
     return writer->progress_fd;
+}
+
+char *node_writer_uid(NodeWriter *writer)
+{
+    HOLD(&writer->lock);
+    return writer->progress.registered ? xstrdup(writer->progress.uid) : NULL;
 }

@@ -15,5 +15,7 @@ int node_writer_start(NodeWriter **ret, Error *err);
 void node_writer_set_cluster(NodeWriter *writer, const Config *config, const Facts *facts);
 /* Returns at once, with how far the writer has got. */
 NodeProgress node_writer_wish(NodeWriter *writer, const NodeWish *wish);
+/* The caller frees it. It is NULL while there is no Node. */
+char *node_writer_uid(NodeWriter *writer);
 /* Readable once that has changed. */
 int node_writer_fd(const NodeWriter *writer);

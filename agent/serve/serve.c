@@ -10,6 +10,7 @@
 #include "base/file_events.h"
 #include "base/log.h"
 #include "diagnose/user_data.h"
+#include "gpu/mps.h"
 #include "node/environment.h"
 #include "offer/plugin_wait.h"
 #include "serve/efa_watch.h"
@@ -34,7 +35,7 @@ typedef struct Server {
     int news_fd;
     int stop_fd;
     NodeWriter *writer;
-    Plugins plugins;
+    Outlets outlets;
     OtherPlugin other_plugin;
     Health health;
     EfaWatch efa_watch;
@@ -44,7 +45,7 @@ typedef struct Server {
     Publisher publisher;
     Error unreadable;
     bool is_stopped; /* for good, and the Node is being told so */
-    bool node_is_as_wished;
+    bool cluster_is_told;
 } Server;
 
 static void withhold_gpus(Situation *situation)
@@ -58,40 +59,56 @@ static void withhold_gpus(Situation *situation)
     }
 }
 
-static void offer_gpus(Server *server, Situation *situation, bool builtin, int64_t *wake_ms)
+static void say_that_nothing_is_shared(Situation *situation)
 {
-    AUTO_RESOURCES Resources resources = {0};
-    bool is_open = judge_gate_is_open(situation), is_withheld = false;
+    Error cause = {0};
+    (void)error_set(&cause, -ENOTSUP, "the cluster cannot share a GPU between claims, so %s",
+                    mps_is_wanted(&situation->config.gpu) ? "none is offered under MPS"
+                                                          : "each is offered whole");
+    (void)error_fix(&cause, "use Kubernetes 1.36 or later, or the gate DRAConsumableCapacity, or "
+                            "leave gpu.devicePlugin out");
+    if (mps_is_wanted(&situation->config.gpu))
+        *situation_add_ailment(situation, "cannot-share", REASON_PODS_CANNOT_START,
+                               READINESS_FAILED, false) = cause;
+    else
+        warning_publish("GpusNotShared", "%s; %s", cause.message, cause.fix);
+}
+
+static OfferState offer_gpus(Server *server, Situation *situation, int64_t *wake_ms)
+{
+    bool is_open = judge_gate_is_open(situation);
+    AUTO_FREE char *node_uid = node_writer_uid(server->writer);
+    Offer offer = {situation->offerer,          &situation->config,
+                   &situation->facts,           is_open ? &situation->inventory : NULL,
+                   &situation->checked,         .withholds_free = gate_binder(&situation->gate),
+                   server->is_stopped,          node_uid,
+                   server->vitals.kubelet_start};
     Error err = {0};
     if (is_open && !situation->gate_has_opened &&
         state_mark(STATE_GATE_OPENED, situation->facts.instance_id, &err) < 0)
         log_error(&err);
     for (size_t i = 0; i < situation->ailment_count; i++)
-        is_withheld |= situation->ailments[i].withholds_gpus;
-    if (builtin && is_open) {
-        offer_make(&situation->config.gpu, &situation->inventory, &resources);
-        if (is_withheld)
-            resources_withhold(&resources);
-        plugins_keep_held_ids(&server->plugins, situation->facts.instance_id, &resources);
-        if (gate_binder(&situation->gate))
-            plugins_withhold_free(&server->plugins, &resources);
-    }
-    plugins_offer(&server->plugins, &resources);
-    plugins_tend(&server->plugins, wake_ms);
-    vitals_check_listing(&server->vitals, situation, &server->plugins, wake_ms);
+        offer.is_withheld |= situation->ailments[i].withholds_gpus;
+    OfferState state = outlets_offer(&server->outlets, &offer, wake_ms);
+    vitals_check_listing(&server->vitals, situation, &state, wake_ms);
+    situation->cannot_share = state.cannot_share;
+    if (state.cannot_share)
+        say_that_nothing_is_shared(situation);
     if (situation->unreadable.code == 0)
-        plugin_wait_set_needed(builtin && (situation->gate_has_opened || is_open));
+        plugin_wait_set_needed(offerer_is_gpuboot(situation->offerer) &&
+                               (situation->gate_has_opened || is_open));
+    return state;
 }
 
-static void tell(Server *server, Situation *situation, bool builtin, int64_t *wake_ms)
+static void tell(Server *server, Situation *situation, const OfferState *offer, int64_t *wake_ms)
 {
     AUTO_DIAGNOSTICS Diagnostics warnings = {0};
     AUTO_NODE_REPORT NodeReport report = {situation->plan, situation->timeline.updated_ms, getpid(),
                                           .verdict = judge_situation(situation)};
     Verdict *verdict = &report.verdict;
     /* Until the gate has opened once no pod holds a GPU, and the join must not wait. */
-    bool has_nothing_to_list = server->plugins.count == 0 && verdict->readiness == READINESS_FAILED;
-    plugin_wait_set_listed(server->plugins.confirmed || has_nothing_to_list);
+    bool has_nothing_to_list = !offer->is_offering && verdict->readiness == READINESS_FAILED;
+    plugin_wait_set_listed(offer->is_known || has_nothing_to_list);
     if (server->is_stopped && verdict->readiness != READINESS_FAILED) {
         Error cause = {0};
         view_explain_stop(&cause);
@@ -103,7 +120,7 @@ static void tell(Server *server, Situation *situation, bool builtin, int64_t *wa
     warnings_read(&warnings);
     user_data_add_failures(&warnings);
     AUTO_WISH NodeWish wish =
-        node_wish_make(situation, verdict, builtin ? &server->plugins : NULL, &shown, &warnings);
+        node_wish_make(situation, verdict, &server->outlets.plugins, &shown, &warnings);
     node_writer_set_cluster(server->writer, &situation->config, &situation->facts);
     NodeProgress node = node_writer_wish(server->writer, &wish);
 
@@ -112,7 +129,7 @@ static void tell(Server *server, Situation *situation, bool builtin, int64_t *wa
     report.obstacle = node.obstacle;
     report.ready = node.as_wished && (!cause || text_equal(cause->code, AWAITS_PLUGIN_CODE));
     report.unwatched_since_ms = server->health.watcher.down_since_ms;
-    server->node_is_as_wished = node.as_wished || !node.registered;
+    server->cluster_is_told = (node.as_wished && !offer->is_changing) || !node.registered;
     server->vitals.node_shows_ready = node.shows_ready;
     judge_against_node(verdict, &node);
     withhold_gpus(situation);
@@ -133,25 +150,26 @@ static int64_t tend(Server *server)
         supervised_want(&server->puller.child, NULL, NULL);
         supervised_tend(&server->puller.child, NULL, &wake_ms);
         health_tend(&server->health, &situation, &wake_ms);
-        plugins_tend(&server->plugins, &wake_ms);
+        outlets_idle(&server->outlets, &wake_ms);
         (void)node_writer_wish(server->writer, &(NodeWish){0});
         return wake_ms;
     }
     situation.unreadable = server->unreadable;
-    server->plugins.kubelet_root = config_kubelet_flag(&situation.config, "root-dir");
+    server->outlets.plugins.kubelet_root = config_kubelet_flag(&situation.config, "root-dir");
 
     warnings_begin_step("resident");
     health_tend(&server->health, &situation, &wake_ms);
     efa_watch_tend(&server->efa_watch, &situation);
     puller_tend(&server->puller, &situation, &wake_ms);
-    bool builtin = other_plugin_tend(&server->other_plugin, &server->plugins, &situation, &wake_ms);
+    situation.offerer =
+        other_plugin_tend(&server->other_plugin, &server->outlets, &situation, &wake_ms);
+    vitals_tend(&server->vitals, &situation, offerer_is_gpuboot(situation.offerer), &wake_ms);
+    OfferState offer = offer_gpus(server, &situation, &wake_ms);
     warnings_end_step(true);
-    vitals_tend(&server->vitals, &situation, builtin, &wake_ms);
-    offer_gpus(server, &situation, builtin, &wake_ms);
-    tell(server, &situation, builtin, &wake_ms);
+    tell(server, &situation, &offer, &wake_ms);
     if (!server->is_stopped)
         unfinished_boot_tend(&situation, &server->next_boot_look_ms);
-    server->plugins.kubelet_root = NULL;
+    server->outlets.plugins.kubelet_root = NULL;
     return wake_ms;
 }
 
@@ -161,16 +179,16 @@ static bool wait_for_news(Server *server, int64_t wake_ms)
     enum {
         NEWS,
         STOP,
-        CHILDREN = 6
+        OUTLETS = 4,
+        CHILDREN = OUTLETS + OUTLET_SOURCE_COUNT
     };
     struct pollfd sources[CHILDREN + 3 * SUPERVISED_SOURCE_COUNT] = {
         [NEWS] = {server->news_fd, .events = POLLIN},
         [STOP] = {server->is_stopped ? -1 : server->stop_fd, .events = POLLIN},
-        {server->plugins.change_fd, .events = POLLIN},
-        {server->plugins.directory_fd, .events = POLLIN},
         {node_writer_fd(server->writer), .events = POLLIN},
         unit_monitor_source(&server->vitals.monitor),
     };
+    outlets_sources(&server->outlets, &sources[OUTLETS]);
     const Supervised *children[] = {&server->health.watcher, &server->puller.child,
                                     &server->other_plugin.preparer};
     for (size_t i = 0; i < ARRAY_SIZE(children); i++)
@@ -189,7 +207,7 @@ static void take_leave(Server *server)
     int64_t deadline_ms = clock_now_ms() + FAREWELL_MS;
     server->is_stopped = unit_monitor_is_stopping_us();
     (void)tend(server);
-    while (server->is_stopped && !server->node_is_as_wished && clock_left_ms(deadline_ms) > 0) {
+    while (server->is_stopped && !server->cluster_is_told && clock_left_ms(deadline_ms) > 0) {
         (void)wait_for_news(server, deadline_ms);
         (void)tend(server);
     }
@@ -231,7 +249,7 @@ int serve_run(Error *err)
         return error_fix(err, "leave it to gpuboot-serve.service, which runs as root");
     if ((server.stop_fd = open_stop_signals(err)) < 0 ||
         (server.news_fd = file_events_open(RUN_DIRECTORY, err)) < 0 ||
-        plugins_open(&server.plugins, err) < 0 || node_writer_start(&server.writer, err) < 0)
+        outlets_open(&server.outlets, err) < 0 || node_writer_start(&server.writer, err) < 0)
         return error_code(err);
     AUTO_NODE_REPORT NodeReport last = {0};
     node_report_read(&last);

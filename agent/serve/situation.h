@@ -28,6 +28,8 @@ typedef struct Situation {
     bool expects_gpus;
     GpuInventory checked;   /* as the gpus step has left them; empty until it has */
     GpuInventory inventory; /* the same, with the faults that they have had since */
+    Offerer offerer;        /* in force */
+    bool cannot_share;      /* though the document asks for that */
     const Efas *efas;       /* NULL until they have been looked at */
     Ailment ailments[AILMENT_LIMIT];
     size_t ailment_count;

@@ -7,6 +7,7 @@
 #include "gpu/cdi.h"
 #include "gpu/job.h"
 #include "gpu/mps.h"
+#include "net/systemd.h"
 #include "node/image_service.h"
 #include "nvidia/toolkit.h"
 #include "state/files.h"
@@ -36,8 +37,7 @@ static const struct {
     [VITAL_LISTING] = {NULL, "gpus-not-listed"},
 };
 
-_Static_assert(VITAL_COUNT + 3 <= AILMENT_LIMIT,
-               "the watcher, an EFA and another plugin may ail too");
+_Static_assert(VITAL_COUNT + 3 <= AILMENT_LIMIT, "the watcher, an EFA and the offer may ail too");
 
 void vitals_open(Vitals *ret)
 {
@@ -76,6 +76,14 @@ static Error *note(Vitals *vitals, VitalId id, bool is_down, Situation *situatio
                                  outage->has_lasted && rows[id].is_of_gpus);
 }
 
+static void note_kubelet_start(Vitals *vitals)
+{
+    UnitState kubelet;
+    Error next_change = {0};
+    if (systemd_unit_state(rows[VITAL_KUBELET].unit, &kubelet, &next_change) == 0)
+        vitals->kubelet_start = kubelet.active ? (int64_t)kubelet.started_usec : 0;
+}
+
 static void check_units(Vitals *vitals, Situation *situation, bool builtin, int64_t *wake_ms)
 {
     const GpuJob job = {.type = gpu_type_find(situation->facts.instance_type),
@@ -104,6 +112,9 @@ static void check_units(Vitals *vitals, Situation *situation, bool builtin, int6
             (void)error_set(cause, -ESRCH, "%s is not running", unit->name);
             (void)error_fix(cause, "see 'journalctl -u %s', and start it", unit->name);
         }
+        if (unit->has_changed && id == VITAL_KUBELET &&
+            situation->config.gpu.offerer == OFFERER_DRA)
+            note_kubelet_start(vitals);
         /* A daemon's socket comes and goes with it. */
         if (unit->has_changed)
             vitals->next_cdi_look_ms = 0;
@@ -162,12 +173,14 @@ void vitals_tend(Vitals *vitals, Situation *situation, bool builtin, int64_t *wa
     check_cdi(vitals, situation, builtin, wake_ms);
 }
 
-void vitals_check_listing(Vitals *vitals, Situation *situation, const Plugins *plugins,
+void vitals_check_listing(Vitals *vitals, Situation *situation, const OfferState *offer,
                           int64_t *wake_ms)
 {
-    bool is_unlisted = plugins->count > 0 && !plugins->confirmed;
-    Error *cause = note(vitals, VITAL_LISTING, is_unlisted, situation, wake_ms);
-    if (cause) {
+    Error *cause =
+        note(vitals, VITAL_LISTING, offer->is_offering && !offer->is_confirmed, situation, wake_ms);
+    if (cause && offer->obstacle.code) {
+        *cause = offer->obstacle;
+    } else if (cause) {
         (void)error_set(cause, -ETIMEDOUT, "the kubelet does not list the GPUs that it is offered");
         (void)error_fix(cause, "see 'journalctl -u kubelet -u gpuboot-serve'");
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "net/unit_monitor.h"
-#include "offer/plugins.h"
+#include "offer/outlet.h"
 #include "serve/pulse.h"
 #include "serve/situation.h"
 
@@ -32,6 +32,7 @@ typedef struct Vitals {
     Outage outages[VITAL_COUNT];
     bool has_switches;
     bool node_shows_ready; /* set by the caller */
+    int64_t kubelet_start; /* as in Offer, under DRA */
     Error cdi_error;
     int64_t next_cdi_look_ms;
 } Vitals;
@@ -39,6 +40,6 @@ typedef struct Vitals {
 void vitals_open(Vitals *ret);
 /* These add to the situation's ailments, and lower *wake_ms. builtin: gpuboot offers the GPUs. */
 void vitals_tend(Vitals *vitals, Situation *situation, bool builtin, int64_t *wake_ms);
-/* After the plugins have been tended. */
-void vitals_check_listing(Vitals *vitals, Situation *situation, const Plugins *plugins,
+/* After the GPUs have been offered. */
+void vitals_check_listing(Vitals *vitals, Situation *situation, const OfferState *offer,
                           int64_t *wake_ms);

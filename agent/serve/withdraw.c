@@ -15,7 +15,7 @@ static int patch_node(const Config *config, const KubeTarget *target, Error *err
     if (kube_get_node(client, &node, err) < 0)
         return err->code == -ENOENT ? 0 : error_code(err);
     /* NVIDIA's plugin is scheduled by the labels that `external` sets. */
-    bool keeps_all = !config->gpu.enabled || config->gpu.external_plugin;
+    bool keeps_all = !config->gpu.enabled || !offerer_is_gpuboot(config->gpu.offerer);
     AUTO_JSON cJSON *patch = node_patch_withdraw(node, keeps_all, config->kubelet.labels);
     return kube_patch_node(client, patch, &patched, err);
 }

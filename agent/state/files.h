@@ -46,6 +46,8 @@
 #define PLUGIN_LISTED_PATH RUN_DIRECTORY "/plugin-listed"
 /* Left until the node has been made fit for the other plugin that `serve` has yielded to. */
 #define YIELDING_PATH RUN_DIRECTORY "/yielding"
+/* There while the cluster has gpuboot's ResourceSlice. */
+#define SLICE_MARK_PATH RUN_DIRECTORY "/slice-published"
 
 /* Those whose loss to a later release would change what the node does. */
 #define RUN_JSON_PATHS                                                                             \
@@ -95,6 +97,7 @@
     X(JOINED, "joined")                                                                            \
     X(GPUS_PASSED, "gpus-passed")                                                                  \
     X(GATE_OPENED, "gate-opened")                                                                  \
+    X(YIELDED_TO_DRA, "yielded-to-dra")                                                            \
     X(YIELDED, "yielded")                                                                          \
     X(MIG_TO_UNDO, "mig-to-undo")                                                                  \
     X(REBOOTED_FOR_MIG, "rebooted-for-mig")                                                        \

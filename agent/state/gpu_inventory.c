@@ -1,5 +1,7 @@
 #include "state/gpu_inventory.h"
 
+#include <ctype.h>
+
 #include "state/store.h"
 
 typedef enum MemberKind {
@@ -28,6 +30,10 @@ static const Member gpu_members[] = {
     {"product", MEMBER_TEXT, offsetof(GpuDevice, product)},
     {"cdiName", MEMBER_TEXT, offsetof(GpuDevice, cdi_name)},
     {"clique", MEMBER_TEXT, offsetof(GpuDevice, clique)},
+    {"brand", MEMBER_TEXT, offsetof(GpuDevice, brand)},
+    {"architecture", MEMBER_TEXT, offsetof(GpuDevice, architecture)},
+    {"addressingMode", MEMBER_TEXT, offsetof(GpuDevice, addressing_mode)},
+    {"pcieRoot", MEMBER_TEXT, offsetof(GpuDevice, pcie_root)},
     {"links", MEMBER_TEXT, offsetof(GpuDevice, links)},
     {"pcieWidth", MEMBER_INT, offsetof(GpuDevice, pcie_width)},
     {"minor", MEMBER_INT, offsetof(GpuDevice, minor)},
@@ -48,6 +54,9 @@ static const Member mig_members[] = {
     {"cdiName", MEMBER_TEXT, offsetof(MigDevice, cdi_name)},
     {"gpuInstance", MEMBER_INT, offsetof(MigDevice, gpu_instance)},
     {"computeInstance", MEMBER_INT, offsetof(MigDevice, compute_instance)},
+    {"profileId", MEMBER_INT, offsetof(MigDevice, profile_id)},
+    {"firstSlice", MEMBER_INT, offsetof(MigDevice, first_slice)},
+    {"sliceCount", MEMBER_INT, offsetof(MigDevice, slice_count)},
     {"memoryMiB", MEMBER_INT, offsetof(MigDevice, memory_mib)},
     {"multiprocessors", MEMBER_INT, offsetof(MigDevice, multiprocessors)},
     {"gpuInstanceSlices", MEMBER_INT, offsetof(MigDevice, gpu_instance_slices)},
@@ -213,6 +222,22 @@ bool gpu_inventory_any_has_passed(const GpuInventory *inventory)
             return true;
     }
     return false;
+}
+
+char *gpu_device_dra_name(const GpuDevice *gpu, const MigDevice *mig)
+{
+    Buffer name = {0};
+    buffer_printf(&name, "gpu-%d", gpu->minor);
+    if (mig) {
+        buffer_add(&name, "-mig-");
+        for (const char *c = mig->profile; c && *c; c++) {
+            if (*c != '.')
+                buffer_add_char(&name, isalnum((unsigned char)*c) ? *c : (char)'-');
+        }
+        buffer_printf(&name, "-%d-%d", mig->profile_id,
+                      mig->slice_count > 0 ? mig->first_slice : mig->gpu_instance);
+    }
+    return buffer_take(&name);
 }
 
 int gpu_device_links_up(const GpuDevice *gpu)

@@ -14,6 +14,9 @@ typedef struct MigDevice {
     char *cdi_name; /* GPU_CDI_KIND "=0:2": by position, so the same on every boot */
     int gpu_instance;
     int compute_instance;
+    int profile_id;
+    int first_slice; /* of the GPU's memory */
+    int slice_count; /* 0 if these three are unknown */
     int memory_mib;
     int multiprocessors;
     int gpu_instance_slices;
@@ -34,6 +37,10 @@ typedef struct GpuDevice {
     char *cdi_name; /* GPU_CDI_KIND "=0" */
     char *clique;   /* "CLUSTER-UUID.ID" on an NVLink fabric that reports one, else NULL */
     char *links;    /* a character for each NVLink, '1' if it was up at the check; may be NULL */
+    char *brand;    /* these three in the words of NVIDIA's DRA driver; may be NULL */
+    char *architecture;
+    char *addressing_mode;
+    char *pcie_root; /* "pci0000:10", or NULL */
     int minor;
     int numa_node; /* -1 if there is none */
     int memory_mib;
@@ -74,6 +81,8 @@ const GpuDevice *gpu_inventory_first_fault(const GpuInventory *inventory);
 /* The fault of the GPU, or else the first of its MIG devices'; or NULL. */
 const Error *gpu_device_any_fault(const GpuDevice *gpu);
 bool gpu_inventory_any_has_passed(const GpuInventory *inventory);
+/* As NVIDIA's DRA driver has it: "gpu-3" or "gpu-3-mig-1g5gb-19-0". mig may be NULL. Free it. */
+char *gpu_device_dra_name(const GpuDevice *gpu, const MigDevice *mig);
 int gpu_device_links_up(const GpuDevice *gpu);
 void gpu_device_clear(GpuDevice *gpu);
 void gpu_inventory_clear(GpuInventory *inventory);

@@ -105,7 +105,8 @@ static MigConfig open_mig(const cJSON *mig)
 
 static GpuConfig open_gpu(const cJSON *gpu)
 {
-    bool external = text_equal(json_string(gpu, "devicePlugin"), "external");
+    Offerer offerer = choice_at(gpu, "devicePlugin", OFFERER_NAMES);
+    bool external = offerer == OFFERER_OTHER_PLUGIN;
     const char *runtime = json_string(gpu, "defaultRuntime");
     return (GpuConfig){
         .enabled = gpu != NULL,
@@ -118,7 +119,7 @@ static GpuConfig open_gpu(const cJSON *gpu)
         .sharing = open_sharing(json_member(gpu, "sharing")),
         .mig = open_mig(json_member(gpu, "mig")),
         .health = health_config_open(json_member(gpu, "health")),
-        .external_plugin = external,
+        .offerer = offerer,
         .nvidia_default_runtime = runtime ? text_equal(runtime, "nvidia") : external,
         .chooses_runtime = gpu && !runtime && !external,
         .block_join = json_bool(gpu, "blockJoin", true),
@@ -296,7 +297,7 @@ SharingConfig gpu_sharing_of(const GpuConfig *gpu, const char *mig_profile)
 
 bool gpu_has_plain_resource(const GpuConfig *gpu)
 {
-    return !gpu_sharing_of(gpu, NULL).rename_by_default &&
+    return !offerer_uses_dra(gpu->offerer) && !gpu_sharing_of(gpu, NULL).rename_by_default &&
            !(gpu->mig.mixed && gpu->mig.profiles.count > 0);
 }
 

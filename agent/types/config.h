@@ -102,6 +102,26 @@ typedef struct MigConfig {
     bool mixed;
 } MigConfig;
 
+/* Who offers the GPUs, and how. */
+typedef enum Offerer {
+    OFFERER_PLUGIN,
+    OFFERER_OTHER_PLUGIN,
+    OFFERER_DRA,
+    OFFERER_OTHER_DRA,
+} Offerer;
+#define OFFERER_NAMES "builtin external dra none"
+#define DRA_DRIVER "gpu.nvidia.com"
+
+static inline bool offerer_is_gpuboot(Offerer offerer)
+{
+    return offerer == OFFERER_PLUGIN || offerer == OFFERER_DRA;
+}
+
+static inline bool offerer_uses_dra(Offerer offerer)
+{
+    return offerer == OFFERER_DRA || offerer == OFFERER_OTHER_DRA;
+}
+
 typedef struct GpuConfig {
     bool enabled; /* the document has a gpu section */
     InstallConfig driver;
@@ -113,7 +133,7 @@ typedef struct GpuConfig {
     SharingConfig sharing;
     MigConfig mig;
     HealthConfig health;
-    bool external_plugin;
+    Offerer offerer;
     bool nvidia_default_runtime;
     bool chooses_runtime; /* the boot may make nvidia the default, restricted to privileged pods */
     bool block_join;

@@ -7,8 +7,24 @@
 #include "generate/node_shape.h"
 #include "generate/user_data.h"
 
+static void check_dra(const Recipe *recipe)
+{
+    recipe_warning(
+        recipe, "gpu.devicePlugin", "dra-scaling",
+        "set settings.enableDRA=true in Karpenter 1.15 or later, and give these pods claims",
+        "Karpenter launches nodes for claims only as an alpha feature, and a node that it launches "
+        "for a plain nvidia.com/gpu limit never has that resource");
+    if (recipe->config.gpu.mig.profiles.count > 0)
+        recipe_warning(
+            recipe, "gpu.mig.profile", "dra-scaling",
+            "give the NodePool a fixed spec.replicas, or leave gpu.devicePlugin out",
+            "Karpenter plans claims by whole GPUs, so it launches no node for a MIG device");
+}
+
 void karpenter_check(const Recipe *recipe)
 {
+    if (offerer_uses_dra(recipe->config.gpu.offerer))
+        check_dra(recipe);
     if (recipe->config.report.resource)
         recipe_warning(recipe, "report.cloudFormation.resource", "no-effect", "remove it",
                        "Karpenter's nodes are in no stack, so none waits for their signals");

@@ -8,6 +8,7 @@
 #include "generate/karpenter/kubelet.h"
 #include "generate/root_device.h"
 
+#define SHARES_ANNOTATION "karpenter.k8s.aws/nvidia-consumable-capacity"
 #define AL2_ALIAS_PREFIX "al2@"
 /* Earlier releases of the EKS AMIs have no AL2023 with NVIDIA's driver. */
 #define FIRST_AL2023_NVIDIA_RELEASE "v20241011"
@@ -219,6 +220,19 @@ static void set_tags(const Recipe *recipe, cJSON *spec)
     }
 }
 
+/* Karpenter cannot read from a node how many claims will share a GPU. */
+static void set_shares(const Draft *draft)
+{
+    const GpuConfig *gpu = &draft->recipe->config.gpu;
+    int shares = gpu_sharing_of(gpu, NULL).replicas;
+    if (offerer_uses_dra(gpu->offerer) && shares > 1)
+        json_set_printf(json_ensure_object(draft->object, "metadata.annotations"),
+                        SHARES_ANNOTATION, "%d", shares);
+    else if (gpu->offerer == OFFERER_DRA)
+        cJSON_DeleteItemFromObjectCaseSensitive(json_at(draft->object, "metadata.annotations"),
+                                                SHARES_ANNOTATION);
+}
+
 void node_class_set_fields(const Draft *draft)
 {
     const Recipe *recipe = draft->recipe;
@@ -236,6 +250,7 @@ void node_class_set_fields(const Draft *draft)
         set_volume(draft, spec);
     set_training(draft, spec);
     set_tags(recipe, spec);
+    set_shares(draft);
 
     if (draft->is_new) {
         cJSON *metadata = json_ensure_object(spec, "metadataOptions");

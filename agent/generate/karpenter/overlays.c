@@ -54,6 +54,8 @@ void overlays_add(const Draft *pool, const StringList *types, cJSON *overlays)
     bool v1beta1 = draft_is_v1beta1(pool);
     AUTO_JSON cJSON *unusable = cJSON_CreateArray();
     bool needed = false;
+    if (offerer_uses_dra(pool->recipe->config.gpu.offerer))
+        return;
     for (size_t i = 0; i < types->count; i++)
         needed |= add_overlay(pool, types->items[i], v1beta1 ? unusable : overlays);
     if (!needed)
