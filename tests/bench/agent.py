@@ -1,4 +1,4 @@
-"""Benchmarks of the agent itself: the token, the gate, a fault's way to the Node, and memory."""
+"""Benchmarks of the agent itself: the token and memory."""
 import re
 import statistics
 import subprocess
@@ -6,7 +6,7 @@ import time
 
 from common import GPUBOOT
 from gpusim import READY_DRIVER, GpuSim
-from harness import Lab, cache, gpu_node, imds, wait_until
+from harness import Lab, cache, gpu_node, imds
 
 SLICED = {"sharing": {"mode": "time-slicing", "replicas": 5}}
 # Runs in the node, and asks as the kubelet does: for a choice, and then for the device.
@@ -56,7 +56,11 @@ def resident_kb(node):
             for each in (pid, node.output(f"pgrep -P {pid} -f gpu-watch"))]
 
 
-def memory(node):
+def memory(lab):
+    node = lab.node(gpu_node(gpu=SLICED), instance_type="g4dn.12xlarge")
+    node.add_layer(cache.debian_layer(["python3-grpcio"]))
+    GpuSim(node, **READY_DRIVER)
+    node.boot().wait_status()
     # Long enough for each of the looks that serve takes by the clock.
     time.sleep(25)
     sizes = [resident_kb(node)]
@@ -68,33 +72,6 @@ def memory(node):
     print(f"its child gpu-watch, with the simulated NVML: {sizes[-1][1]} kB")
 
 
-def gate_and_fault(lab, runs):
-    gates, faults = [], []
-    for run in range(runs):
-        image = f"registry.example/gate/model-{run}:1"
-        lab.registry.add(image)
-        stall = lab.registry.stall(image)
-        node = lab.node(gpu_node(gpu=SLICED, images=[image]), instance_type="g4dn.12xlarge")
-        node.add_layer(cache.debian_layer(["python3-grpcio"]))
-        GpuSim(node, **READY_DRIVER)
-        node.boot().wait_ready()
-        # Well past the kubelet's first status update, so that only gpuboot's own patch can be quick.
-        time.sleep(2)
-        stall.release()
-        wait_until(lambda: node.allocatable() == 20, interval=0.005)
-        gates.append(time.time() - node.path("/run/gpuboot/images.json").stat().st_mtime)
-        if run == 0:
-            memory(node)
-        time.sleep(1)
-        start = time.perf_counter()
-        node.gpus.send_xid(2, 79)
-        wait_until(lambda: node.allocatable() == 15, interval=0.005)
-        faults.append(time.perf_counter() - start)
-        node.destroy()
-    show("from the last image to capacity on the Node", gates)
-    show("from XID 79 to its replicas out of allocatable", faults)
-
-
 def add_options(parser):
     parser.set_defaults(rounds=7)
 
@@ -102,4 +79,4 @@ def add_options(parser):
 def main(options):
     with Lab(GPUBOOT) as lab:
         token(lab, options.rounds)
-        gate_and_fault(lab, options.rounds)
+        memory(lab)

@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 from gpusim import READY_DRIVER, GpuSim, has_gpus, serve_nvidia
-from harness import Lab, ami, cache, node_config, rehearsal, wait_until
+from harness import Lab, ami, cache, dra, node_config, rehearsal, wait_until
 from harness.machine import ENVIRONMENT
 from stores.invented import invent_models
 
@@ -138,20 +138,31 @@ def show_node(node):
         *(f"service    {name}" for name in (sorted(node.gpus.daemons()) if loaded else [])))
 
 
+def gpu_requests(node, spec):
+    """How many GPU pods the node holds, and how a pod asks for one."""
+    if spec.get("gpu", {}).get("devicePlugin") == "dra":
+        dra.apply_classes(node.lab)
+        devices = list(dra.devices(node).values())
+        count = sum(int(each["capacity"].get("shares", {"value": 1})["value"]) for each in devices)
+        return count, devices and {"claim": dra.claim(kind=devices[0]["attributes"]["type"]["string"])}
+    return next(((int(count), {"gpus": 1, "resource": name})
+                 for name, count in node.object()["status"]["allocatable"].items()
+                 if name.startswith("nvidia.com/")), (0, None))
+
+
 def show_pods(node, spec):
     """A GPU pod for each share, and one too many; or else one plain pod."""
     image = {"image": spec["images"][0]["name"]} if spec["images"] else {}
-    resource, count = next((
-        (name, int(count)) for name, count in node.object()["status"]["allocatable"].items()
-        if name.startswith("nvidia.com/")), (None, 0))
+    count, request = gpu_requests(node, spec)
     heading("Pods")
-    pods = [node.pod(f"gpu-{number + 1}", gpus=1, resource=resource, **image)
+    pods = [node.pod(f"gpu-{number + 1}", **request, **image)
             for number in range(min(count, 4))] or [node.pod("plain", **image)]
     for pod in pods:
         pod.wait_running()
     if 0 < count <= 4:
-        node.pod(f"gpu-{count + 1}", gpus=1, resource=resource, **image).wait_unschedulable()
-    say(node.lab.kubectl("get", "pods").rstrip(), "",
+        node.pod(f"gpu-{count + 1}", **request, **image).wait_unschedulable()
+    kinds = "pods,resourceslices,resourceclaims" if count and "claim" in request else "pods"
+    say(node.lab.kubectl("get", kinds).rstrip(), "",
         f"In {pods[0].name}, pids.max is {pods[0].pids_limit()}")
     if count:
         files = pods[0].exec("ls -d /dev/nvidia* $NVIDIA_CTK_LIBCUDA_DIR/libcuda*")
@@ -217,7 +228,9 @@ def main():
         signal.signal(number, interrupt)
     say(WHAT_IS_REAL)
     heading("Starting the lab (the first run also downloads it, which takes a few minutes)")
-    with Lab(arguments.gpuboot) as lab:
+    # As a cluster has them from Kubernetes 1.36 on.
+    gates = dra.ALPHA_GATES if re.search(rb"devicePlugin\W+dra", arguments.user_data) else []
+    with Lab(arguments.gpuboot, gates) as lab:
         return demonstrate(lab, arguments)
 
 

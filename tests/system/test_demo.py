@@ -41,6 +41,15 @@ def test_it_serves_a_stand_in_for_each_model(command):
     assert "/models/whisper has config.json model.safetensors" in result.stdout
 
 
+def test_it_shows_claims_when_the_document_says_dra(command):
+    result = run(*command, "-", input=gpu_node(
+        gpu={"devicePlugin": "dra", "sharing": {"mode": "time-slicing", "replicas": 2}}))
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert [result.stdout.count(text)
+            for text in (" Running ", " Pending ", "allocated,reserved")] == [2, 1, 2]
+    assert "resourceslice.resource.k8s.io/" in result.stdout and "/dev/nvidia0" in result.stdout
+
+
 def test_it_rehearses_a_users_own_script_and_exits_as_the_command_did(command):
     script = ("#!/bin/bash -e\nctr -n k8s.io images pull quay.io/mine/model:3\n"
               "/etc/eks/bootstrap.sh prod --b64-cluster-ca bm90IG91cnM= "

@@ -79,6 +79,9 @@ def test_gpuboots_structs_and_numbers_are_those_of_nvidias_headers(repository, t
         "offsetof(NvmlSramStatus, exceeds_threshold)":
             "offsetof(nvmlEccSramErrorStatus_t, bThresholdExceeded)",
         "NVML_STRUCT_VERSION(NvmlRepairStatus, 1)": "nvmlRepairStatus_v1",
+        "NVML_STRUCT_VERSION(NvmlAddressing, 1)": "nvmlDeviceAddressingMode_v1",
+        "sizeof(NvmlInstanceInfo)": "sizeof(nvmlGpuInstanceInfo_t)",
+        "offsetof(NvmlInstanceInfo, placement)": "offsetof(nvmlGpuInstanceInfo_t, placement)",
         "sizeof(NvmlPci)": "sizeof(nvmlPciInfo_t)", "sizeof(NvmlField)": "sizeof(nvmlFieldValue_t)",
         "offsetof(NvmlField, value)": "offsetof(nvmlFieldValue_t, value)",
         "NVML_FIELD_RECOVERY_ACTION": "NVML_FI_DEV_GET_GPU_RECOVERY_ACTION",

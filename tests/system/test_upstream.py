@@ -1,6 +1,5 @@
 """gpuboot beside NVIDIA's own device plugin, and against NVIDIA's own mock of NVML."""
 import json
-import shutil
 
 import pytest
 import yaml
@@ -70,7 +69,7 @@ def test_each_profile_of_nvidias_mock_nvml_passes_strict(gpuboot_path, tmp_path,
     (tmp_path / "lib/libnvidia-ml.so.1").symlink_to(library)
     rig.drive([each["uuid"] for each in devices])
     for name in (tmp_path / "boot/sys/bus/pci/devices").glob("*1e.0"):
-        shutil.rmtree(name)
+        name.unlink()
     for each in devices:
         rig.add_pci_device(int(each["pci"]["bus_id"].split(":")[1], 16), 0x030200, 0, 0, -1, slot=0)
 

@@ -38,7 +38,7 @@ class Board:
         gpus = [{"uuid": self.uuids[position], "position": position, "bus": 0x10 + 0x10 * position,
                  "slot": 0x1e} for position in range(count - self.has("gpu-missing"))]
         for gpu in gpus:
-            gpu["minor"] = len(gpus) - 1 - gpu["position"]
+            gpu["minor"] = gpu["position"] if self.has("minors-in-order") else len(gpus) - 1 - gpu["position"]
             self.add_pci_device(gpu["bus"], 0x030200, model["device_id"], model["subsystem_id"],
                                 gpu["position"] // 4 if count == 8 else -1)
         for number in range(switches):
@@ -51,7 +51,10 @@ class Board:
             (boot / "sys/module/nouveau/holders").mkdir()
 
     def add_pci_device(self, bus, kind, device, subsystem, numa_node, slot=0x1e):
-        software.write_tree(self.folder / f"boot/sys/bus/pci/devices/0000:{bus:02x}:{slot:02x}.0", {
+        """As in sysfs, the entry is a link into the tree below its PCIe root."""
+        link = self.folder / f"boot/sys/bus/pci/devices/0000:{bus:02x}:{slot:02x}.0"
+        link.symlink_to(f".tree/devices/pci0000:{bus:02x}/{link.name}")
+        software.write_tree(link.resolve(), {
             name: f"{value}\n".encode() for name, value in {
                 "vendor": "0x10de", "class": f"{kind:#08x}", "device": f"{device:#06x}",
                 "subsystem_device": f"{subsystem:#06x}", "numa_node": numa_node}.items()})

@@ -15,7 +15,7 @@ ETCD_URL = "http://127.0.0.1:2379"
 CONTROLLERS = [
     "certificatesigningrequest-signing-controller", "daemonset-controller", "deployment-controller",
     "garbage-collector-controller", "job-controller", "namespace-controller",
-    "node-lifecycle-controller", "replicaset-controller",
+    "node-lifecycle-controller", "replicaset-controller", "resourceclaim-controller",
     "root-ca-certificate-publisher-controller", "serviceaccount-controller"]
 
 
@@ -55,6 +55,7 @@ class Cluster:
         return path
 
     def spawn(self, program, flags):
+        flags = {**flags, "feature-gates": ",".join(f"{name}=true" for name in self.lab.feature_gates)}
         return self.lab.spawn(program, [
             cache.kubernetes(program), *(f"--{name}={value}" for name, value in flags.items())])
 
@@ -63,7 +64,12 @@ class Cluster:
         tokens.write_text(f"{self.api.token},admin,admin,system:masters\n")
         serving = self.authority.issue(HOST, LAB_ADDRESS)
         client = self.authority.issue("kubelet-client", user="system:kube-apiserver")
+        policy = self.lab.folder / "audit-policy.json"
+        policy.write_text(json.dumps({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [
+            {"level": "Metadata", "userGroups": ["system:nodes"], "omitStages": ["ResponseStarted"]}]}))
         return self.spawn("kube-apiserver", {
+            **({"runtime-config": "resource.k8s.io/v1alpha3=true", "audit-policy-file": policy,
+                "audit-log-path": self.lab.folder / "audit.log"} if self.lab.feature_gates else {}),
             "advertise-address": LAB_ADDRESS, "secure-port": PORT, "etcd-servers": ETCD_URL,
             "tls-cert-file": serving, "tls-private-key-file": serving,
             "client-ca-file": self.authority.path, "token-auth-file": tokens,
@@ -77,6 +83,12 @@ class Cluster:
             "kubelet-client-certificate": client, "kubelet-client-key": client,
             "kubelet-certificate-authority": self.authority.path,
             "kubelet-preferred-address-types": "InternalIP"})
+
+    def requests_of_gpuboot(self, node):
+        """Each one's verb and path. Only a lab with feature gates keeps this log."""
+        events = map(json.loads, (self.lab.folder / "audit.log").read_text().splitlines())
+        return [(each["verb"], each["requestURI"]) for each in events if each["stage"] == "RequestReceived"
+                and node.ip in each["sourceIPs"] and each["userAgent"].startswith("gpuboot")]
 
     def is_up(self):
         for name, process in (("etcd", self.etcd), ("kube-apiserver", self.api_server)):

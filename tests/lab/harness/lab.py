@@ -18,6 +18,7 @@ from .node import Node
 from .pki import Authority
 from .processes import Processes
 from .registry import Registry
+from .userdata import node_config
 from .waiting import TIMEOUT_S
 from .web import Web
 
@@ -52,7 +53,9 @@ def claim_folder():
 class Lab:
     """Use it in a `with` statement."""
 
-    def __init__(self, gpuboot):
+    def __init__(self, gpuboot, feature_gates=()):
+        """The gates are turned on in the control plane and in every kubelet."""
+        self.feature_gates = list(feature_gates)
         self.gpuboot = gpuboot
         self.instances = {}
         self.addresses = itertools.cycle(range(10, 250))
@@ -93,6 +96,9 @@ class Lab:
     def node(self, user_data, **options):
         """A node that has not booted yet. See Node for the options."""
         node = Node(self, next(self.addresses), user_data, **options)
+        if self.feature_gates:
+            node.write("/etc/gpuboot/config.d/02-lab-gates.yaml", node_config(
+                kubelet={"config": {"featureGates": dict.fromkeys(self.feature_gates, True)}}))
         self.instances[node.ip] = node
         return node
 

@@ -64,6 +64,8 @@ class Node(Machine, Instance):
             self.lab.api.delete(f"{pod.path}?gracePeriodSeconds=0")
         self.lab.api.delete(f"{PODS}?fieldSelector=spec.nodeName={self.name}&gracePeriodSeconds=0")
         self.lab.api.delete(f"/api/v1/nodes/{self.name}")
+        self.lab.api.delete(
+            f"/apis/resource.k8s.io/v1/resourceslices?fieldSelector=spec.nodeName={self.name}")
         del self.lab.instances[self.ip]
 
     def status(self):

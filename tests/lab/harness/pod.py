@@ -5,12 +5,14 @@ from .registry import BUSYBOX
 from .waiting import TIMEOUT_S, wait_until
 
 PODS = "/api/v1/namespaces/default/pods"
+CLAIM_TEMPLATES = "/apis/resource.k8s.io/v1/namespaces/default/resourceclaimtemplates"
 
 
 class Pod:
     def __init__(self, node, name=None, gpus=0, image=BUSYBOX, command=None, env=None,
                  resource="nvidia.com/gpu", security=None, host_paths=(), pull_policy="IfNotPresent",
-                 **spec):
+                 claim=None, **spec):
+        """claim is the `devices` of a ResourceClaim that the pod gets to itself."""
         self.lab = node.lab
         self.node = node
         self.name = name or f"pod-{secrets.token_hex(4)}"
@@ -22,6 +24,11 @@ class Pod:
             "volumeMounts": [{"name": f"v{number}", "mountPath": path}
                              for number, path in enumerate(host_paths)],
             "resources": {"limits": {resource: gpus} if gpus else {}}}
+        if claim:
+            self.lab.api.post(CLAIM_TEMPLATES, {"metadata": {"name": self.name},
+                                                "spec": {"spec": {"devices": claim}}})
+            container["resources"]["claims"] = [{"name": "own"}]
+            spec["resourceClaims"] = [{"name": "own", "resourceClaimTemplateName": self.name}]
         self.lab.api.post(PODS, {"metadata": {"name": self.name}, "spec": {
             "containers": [container], "nodeSelector": {"kubernetes.io/hostname": node.name},
             "volumes": [{"name": f"v{number}", "hostPath": {"path": path}}
@@ -64,6 +71,12 @@ class Pod:
             return next((each["message"] for each in conditions
                          if each.get("reason") == "Unschedulable"), None)
         return wait_until(reason, f"the scheduler to turn down pod {self.name}")
+
+    def wait_event(self, reason):
+        """Gives its message."""
+        path = ("/api/v1/namespaces/default/events"
+                f"?fieldSelector=involvedObject.name={self.name},reason={reason}")
+        return wait_until(lambda: self.lab.api.get(path)["items"], f"the pod's event {reason}")[0]["message"]
 
     def exec(self, line):
         self.node.wait_serving()

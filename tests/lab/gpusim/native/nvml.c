@@ -253,6 +253,40 @@ nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major,
     return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetBrand(nvmlDevice_t device, nvmlBrandType_t *brand)
+{
+    REQUIRE_GPU(device, brand);
+    *brand = driver.vgpu                  ? NVML_BRAND_NVIDIA_VWS
+             : driver.capability == VOLTA ? NVML_BRAND_TESLA
+                                          : NVML_BRAND_NVIDIA;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetArchitecture(nvmlDevice_t device, nvmlDeviceArchitecture_t *architecture)
+{
+    static const unsigned from[][2] = {
+        {130, NVML_DEVICE_ARCH_UNKNOWN},   {100, NVML_DEVICE_ARCH_BLACKWELL},
+        {HOPPER, NVML_DEVICE_ARCH_HOPPER}, {89, NVML_DEVICE_ARCH_ADA},
+        {AMPERE, NVML_DEVICE_ARCH_AMPERE}, {75, NVML_DEVICE_ARCH_TURING},
+        {0, NVML_DEVICE_ARCH_VOLTA}};
+    unsigned row = 0;
+
+    REQUIRE_GPU(device, architecture);
+    while (driver.capability < from[row][0])
+        row++;
+    *architecture = from[row][1];
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetAddressingMode(nvmlDevice_t device, nvmlDeviceAddressingMode_t *mode)
+{
+    REQUIRE_GPU(device, mode);
+    REQUIRE(mode->version == nvmlDeviceAddressingMode_v1, NVML_ERROR_ARGUMENT_VERSION_MISMATCH);
+    REQUIRE(driver.capability >= HOPPER, NVML_ERROR_NOT_SUPPORTED);
+    mode->value = NVML_DEVICE_ADDRESSING_MODE_HMM;
+    return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetVirtualizationMode(nvmlDevice_t device, nvmlGpuVirtualizationMode_t *mode)
 {
     REQUIRE_GPU(device, mode);
