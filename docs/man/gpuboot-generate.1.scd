@@ -46,8 +46,9 @@ standard output, and exits with 2.
 
 *cluster*
 	What an administrator applies once to the cluster: the RuntimeClass nvidia,
-	for pods that set runtimeClassName. _FILE_ needs a gpu section, but no
-	cluster name. Of the options it takes only those of *gpuboot check*.
+	for pods that set runtimeClassName, and with devicePlugin: dra the
+	DeviceClasses. _FILE_ needs a gpu section, but no cluster name. Of the
+	options it takes only those of *gpuboot check*.
 
 # OPTIONS
 
