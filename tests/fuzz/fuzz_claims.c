@@ -1,11 +1,10 @@
 /* A ResourceClaim, whose config any user of the cluster can write. */
-#include "common/script.h"
 #include "fuzz.h"
 #include "offer/dra_claim.h"
 
-static void read_claim(void)
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    AUTO_FREE char *text = script_next_text();
+    AUTO_FREE char *text = xstrndup((const char *)data, size);
     AUTO_JSON cJSON *claim = cJSON_Parse(text);
     AUTO_JSON cJSON *devices = cJSON_Parse("[{\"name\":\"gpu-0\"},{\"name\":\"gpu-1\"}]");
     AUTO_JSON cJSON *faults = cJSON_Parse("{\"gpu-1\":{\"message\":\"m\",\"fix\":\"f\"}}");
@@ -22,10 +21,5 @@ static void read_claim(void)
                     (json_string(result, "request") &&
                      text_after(json_string(result, "device"), "gpu-")));
     }
-}
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
-{
-    script_run(data, size, &(Reader){"claim", read_claim}, 1);
     return 0;
 }

@@ -60,7 +60,7 @@ class Judge:
     def judge(self, argv, input):
         self.input = input
         if "=" in argv[0]:
-            readers = [*ROOT.glob("tests/lab/harness/*.py"), ROOT / "tests/system/test_random_life.py"]
+            readers = [*ROOT.glob("tests/lab/harness/*.py"), ROOT / "tests/system/life.py"]
             assert any(f'"{argv[0].partition("=")[0]}"' in path.read_text() for path in readers)
             return self.judge(argv[1:], input)
         if "/" in argv[0]:
