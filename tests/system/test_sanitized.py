@@ -5,7 +5,7 @@ import re
 import pytest
 
 from gpusim import READY_DRIVER
-from harness import cache, gpu_node, wait_until
+from harness import cache, dra, gpu_node, wait_until
 
 IMAGE = "registry.example/sanitized/model:1"
 LATER_IMAGE = "registry.example/sanitized/later:1"
@@ -44,6 +44,20 @@ def test_serve_does_not_grow_with_its_rounds(new_node):
     assert heap_kb_after(3000) - before < 200
 
 
+def live_under_dra(node, variables=""):
+    """On a node with four GPUs, of which no pod holds any."""
+    dra.apply_classes(node.lab)
+    node.write(EDIT, gpu_node(gpu={"devicePlugin": "dra"}))
+    node.run(f"{variables} gpuboot init")
+    pods = [node.pod(claim=dra.claim()) for _ in range(2)]
+    for pod in pods:
+        pod.wait_running()
+    node.run("systemctl restart kubelet")
+    node.gpus.send_xid(3, 79)
+    dra.wait_offered(node, 3)
+    pods[0].delete()
+
+
 def reports(node):
     """With gpuboot's addresses as lines of its source, which a node has no program to find."""
     return re.sub(r"/usr/bin/gpuboot\+(0x\w+)",
@@ -51,18 +65,29 @@ def reports(node):
                   node.output(f"cat {REPORTS}.* || true"))
 
 
-@pytest.mark.skipif("GPUBOOT_SANITIZED" not in os.environ,
-                    reason="GPUBOOT_SANITIZED names no build with ASan and UBSan")
-def test_a_nodes_life_is_clean_under_asan_and_ubsan(lab, new_node):
-    lab.registry.add(IMAGE)
-    lab.registry.add(LATER_IMAGE)
-    node = new_node(gpu_node(gpu=SLICED, podPulls="gpuboot",
-                             images=[IMAGE, {"name": LATER_IMAGE, "policy": "background"}]),
-                    instance_type="g4dn.12xlarge", gpus=READY_DRIVER)
+def boot_sanitized(new_node, **spec):
+    if "GPUBOOT_SANITIZED" not in os.environ:
+        pytest.skip("GPUBOOT_SANITIZED names no build with ASan and UBSan")
+    node = new_node(gpu_node(gpu=SLICED, **spec), instance_type="g4dn.12xlarge", gpus=READY_DRIVER)
     node.copy(os.environ["GPUBOOT_SANITIZED"], "/usr/bin/gpuboot")
     node.write("/etc/systemd/system.conf.d/sanitizers.conf", f"[Manager]\nDefaultEnvironment={OPTIONS}\n")
     node.write("/etc/not-our-leaks", "leak:libcuda.so\n")
-    node.boot()
+    return node.boot()
+
+
+@pytest.mark.slow
+def test_the_dra_driver_is_clean_under_asan_and_ubsan(new_node):
+    node = boot_sanitized(new_node)
+    node.wait_step("ready")
+    live_under_dra(node, OPTIONS)
+    assert reports(node) == ""
+
+
+def test_a_nodes_life_is_clean_under_asan_and_ubsan(lab, new_node):
+    lab.registry.add(IMAGE)
+    lab.registry.add(LATER_IMAGE)
+    node = boot_sanitized(new_node, podPulls="gpuboot",
+                          images=[IMAGE, {"name": LATER_IMAGE, "policy": "background"}])
     try:
         node.wait_step("ready")
         pod = node.pod(gpus=1).wait_running()
@@ -102,7 +127,11 @@ def test_a_boot_is_clean_under_thread_sanitizer(lab, new_node, repository, tmp_p
     node.write("/etc/systemd/system.conf.d/sanitizers.conf",
                "[Manager]\nDefaultEnvironment=TSAN_OPTIONS=log_path=/run/race\n")
     node.boot().wait_step("ready")
-    node.pod(gpus=1).wait_running()
+    pod = node.pod(gpus=1).wait_running()
     node.gpus.send_xid(3, 79)
     node.wait_allocatable(6)
+    pod.delete()
+    assert node.output("cat /run/race.* || true") == ""
+    node.reboot().wait_status()
+    live_under_dra(node)
     assert node.output("cat /run/race.* || true") == ""
