@@ -7,6 +7,7 @@
 #include "net/systemd.h"
 #include "node/disks.h"
 #include "nvidia/driver.h"
+#include "offer/pod_resources.h"
 #include "state/node_report.h"
 #include "state/records.h"
 
@@ -38,8 +39,7 @@ static int judge_kubelet_settings(const Config *wanted, const Config *present, E
     const char *root = config_kubelet_flag(present, "root-dir");
     for (size_t i = 0; i < ARRAY_SIZE(bound_settings); i++) {
         const char *name = bound_settings[i].state_file;
-        AUTO_FREE char *path =
-            name ? xasprintf("%s/%s", root ? root : "/var/lib/kubelet", name) : NULL;
+        AUTO_FREE char *path = name ? kubelet_path(root, name) : NULL;
         if (text_equal(bound_value(wanted, i), bound_value(present, i)) ||
             (path && !file_exists(path)))
             continue;

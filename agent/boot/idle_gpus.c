@@ -29,12 +29,12 @@ static bool checkpoint_rules_out_pods(const char *kubelet_root, bool if_absent)
     Error err = {0};
     if (json_read_file(CHECKPOINT_PATH, &checkpoint, &err) < 0)
         return if_absent;
+    AUTO_FREE char *pods = kubelet_path(kubelet_root, "pods");
     const cJSON *entries = json_at(checkpoint, "Data.PodDeviceEntries"), *entry = NULL;
     cJSON_ArrayForEach (entry, entries) {
         const char *resource = json_string(entry, "ResourceName"),
                    *uid = json_string(entry, "PodUID");
-        AUTO_FREE char *directory =
-            xasprintf("%s/pods/%s", kubelet_root ? kubelet_root : KUBELET_ROOT, uid ? uid : "");
+        AUTO_FREE char *directory = xasprintf("%s/%s", pods, uid ? uid : "");
         if (resource && pod_resources_is_gpu(resource) && file_exists(directory))
             return false;
     }

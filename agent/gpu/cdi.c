@@ -54,8 +54,8 @@ static void add_for_claims(cJSON *spec, const GpuConfig *config, const cJSON *de
     json_set(
         edits, "env",
         cJSON_CreateStringArray(ARGV("CUDA_MPS_PIPE_DIRECTORY=" MPS_CONTAINER_PIPE, threads), 2));
-    cdi_add_shared_directory(edits, MPS_PIPE_DIRECTORY, MPS_CONTAINER_PIPE);
-    cdi_add_shared_directory(edits, MPS_SHM_DIRECTORY, "/dev/shm");
+    cdi_add_mount(edits, MPS_PIPE_DIRECTORY, MPS_CONTAINER_PIPE, "rw");
+    cdi_add_mount(edits, MPS_SHM_DIRECTORY, "/dev/shm", "rw");
 }
 
 /* mig is NULL for the whole GPU. */

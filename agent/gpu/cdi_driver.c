@@ -54,7 +54,7 @@ static void add_libraries(const StringList *folders, const char *version, cJSON 
         if (target || list_contains(&libraries, found.items[i]))
             continue;
         list_add(&libraries, found.items[i]);
-        cdi_add_mount(edits, found.items[i], found.items[i], false);
+        cdi_add_mount(edits, found.items[i], found.items[i], "ro");
         list_extra_links(found.items[i], links);
     }
     for (size_t i = 0; i < names.count; i++) {
@@ -111,7 +111,7 @@ static void add_programs(cJSON *edits)
         AUTO_FREE char *path = process_find(names.items[i]);
         AUTO_FREE char *inside = xasprintf("/usr/bin/%s", names.items[i]);
         if (path)
-            cdi_add_mount(edits, path, inside, false);
+            cdi_add_mount(edits, path, inside, "ro");
     }
 }
 
@@ -124,7 +124,7 @@ static void add_vulkan_files(cJSON *edits)
     for (size_t i = 0; i < files.count; i++) {
         AUTO_FREE char *inside = xasprintf("/etc%s", strstr(files.items[i], "/vulkan/"));
         if (!list_contains(&taken, inside))
-            cdi_add_mount(edits, files.items[i], inside, false);
+            cdi_add_mount(edits, files.items[i], inside, "ro");
         list_add(&taken, inside);
     }
 }
@@ -138,10 +138,10 @@ static void add_other_files(const char *version, cJSON *edits)
                       "X11/xorg.conf.d,OpenCL/vendors}/*nvidia*");
     file_find(&files, "/usr/share/nvidia/nvoptix.bin");
     for (size_t i = 0; i < files.count; i++)
-        cdi_add_mount(edits, files.items[i], files.items[i], false);
+        cdi_add_mount(edits, files.items[i], files.items[i], "ro");
     file_find(&sockets, "/run/nvidia-{persistenced,fabricmanager}/socket");
     for (size_t i = 0; i < sockets.count; i++)
-        cdi_add_mount(edits, sockets.items[i], sockets.items[i], true);
+        cdi_add_mount(edits, sockets.items[i], sockets.items[i], "noexec");
 }
 
 void cdi_add_driver(const GpuInventory *inventory, const char *toolkit_version, cJSON *edits)

@@ -2,22 +2,13 @@
 
 #include "base/process.h"
 
-void cdi_add_mount(cJSON *edits, const char *path, const char *container_path, bool is_socket)
+void cdi_add_mount(cJSON *edits, const char *path, const char *container_path, const char *access)
 {
-    const char *options[] = {is_socket ? "noexec" : "ro", "nosuid", "nodev", "rbind", "rprivate"};
+    const char *options[] = {access, "nosuid", "nodev", "rbind", "rprivate"};
     cJSON *mount = json_append_object(edits, "mounts");
     json_set_string(mount, "hostPath", path);
     json_set_string(mount, "containerPath", container_path);
     json_set(mount, "options", cJSON_CreateStringArray(options, ARRAY_SIZE(options)));
-}
-
-void cdi_add_shared_directory(cJSON *edits, const char *path, const char *container_path)
-{
-    cJSON *mount = json_append_object(edits, "mounts");
-    json_set_string(mount, "hostPath", path);
-    json_set_string(mount, "containerPath", container_path);
-    json_set(mount, "options",
-             cJSON_CreateStringArray(ARGV("rw", "nosuid", "nodev", "rbind", "rprivate"), 5));
 }
 
 void cdi_add_nodes(cJSON *edits, const StringList *paths)

@@ -3,9 +3,8 @@
 
 #include "format/json.h"
 
-void cdi_add_mount(cJSON *edits, const char *path, const char *container_path, bool is_socket);
-/* One that the container may write to. */
-void cdi_add_shared_directory(cJSON *edits, const char *path, const char *container_path);
+/* access is "ro", "rw", or "noexec" for a socket. */
+void cdi_add_mount(cJSON *edits, const char *path, const char *container_path, const char *access);
 void cdi_add_nodes(cJSON *edits, const StringList *paths);
 /* One of the toolkit's hooks. arguments may be NULL. */
 void cdi_add_hook(cJSON *edits, const char *name, const StringList *arguments);

@@ -31,13 +31,18 @@ void dra_take_news(Dra *dra)
         dra->rival_watch_ends_ms = clock_now_ms() + RIVAL_WATCH_MS;
 }
 
-bool dra_find_rival(Dra *dra, const char *kubelet_root)
+void dra_watch_registry(Dra *dra, const char *kubelet_root)
 {
     AUTO_FREE char *registry = dra_registry_path(kubelet_root);
     Error next_round = {0};
     if (dra->registry_fd < 0 && (dra->registry_fd = file_events_open(registry, &next_round)) < 0)
         dra->registry_fd = -1;
     dra_take_news(dra);
+}
+
+bool dra_find_rival(Dra *dra, const char *kubelet_root)
+{
+    dra_watch_registry(dra, kubelet_root);
     return dra->has_rival_slice || dra_has_rival(kubelet_root);
 }
 

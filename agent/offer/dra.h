@@ -20,5 +20,7 @@ int dra_open(Dra *ret, Error *err);
 OfferState dra_offer(Dra *dra, const Offer *offer, int64_t *wake_ms);
 /* Empties its two descriptors. The other calls do that too. */
 void dra_take_news(Dra *dra);
-/* Whether another DRA driver offers NVIDIA GPUs on this node. */
+/* From then on, a socket that comes or goes there is news. */
+void dra_watch_registry(Dra *dra, const char *kubelet_root);
+/* Whether another DRA driver offers NVIDIA GPUs on this node. It watches the registry too. */
 bool dra_find_rival(Dra *dra, const char *kubelet_root);

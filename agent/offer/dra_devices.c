@@ -126,9 +126,8 @@ cJSON *dra_devices_make(const Offer *offer, cJSON *ret_faults)
     const GpuDevice *gpus = offer->inventory->gpus, *end = gpus + offer->inventory->count;
     const GpuConfig *config = &offer->config->gpu;
     cJSON *devices = cJSON_CreateArray();
-    bool is_withheld = offer->is_withheld;
-    for (const GpuDevice *gpu = gpus; gpu < end; gpu++)
-        is_withheld |= config->health.withdraws_node && gpu_device_any_fault(gpu);
+    bool is_withheld = offer->is_withheld || (config->health.withdraws_node &&
+                                              gpu_inventory_has_any_fault(offer->inventory));
     for (const GpuDevice *gpu = gpus; gpu < end; gpu++) {
         /* It has no CDI device, and a claim that tests an attribute which it lacks is an error. */
         if (offer->checked->gpus[gpu - gpus].fault.code < 0)

@@ -38,7 +38,7 @@ struct DraSocket {
 
 char *dra_registry_path(const char *kubelet_root)
 {
-    return xasprintf("%s/plugins_registry", kubelet_root ? kubelet_root : KUBELET_ROOT);
+    return kubelet_path(kubelet_root, "plugins_registry");
 }
 
 bool dra_has_rival(const char *kubelet_root)

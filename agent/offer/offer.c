@@ -66,10 +66,8 @@ void offer_make(const GpuConfig *config, const GpuInventory *inventory, Resource
     }
     for (size_t i = 0; i < ret->count; i++)
         topology_of(inventory, &ret->items[i].topology);
-    for (size_t i = 0; i < inventory->count && config->health.withdraws_node; i++) {
-        if (gpu_device_any_fault(&inventory->gpus[i]))
-            resources_withhold(ret);
-    }
+    if (config->health.withdraws_node && gpu_inventory_has_any_fault(inventory))
+        resources_withhold(ret);
 }
 
 void resources_withhold(Resources *resources)

@@ -8,11 +8,15 @@
 
 #define CHECKPOINT_LIMIT (64 << 20)
 
+char *kubelet_path(const char *kubelet_root, const char *name)
+{
+    return xasprintf("%s/%s", kubelet_root ? kubelet_root : "/var/lib/kubelet", name);
+}
+
 static int ask(const char *kubelet_root, const char *method,
                const ProtobufCMessageDescriptor *reply_type, void *ret_reply, Error *err)
 {
-    AUTO_FREE char *path =
-        xasprintf("%s/pod-resources/kubelet.sock", kubelet_root ? kubelet_root : KUBELET_ROOT);
+    AUTO_FREE char *path = kubelet_path(kubelet_root, "pod-resources/kubelet.sock");
     AUTO_GRPC GrpcClient *client = NULL;
     Kubelet__Nothing nothing = KUBELET__NOTHING__INIT;
     GrpcCall call = {method, .request = &nothing.base, .reply_type = reply_type,
@@ -80,8 +84,7 @@ bool pod_resources_is_gpu(const char *resource)
 /* Its checkpoint is JSON in a string, in a form that changes between releases. */
 bool pod_resources_has_gpu_claims(const char *kubelet_root)
 {
-    AUTO_FREE char *path =
-        xasprintf("%s/dra_manager_state", kubelet_root ? kubelet_root : KUBELET_ROOT);
+    AUTO_FREE char *path = kubelet_path(kubelet_root, "dra_manager_state");
     AUTO_BUFFER Buffer checkpoint = {0};
     Error none = {0};
     (void)file_read(path, CHECKPOINT_LIMIT, &checkpoint, &none);

@@ -3,7 +3,8 @@
 
 #include "base/error.h"
 
-#define KUBELET_ROOT "/var/lib/kubelet"
+/* A path in the kubelet's directory. kubelet_root may be NULL. The caller frees it. */
+char *kubelet_path(const char *kubelet_root, const char *name);
 
 typedef struct KubeletDevice {
     char *resource; /* or the DRA driver's name */

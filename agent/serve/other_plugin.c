@@ -35,8 +35,7 @@ static void say_what_is_lost(const Config *config, Offerer other)
         warning_publish("DraDriverYielded",
                         "another DRA driver offers this node's GPUs, so gpuboot has stopped for "
                         "good. Its sharing settings are lost (mode %s, %s)%s; keep that driver off "
-                        "the node and "
-                        "replace it, or set gpu.devicePlugin: none",
+                        "the node and replace it, or set gpu.devicePlugin: none",
                         sharing_mode_name(gpu->sharing.mode), replicas,
                         gpu->offerer == OFFERER_DRA && gpu->sharing.mode == SHARING_NONE
                             ? ""
@@ -138,8 +137,8 @@ Offerer other_plugin_tend(OtherPlugin *other, Outlets *outlets, Situation *situa
             return offerer;
         say_what_is_lost(&situation->config, offerer);
     }
+    dra_watch_registry(&outlets->dra, kubelet_root);
     /* Only its socket says that the driver is still there. */
-    (void)dra_find_rival(&outlets->dra, kubelet_root);
     bool has_driver = dra_has_rival(kubelet_root);
     bool is_prepared = prepare_node(other, &outlets->plugins, &situation->facts, wake_ms);
     bool has_plugin =

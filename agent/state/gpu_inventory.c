@@ -215,6 +215,15 @@ const Error *gpu_device_any_fault(const GpuDevice *gpu)
     return gpu->fault.code < 0 ? &gpu->fault : NULL;
 }
 
+bool gpu_inventory_has_any_fault(const GpuInventory *inventory)
+{
+    for (size_t i = 0; i < inventory->count; i++) {
+        if (gpu_device_any_fault(&inventory->gpus[i]))
+            return true;
+    }
+    return false;
+}
+
 bool gpu_inventory_any_has_passed(const GpuInventory *inventory)
 {
     for (size_t i = 0; i < inventory->count; i++) {

@@ -80,6 +80,8 @@ int gpu_inventory_read(GpuInventory *ret, Error *err);
 const GpuDevice *gpu_inventory_first_fault(const GpuInventory *inventory);
 /* The fault of the GPU, or else the first of its MIG devices'; or NULL. */
 const Error *gpu_device_any_fault(const GpuDevice *gpu);
+/* Of a GPU or of a MIG device. */
+bool gpu_inventory_has_any_fault(const GpuInventory *inventory);
 bool gpu_inventory_any_has_passed(const GpuInventory *inventory);
 /* As NVIDIA's DRA driver has it: "gpu-3" or "gpu-3-mig-1g5gb-19-0". mig may be NULL. Free it. */
 char *gpu_device_dra_name(const GpuDevice *gpu, const MigDevice *mig);
