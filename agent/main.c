@@ -17,8 +17,9 @@ static const CommandRow commands[] = {
     {"check", command_check, "Validate userData and print what it means"},
     {"render", command_render, "Write under a folder the files that init would write"},
     {"convert", command_convert, "Rewrite any supported userData as one GpuNode"},
-    {"generate", command_generate, "Write userData, a Karpenter pool or a launch template"},
+    {"generate", command_generate, "Write userData, a Karpenter pool or a node group"},
     {"schema", command_schema, "Print the JSON Schema of a GpuNode"},
+    {"fleet", command_fleet, "Summarize the boots and the readiness of a cluster's nodes"},
     {"install", command_install, "Put the units in place and queue the boot"},
     {"uninstall", command_uninstall, "Give the node back to nodeadm"},
     {"restore-toolkit", command_restore_toolkit,
@@ -43,6 +44,7 @@ static const CommandRow commands[] = {
     {"fetch-models", command_fetch_models, NULL},
     {"image-service", command_image_service, NULL},
     {"yield", command_yield, NULL},
+    {"upload-bundle", command_upload_bundle, NULL},
 };
 
 static const CommandRow other_names[] = {

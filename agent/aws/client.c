@@ -106,9 +106,10 @@ static int refusal(const AwsCall *call, AwsReply *reply, const Signature *signat
     }
     if (text_equal(name, "InvalidObjectState"))
         return error_fix(err, "restore the object from its archive storage class");
-    if (code == -EACCES && (strstr(message, "kms:Decrypt") || text_after(name, "KMS")))
-        return error_fix(err,
-                         "allow kms:Decrypt for the node role, in IAM and in the key's policy");
+    if (code == -EACCES && (strstr(message, "kms:Decrypt") ||
+                            strstr(message, "kms:GenerateDataKey") || text_after(name, "KMS")))
+        return error_fix(err, "allow kms:%s for the node role, in IAM and in the key's policy",
+                         call->upload_size ? "GenerateDataKey" : "Decrypt");
     if (code == -EACCES)
         return error_fix(err, "allow %s:%s in the node role's IAM policy", call->service,
                          call->action);
@@ -125,7 +126,7 @@ static int sign(const AwsCall *call, const char *method, const char *url, Creden
     ret->keys_expire = credentials->expires != 0;
     ret->time = aws_clock_now();
     sigv4_sign(&(SignedRequest){method, url, call->headers, call->body, call->service, call->region,
-                                ret->time},
+                                ret->time, call->upload_size},
                credentials, &ret->headers);
     return 0;
 }
@@ -161,7 +162,9 @@ static int read_answer(const AwsCall *call, const Signature *signature, AwsReply
     int r = (is_xml ? xml_parse : json_parse)(body, reply->http.body.size, &reply->document, err);
     if (reply->http.status != 200)
         return refusal(call, reply, signature, err);
-    return r < 0 ? error_fix(err, "check that no proxy answers in place of AWS") : 0;
+    return r < 0 && !call->upload_size
+               ? error_fix(err, "check that no proxy answers in place of AWS")
+               : 0;
 }
 
 static int attempt(const AwsCall *call, const char *url, AwsReply *ret, Error *err)
@@ -169,7 +172,7 @@ static int attempt(const AwsCall *call, const char *url, AwsReply *ret, Error *e
     AUTO(signature_clear) Signature signature = {0};
     AUTO_CREDENTIALS Credentials credentials = {0};
     aws_reply_clear(ret);
-    const char *method = call->body ? "POST" : "GET";
+    const char *method = call->upload_size ? "PUT" : call->body ? "POST" : "GET";
     if (sign(call, method, url, &credentials, &signature, err) < 0)
         return error_code(err);
     HttpRequest request = {
@@ -177,6 +180,7 @@ static int attempt(const AwsCall *call, const char *url, AwsReply *ret, Error *e
         .url = url,
         .headers = (const char *const *)signature.headers.items,
         .body = call->body,
+        .body_size = call->upload_size,
         .ca_file = ca_file(),
         .deadline_ms = clock_within(ATTEMPT_TIMEOUT_MS, call->deadline_ms),
     };

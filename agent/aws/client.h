@@ -17,6 +17,7 @@ typedef struct AwsCall {
     const char *body;           /* makes it a POST */
     const char *passing_error;  /* one more error code that is worth a retry */
     int64_t deadline_ms;
+    size_t upload_size; /* makes it a PUT of that many bytes of body, whose answer is empty */
 } AwsCall;
 
 typedef struct AwsReply {

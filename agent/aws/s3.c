@@ -1,5 +1,7 @@
 #include "aws/s3.h"
 
+#include <openssl/sha.h>
+
 #include "aws/partition.h"
 #include "base/codec.h"
 #include "base/thread.h"
@@ -118,4 +120,41 @@ int s3_download(const char *url, const char *region, const char *path, int64_t d
                      .max_attempts = aws_max_attempts()};
     return download_file(source, slash + 1, path, err) < 0 ? error_wrap(err, "download %s", url)
                                                            : 0;
+}
+
+static int upload_to(const char *bucket, const char *key, const char *region, const Buffer *data,
+                     int64_t deadline_ms, AwsReply *reply, Error *err)
+{
+    AUTO_FREE char *url = url_of(bucket, region, &(S3Request){.key = key});
+    AUTO_LIST StringList headers = {0};
+    uint8_t digest[SHA256_SIZE];
+    char hex[SHA256_HEX_SIZE];
+    SHA256((const uint8_t *)data->data, data->size, digest);
+    hex_encode(digest, sizeof(digest), hex);
+    AUTO_FREE char *checksum = base64_encode(digest, sizeof(digest));
+    list_add(&headers, "content-type:application/octet-stream");
+    list_printf(&headers, "x-amz-content-sha256:%s", hex);
+    /* A bucket with Object Lock takes nothing without one. */
+    list_printf(&headers, "x-amz-checksum-sha256:%s", checksum);
+    const AwsCall call = {"s3",
+                          "PutObject",
+                          region,
+                          url,
+                          .headers = (const char *const *)headers.items,
+                          data->data,
+                          .deadline_ms = deadline_ms,
+                          data->size};
+    return aws_call(&call, reply, err);
+}
+
+int s3_upload(const char *bucket, const char *key, const char *region, const Buffer *data,
+              int64_t deadline_ms, Error *err)
+{
+    AUTO_AWS_REPLY AwsReply reply = {0};
+    if (upload_to(bucket, key, region, data, deadline_ms, &reply, err) == 0)
+        return 0;
+    AUTO_FREE char *home = xstrdup(http_header(&reply.http, "x-amz-bucket-region"));
+    return region_is_valid(home) && !text_equal(home, region)
+               ? upload_to(bucket, key, home, data, deadline_ms, &reply, err)
+               : error_code(err);
 }

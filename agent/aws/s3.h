@@ -1,4 +1,4 @@
-/* Reading from S3 as the node's role. */
+/* S3, as the node's role. */
 #pragma once
 
 #include "aws/client.h"
@@ -32,3 +32,6 @@ int s3_ask(S3Bucket *bucket, const S3Request *request, const Exchange *exchange,
 /* url is s3://BUCKET/KEY. region is the first to try. */
 int s3_download(const char *url, const char *region, const char *path, int64_t deadline_ms,
                 Error *err);
+/* In one request, so for a few megabytes. region is the first to try. */
+int s3_upload(const char *bucket, const char *key, const char *region, const Buffer *data,
+              int64_t deadline_ms, Error *err);

@@ -57,7 +57,8 @@ static char *canonical_request(Signer *signer, const char *url_text)
     (void)url_parse(url_text, &url);
     list_split(&parameters, url.query, "&");
     list_sort(&parameters);
-    sha256_hex(body, strlen(body), body_hash);
+    sha256_hex(body, signer->request->body_size ? signer->request->body_size : strlen(body),
+               body_hash);
 
     AUTO_FREE char *names = signed_names(signer);
     AUTO_FREE char *query = list_join(&parameters, "&");

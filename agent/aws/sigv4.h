@@ -13,6 +13,7 @@ typedef struct SignedRequest {
     const char *service;
     const char *region;
     time_t now;
+    size_t body_size; /* 0 for text */
 } SignedRequest;
 
 /* Appends the headers to send: the request's own, the date, the session token, the signature. */

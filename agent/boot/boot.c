@@ -7,12 +7,14 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "base/redact.h"
 #include "base/thread.h"
 #include "boot/auto_scaling.h"
 #include "boot/changes.h"
 #include "boot/record.h"
 #include "boot/steps.h"
+#include "diagnose/bundle_upload.h"
 #include "state/files.h"
 #include "state/warnings.h"
 
@@ -192,6 +194,25 @@ static void drop_steps(Scheduler *scheduler, unsigned steps)
     }
 }
 
+/*
+ * Karpenter deletes such a node long before the install counts as failed. A child uploads, since
+ * the steps are still at work on the config.
+ */
+static void leave_bundle_of_slow_install(Scheduler *scheduler)
+{
+    if (step_passed(&scheduler->run.steps[STEP_KUBELET]) ||
+        !bundle_upload_is_due(&scheduler->boot.config, &scheduler->boot.facts))
+        return;
+    const Command upload = {ARGV(process_self(), "upload-bundle"),
+                            .deadline_ms = clock_now_ms() + BUNDLE_UPLOAD_LIMIT_MS};
+    Error err = {0};
+    pthread_mutex_unlock(&scheduler->lock);
+    if (process_run(&upload, &err) < 0)
+        log_error(&err);
+    bundle_upload_rearm();
+    pthread_mutex_lock(&scheduler->lock);
+}
+
 static void run_steps(Scheduler *scheduler)
 {
     pthread_mutex_lock(&scheduler->lock);
@@ -202,7 +223,12 @@ static void run_steps(Scheduler *scheduler)
             drop_steps(scheduler, running);
             break;
         }
-        thread_wait(&scheduler->changed, &scheduler->lock, watch_clock(scheduler, running));
+        bool had_warned = scheduler->warned_of_install;
+        int64_t wake_ms = watch_clock(scheduler, running);
+        if (scheduler->warned_of_install && !had_warned)
+            leave_bundle_of_slow_install(scheduler);
+        else
+            thread_wait(&scheduler->changed, &scheduler->lock, wake_ms);
     }
 }
 
@@ -228,6 +254,15 @@ static bool ends_the_launch(const Boot *boot, int status)
            (status != EXIT_SUCCESS || !(options->omitted_steps & STEP_BIT(STEP_READY)));
 }
 
+/* Not a bake that has failed, nor input that a ready node has refused. */
+static bool has_failed_the_node(const Scheduler *scheduler)
+{
+    const BootOptions *options = scheduler->boot.options;
+    return has_failed(&scheduler->run) &&
+           (options->preparing ? options->in_warm_pool
+                               : scheduler->record.shown.state == BOOT_FAILED);
+}
+
 static int run_graph(const BootOptions *options, bool *ret_warm, bool *ret_again)
 {
     Error err = {0};
@@ -247,6 +282,8 @@ static int run_graph(const BootOptions *options, bool *ret_warm, bool *ret_again
                  : has_failed(&scheduler.run) ? EXIT_FAILURE
                                               : EXIT_SUCCESS;
     *ret_warm = scheduler.boot.warm;
+    if (scheduler.workers[STEP_CONFIG].ended && has_failed_the_node(&scheduler))
+        bundle_upload_once(&scheduler.boot.config, &scheduler.boot.facts);
     if (scheduler.workers[STEP_CONFIG].ended && ends_the_launch(&scheduler.boot, status))
         auto_scaling_signal(&scheduler.boot, status == EXIT_SUCCESS);
     if (scheduler.workers[STEP_CONFIG].ended)

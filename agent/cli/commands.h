@@ -11,6 +11,8 @@ CommandFunction command_uninstall;
 CommandFunction command_restore_toolkit;
 CommandFunction command_status;
 CommandFunction command_doctor;
+CommandFunction command_upload_bundle;
+CommandFunction command_fleet;
 CommandFunction command_gpu_probe;
 CommandFunction command_check;
 CommandFunction command_render;

@@ -23,9 +23,10 @@ int command_install(int argc, char **argv)
     const char *root = NULL;
     bool no_start = false;
     const Option options[] = {
-        {"no-start", NULL, "Only enable it for the next boot, as an image build wants",
+        {"no-start", NULL, "Only enable it for the next boot, as the bake of an AMI wants",
          .flag = &no_start},
-        {"root", "DIR", "Install into the image under DIR, and start nothing", .value = &root},
+        {"root", "DIR", "Install into the file system under DIR, and start nothing",
+         .value = &root},
     };
     const Usage usage = {
         "gpuboot install [options]",

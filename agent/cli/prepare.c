@@ -8,14 +8,14 @@ int command_prepare(int argc, char **argv)
     const Option options[] = {
         {"config", "SOURCE", "imds://user-data, a file or a folder; repeatable",
          .values = &boot.sources},
-        {"instance-type", "TYPE", "The type that the image is for, if this machine is another",
+        {"instance-type", "TYPE", "The type that the AMI is for, if this machine is another",
          .value = &boot.instance_type},
     };
     const Usage usage = {
         "gpuboot prepare [options]",
-        "Installs the driver, the toolkit and CUDA and fetches the images and models, for an "
-        "image\n"
-        "build or a warm pool.\nIt needs no cluster and no GPU, and a later init installs nothing.",
+        "Installs the driver, the toolkit and CUDA and fetches the images and models,\n"
+        "for an AMI or a warm pool.\nIt needs no cluster and no GPU, and a later init installs "
+        "nothing.",
         "sudo gpuboot prepare --config gpunode.yaml --instance-type g4dn.xlarge",
         .options = options,
         .option_count = ARRAY_SIZE(options),

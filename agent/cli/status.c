@@ -7,9 +7,9 @@
 #include "cli/commands.h"
 #include "config/describe.h"
 #include "diagnose/findings.h"
+#include "diagnose/view.h"
 #include "diagnose/waterfall.h"
 #include "node/kubelet_settings.h"
-#include "serve/view.h"
 #include "state/gpu_faults.h"
 #include "state/store.h"
 
@@ -66,6 +66,7 @@ static void print_json(const Timeline *timeline, const Verdict *verdict, const F
 {
     const Config *config = findings->config;
     AUTO_JSON cJSON *json = timeline_to_json(timeline);
+    json_set_string(json, "gpubootVersion", GPUBOOT_VERSION);
     json_set_string(json, "reason", verdict->reason);
     json_set_string(json, "message", verdict->message);
     findings_add_to_json(findings, json);

@@ -80,7 +80,8 @@ int command_uninstall(int argc, char **argv)
 {
     const char *root = NULL;
     const Option options[] = {
-        {"root", "DIR", "Uninstall from the image under DIR, and stop nothing", .value = &root},
+        {"root", "DIR", "Uninstall from the file system under DIR, and stop nothing",
+         .value = &root},
     };
     const Usage usage = {
         "gpuboot uninstall [options]",

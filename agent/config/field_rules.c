@@ -8,6 +8,7 @@
 #include "base/spelling.h"
 #include "base/version.h"
 #include "net/url.h"
+#include "types/model.h"
 #include "types/pool.h"
 
 #define DIGITS "0123456789"
@@ -46,6 +47,15 @@ const char *wants_location(const char *text)
                  text_after(text, "s3://") || text_after(text, "file:///") || *text == '/';
     return known && is_one_word(text) ? NULL
                                       : "an https, http, s3 or file URL, or an absolute path";
+}
+
+const char *wants_s3_prefix(const char *text)
+{
+    AUTO_MODEL_SOURCE ModelSource place = {0};
+    Error err = {0};
+    return model_source_parse(text, &place, &err) == 0 && !place.is_hub
+               ? NULL
+               : "s3://BUCKET/PREFIX/, with the bucket's name in lower case";
 }
 
 const char *wants_path(const char *text)

@@ -6,6 +6,7 @@ typedef const char *FieldRule(const char *text);
 FieldRule wants_version;
 FieldRule wants_sha256;
 FieldRule wants_location;
+FieldRule wants_s3_prefix;
 FieldRule wants_path;
 FieldRule wants_word;
 FieldRule wants_mig_profile;

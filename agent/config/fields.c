@@ -149,6 +149,9 @@ const Field config_fields[] = {
     {"report.repair", FIELD_BOOL, LIVE_APPLIED,
      "A lasting failure sets `AcceleratedHardwareReady=False`, which gets the node replaced.",
      .preset = "false"},
+    {"report.bundle", FIELD_TEXT, LIVE_APPLIED,
+     "A lasting failure uploads the node's logs and files to this S3 prefix, under the instance's "
+     "ID.", .wants = wants_s3_prefix},
     {"report.cloudFormation", FIELD_SECTION, LIVE_BY_FIELD,
      .help = "The stack to signal when the first boot ends."},
     {"report.cloudFormation.stack", FIELD_TEXT, LIVE_AT_LAUNCH,

@@ -8,6 +8,7 @@
 #include "base/process.h"
 #include "base/redact.h"
 #include "config/describe.h"
+#include "diagnose/doctor.h"
 
 #define FILE_SIZE_LIMIT ((size_t)16 << 20)
 #define COMMAND_TIMEOUT_MS (20 * SECOND_MS)
@@ -40,7 +41,6 @@ static const struct {
 typedef struct Bundle {
     struct archive *writer;
     StringList secrets; /* the environment's values, wherever they turn up */
-    bool failed;
 } Bundle;
 
 static char *hide(const char *text, const char *secret)
@@ -65,8 +65,8 @@ static void add_text(Bundle *bundle, const char *name, const char *text)
     archive_entry_set_mode(entry, AE_IFREG | 0600);
     archive_entry_set_mtime(entry, time(NULL), 0);
     archive_entry_set_size(entry, (la_int64_t)strlen(clean));
-    bundle->failed |= archive_write_header(bundle->writer, entry) < ARCHIVE_WARN ||
-                      archive_write_data(bundle->writer, clean, strlen(clean)) < 0;
+    archive_write_header(bundle->writer, entry);
+    archive_write_data(bundle->writer, clean, strlen(clean));
     archive_entry_free(entry);
 }
 
@@ -88,7 +88,7 @@ static void add_files(Bundle *bundle)
     }
 }
 
-static void add_outputs(Bundle *bundle)
+static void add_outputs(Bundle *bundle, int64_t deadline_ms)
 {
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
         AUTO_LIST StringList argv = {0};
@@ -96,7 +96,7 @@ static void add_outputs(Bundle *bundle)
         Error err = {0};
         list_split(&argv, commands[i].line, " ");
         Command command = {(const char *const *)argv.items, .output = &text,
-                           .deadline_ms = clock_now_ms() + COMMAND_TIMEOUT_MS};
+                           .deadline_ms = clock_within(COMMAND_TIMEOUT_MS, deadline_ms)};
         if (process_run(&command, &err) < 0)
             buffer_printf(&text, "%s\n", err.message);
         add_text(bundle, commands[i].name, buffer_text(&text));
@@ -117,28 +117,26 @@ static void add_config(Bundle *bundle, const Config *config)
         add_json(bundle, "config.json", document);
 }
 
-int bundle_write(const char *path, const Config *config, const cJSON *findings, Error *err)
+static la_ssize_t collect(struct archive *writer, void *buffer, const void *data, size_t size)
 {
-    AUTO_FREE char *temporary = NULL;
-    AUTO_CLOSE int fd = file_open_temporary(path, 0600, &temporary, err);
-    if (fd < 0)
-        return error_fix(err, "name a file in a folder that you may write to");
+    (void)writer;
+    buffer_append(buffer, data, size);
+    return (la_ssize_t)size;
+}
 
+void bundle_make(const Config *config, const Diagnostics *diagnostics, int64_t deadline_ms,
+                 Buffer *ret)
+{
+    AUTO_JSON cJSON *findings = doctor_to_json(diagnostics);
     Bundle bundle = {.writer = archive_write_new()};
     archive_write_add_filter_gzip(bundle.writer);
     archive_write_set_format_pax_restricted(bundle.writer);
-    archive_write_open_fd(bundle.writer, fd);
+    archive_write_set_bytes_in_last_block(bundle.writer, 1);
+    archive_write_open(bundle.writer, ret, NULL, collect, NULL);
     add_config(&bundle, config);
     add_json(&bundle, "doctor.json", findings);
     add_files(&bundle);
-    add_outputs(&bundle);
-    bundle.failed |= archive_write_close(bundle.writer) != ARCHIVE_OK;
+    add_outputs(&bundle, deadline_ms);
     archive_write_free(bundle.writer);
     list_clear(&bundle.secrets);
-    if (!bundle.failed)
-        return file_commit(temporary, path, err);
-
-    (void)unlink(temporary);
-    (void)error_set(err, -EIO, "%s could not be written in full", path);
-    return error_fix(err, "name a file on a disk with room, such as one in /run");
 }

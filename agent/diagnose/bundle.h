@@ -2,6 +2,11 @@
 #pragma once
 
 #include "types/config.h"
+#include "types/diagnostics.h"
 
-/* config has no document if there is no plan. findings goes in as doctor.json. */
-int bundle_write(const char *path, const Config *config, const cJSON *findings, Error *err);
+/*
+ * In memory, since a full disk may be the failure. config has no document if there is no plan.
+ * A log that has not been read by the deadline is replaced by a line that says so.
+ */
+void bundle_make(const Config *config, const Diagnostics *diagnostics, int64_t deadline_ms,
+                 Buffer *ret);

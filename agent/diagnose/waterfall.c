@@ -1,12 +1,9 @@
 #include "diagnose/waterfall.h"
 
 #include "base/clock.h"
+#include "diagnose/svg.h"
 
 #define BAR_COLUMNS 40
-#define SVG_LABEL_WIDTH 110
-#define SVG_BAR_WIDTH 520
-#define SVG_WIDTH 720
-#define SVG_ROW_HEIGHT 22
 
 typedef struct Span {
     int64_t start_ms;
@@ -67,34 +64,21 @@ void waterfall_print(const Timeline *timeline, FILE *stream)
 void waterfall_print_svg(const Timeline *timeline, FILE *stream)
 {
     Span boot = span_of_boot(timeline);
-    fprintf(stream,
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" "
-            "font-family=\"sans-serif\" font-size=\"13\">\n"
-            "<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"
-            "<text x=\"8\" y=\"18\" font-weight=\"bold\">gpuboot: %s. The critical path is dark."
-            "</text>\n",
-            SVG_WIDTH, ((int)timeline->count + 2) * SVG_ROW_HEIGHT,
-            boot_state_name(timeline->state));
-    for (size_t i = 0; i < timeline->count; i++) {
-        const StepRecord *step = &timeline->steps[i];
+    Svg svg = {stream, boot.start_ms, .length_ms = boot.length_ms};
+    AUTO_FREE char *title =
+        xasprintf("gpuboot: %s. The critical path is dark.", boot_state_name(timeline->state));
+    svg_begin(&svg, title, timeline->count);
+    for (const StepRecord *step = timeline->steps; step < timeline->steps + timeline->count;
+         step++) {
         Span span = span_of_step(step);
-        int y = ((int)i + 2) * SVG_ROW_HEIGHT;
-        fprintf(stream, "<text x=\"8\" y=\"%d\">%s</text>\n", y, step->name);
-        if (!has_bar(step)) {
-            fprintf(stream, "<text x=\"%d\" y=\"%d\" fill=\"gray\">%s</text>\n", SVG_LABEL_WIDTH, y,
-                    step_state_name(step->state));
-            continue;
-        }
-        int left = SVG_LABEL_WIDTH + position(boot, span.start_ms, SVG_BAR_WIDTH);
-        int right = SVG_LABEL_WIDTH + position(boot, span.start_ms + span.length_ms, SVG_BAR_WIDTH);
-        fprintf(stream,
-                "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"14\" fill=\"%s\"/>"
-                "<text x=\"%d\" y=\"%d\">%.2f s</text>\n",
-                left, y - 12, right - left + 1,
-                step->state == STEP_FAILED ? "#c62828"
-                : step->critical           ? "#1a4f8b"
-                                           : "#a9c7e8",
-                right + 6, y, (double)span.length_ms / 1000);
+        AUTO_FREE char *length = xasprintf("%.2f s", (double)span.length_ms / 1000);
+        const char *color = step->state == STEP_FAILED ? SVG_RED
+                            : step->critical           ? SVG_DARK
+                                                       : SVG_LIGHT;
+        svg_add_row(&svg, has_bar(step)
+                              ? &(SvgRow){step->name, length, color, span.start_ms,
+                                          .length_ms = span.length_ms}
+                              : &(SvgRow){step->name, .note = step_state_name(step->state)});
     }
-    fputs("</svg>\n", stream);
+    svg_end(&svg);
 }

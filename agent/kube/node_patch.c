@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/codec.h"
+#include "kube/objects.h"
 
 /* Names the labels that gpuboot has set, so that it can take away those that no longer hold. */
 #define OWN_LABELS "gpuboot/labels"
-#define TIMELINE "gpuboot/timeline"
 /* The reason with which gpuboot has set REPAIR_CONDITION, which others write too. */
 #define OWN_REPAIR "gpuboot/repair"
 #define NO_REPAIR "gpuboot asks for no repair"
@@ -17,6 +17,8 @@ NodeWish node_wish_copy(const NodeWish *wish)
         .reason = xstrdup(wish->reason),
         .message = xstrdup(wish->message),
         .repair = wish->repair,
+        .delays_repair = wish->delays_repair,
+        .version = wish->version,
         .timeline = xstrdup(wish->timeline),
         .labels = cJSON_Duplicate(wish->labels, true),
         .capacity = cJSON_Duplicate(wish->capacity, true),
@@ -29,6 +31,7 @@ bool node_wish_equal(const NodeWish *a, const NodeWish *b)
 {
     return a->readiness == b->readiness && text_equal(a->reason, b->reason) &&
            text_equal(a->message, b->message) && a->repair == b->repair &&
+           a->delays_repair == b->delays_repair && text_equal(a->version, b->version) &&
            text_equal(a->timeline, b->timeline) && json_equal(a->labels, b->labels) &&
            json_equal(a->capacity, b->capacity) && json_equal(a->allocatable, b->allocatable) &&
            json_equal(a->warnings, b->warnings);
@@ -51,15 +54,10 @@ static void set_member(cJSON *patch, const char *path, const char *key, cJSON *v
     json_set(json_ensure_object(patch, path), key, value);
 }
 
-static const char *annotation(const cJSON *node, const char *key)
-{
-    return cJSON_GetStringValue(json_member(json_at(node, "metadata.annotations"), key));
-}
-
 static void patch_labels(const cJSON *node, const cJSON *labels, cJSON *patch)
 {
     const cJSON *present = json_at(node, "metadata.labels");
-    const char *owned = annotation(node, OWN_LABELS);
+    const char *owned = kube_annotation(node, OWN_LABELS);
     AUTO_LIST StringList old_keys = {0};
     AUTO_LIST StringList keys = {0};
     const cJSON *label;
@@ -81,49 +79,21 @@ static void patch_labels(const cJSON *node, const cJSON *labels, cJSON *patch)
         set_member(patch, "metadata.annotations", OWN_LABELS, cJSON_CreateString(joined));
 }
 
-/* The API server writes 1000 as "1k". */
-static bool same_quantity(const cJSON *count, const cJSON *quantity)
-{
-    const char *text = cJSON_GetStringValue(quantity);
-    char *suffix = NULL;
-
-    if (!text)
-        return false;
-    long long value = strtoll(text, &suffix, 10);
-    return value * (*suffix == 'k' ? 1000 : 1) == strtoll(count->valuestring, NULL, 10);
-}
-
 static void patch_counts(const cJSON *node, const char *path, const cJSON *counts, cJSON *patch)
 {
     const cJSON *count;
 
     cJSON_ArrayForEach (count, counts) {
-        if (!same_quantity(count, json_member(json_at(node, path), count->string)))
+        const char *present = cJSON_GetStringValue(json_member(json_at(node, path), count->string));
+        if (!present || kube_count(present) != kube_count(count->valuestring))
             set_member(patch, path, count->string, cJSON_Duplicate(count, false));
     }
-}
-
-static const cJSON *find_condition(const cJSON *node, const char *type)
-{
-    const cJSON *conditions = json_at(node, "status.conditions");
-    const cJSON *condition;
-
-    cJSON_ArrayForEach (condition, conditions) {
-        if (text_equal(json_string(condition, "type"), type))
-            return condition;
-    }
-    return NULL;
-}
-
-bool node_shows_ready(const cJSON *node)
-{
-    return text_equal(json_string(find_condition(node, GPU_CONDITION), "status"), "True");
 }
 
 static NodeChange patch_condition(const cJSON *node, const char *type, const NodeWish *wish,
                                   time_t now, cJSON *patch)
 {
-    const cJSON *old = find_condition(node, type);
+    const cJSON *old = kube_condition(node, type);
     const char *status = wish->readiness == READINESS_READY ? "True" : "False";
     bool same_status = text_equal(json_string(old, "status"), status);
     bool same_reason = same_status && text_equal(json_string(old, "reason"), wish->reason);
@@ -153,11 +123,11 @@ static NodeChange patch_condition(const cJSON *node, const char *type, const Nod
 
 static bool has_asked_for_repair(const cJSON *node)
 {
-    const cJSON *condition = find_condition(node, REPAIR_CONDITION);
+    const cJSON *condition = kube_condition(node, REPAIR_CONDITION);
     const char *reason = json_string(condition, "reason");
     /* 0.1.0 left no annotation, and had these three. */
     return reason && text_equal(json_string(condition, "status"), "False") &&
-           (text_equal(reason, annotation(node, OWN_REPAIR)) ||
+           (text_equal(reason, kube_annotation(node, OWN_REPAIR)) ||
             text_equal(reason, REASON_GPU_UNHEALTHY) || text_equal(reason, REASON_INSTALL_FAILED) ||
             text_equal(reason, "ImageUnavailable"));
 }
@@ -165,10 +135,10 @@ static bool has_asked_for_repair(const cJSON *node)
 /* The node monitoring agent writes this condition too, and what it has set to False stays so. */
 static void patch_repair(const cJSON *node, const NodeWish *wish, time_t now, cJSON *patch)
 {
-    const cJSON *old = find_condition(node, REPAIR_CONDITION);
+    const cJSON *old = kube_condition(node, REPAIR_CONDITION);
     const NodeWish recovered = {READINESS_READY, REASON_READY, .message = NO_REPAIR};
     bool is_false = text_equal(json_string(old, "status"), "False");
-    bool wanted = wish->repair && wish->readiness == READINESS_FAILED;
+    bool wanted = wish->repair && !wish->delays_repair && wish->readiness == READINESS_FAILED;
     /* A retry is no recovery: Karpenter waits for ten unbroken minutes. */
     bool is_over = !wish->repair || wish->readiness == READINESS_READY;
 
@@ -187,8 +157,11 @@ NodeChange node_patch_make(const cJSON *node, const NodeWish *wish, time_t now, 
 
     if (wish->labels)
         patch_labels(node, wish->labels, patch);
-    if (wish->timeline && !text_equal(wish->timeline, annotation(node, TIMELINE)))
-        set_member(patch, "metadata.annotations", TIMELINE, cJSON_CreateString(wish->timeline));
+    if (wish->version && !text_equal(wish->version, kube_label(node, VERSION_LABEL)))
+        set_member(patch, "metadata.labels", VERSION_LABEL, cJSON_CreateString(wish->version));
+    if (wish->timeline && !text_equal(wish->timeline, kube_annotation(node, TIMELINE_ANNOTATION)))
+        set_member(patch, "metadata.annotations", TIMELINE_ANNOTATION,
+                   cJSON_CreateString(wish->timeline));
     patch_counts(node, "status.capacity", wish->capacity, patch);
     patch_counts(node, "status.allocatable", wish->allocatable, patch);
     if (wish->readiness != READINESS_UNKNOWN)
@@ -215,12 +188,13 @@ cJSON *node_patch_withdraw(const cJSON *node, bool keeps_labels, const cJSON *us
     cJSON *patch = cJSON_CreateObject();
     if (!keeps_labels)
         patch_labels(node, users_labels, patch);
+    set_member(patch, "metadata.labels", VERSION_LABEL, cJSON_CreateNull());
     set_member(patch, "metadata.annotations", OWN_LABELS, cJSON_CreateNull());
     set_member(patch, "metadata.annotations", OWN_REPAIR, cJSON_CreateNull());
-    set_member(patch, "metadata.annotations", TIMELINE, cJSON_CreateNull());
+    set_member(patch, "metadata.annotations", TIMELINE_ANNOTATION, cJSON_CreateNull());
     delete_condition(GPU_CONDITION, patch);
     if (has_asked_for_repair(node) ||
-        text_equal(json_string(find_condition(node, REPAIR_CONDITION), "message"), NO_REPAIR))
+        text_equal(json_string(kube_condition(node, REPAIR_CONDITION), "message"), NO_REPAIR))
         delete_condition(REPAIR_CONDITION, patch);
     return patch;
 }

@@ -6,6 +6,8 @@
 #include "types/verdict.h"
 
 #define GPU_CONDITION "GpuNodeReady"
+#define VERSION_LABEL "gpuboot/version"
+#define TIMELINE_ANNOTATION "gpuboot/timeline"
 #define REPAIR_CONDITION "AcceleratedHardwareReady"
 
 /* Each object may be NULL. */
@@ -13,20 +15,20 @@ typedef struct NodeWish {
     Readiness readiness; /* if unknown, the condition stays as the Node has it */
     char *reason;
     char *message;
-    bool repair;        /* a lasting failure also sets REPAIR_CONDITION */
-    char *timeline;     /* for an annotation; NULL leaves that alone */
-    cJSON *labels;      /* NULL leaves the labels alone */
-    cJSON *capacity;    /* resource to count, as text */
-    cJSON *allocatable; /* likewise */
-    cJSON *warnings;    /* diagnostics: each is recorded once a boot, as an event */
+    bool repair;         /* a lasting failure also sets REPAIR_CONDITION */
+    bool delays_repair;  /* but not yet */
+    const char *version; /* for a label that is set whatever becomes of the others; not owned */
+    char *timeline;      /* for an annotation; NULL leaves that alone */
+    cJSON *labels;       /* NULL leaves the labels alone */
+    cJSON *capacity;     /* resource to count, as text */
+    cJSON *allocatable;  /* likewise */
+    cJSON *warnings;     /* diagnostics: each is recorded once a boot, as an event */
 } NodeWish;
 
 NodeWish node_wish_copy(const NodeWish *wish);
 bool node_wish_equal(const NodeWish *a, const NodeWish *b);
 void node_wish_clear(NodeWish *wish);
 #define AUTO_WISH AUTO(node_wish_clear)
-
-bool node_shows_ready(const cJSON *node);
 
 typedef enum NodeChange {
     NODE_UNCHANGED,

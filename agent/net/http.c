@@ -168,6 +168,8 @@ static void set_options(CURL *handle, const HttpRequest *request)
         curl_easy_setopt(handle, CURLOPT_NOBODY, 1L);
     else if (request->method)
         curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request->method);
+    if (request->body_size > 0)
+        curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size);
     if (request->body)
         curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request->body);
     if (request->no_proxy)

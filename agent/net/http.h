@@ -11,6 +11,7 @@ typedef struct HttpRequest {
     const char *url;
     const char *const *headers; /* "Name: value" entries up to a NULL, or NULL */
     const char *body;
+    size_t body_size;    /* 0 for text */
     const char *ca_file; /* trusted in place of the system's store, if given */
     bool no_proxy;
     size_t size_limit; /* of the body kept in memory; 0 means 16 MiB */

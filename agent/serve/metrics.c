@@ -7,17 +7,12 @@ static void add_heading(Buffer *text, const char *name, const char *help)
     buffer_printf(text, "# HELP gpuboot_%s %s\n# TYPE gpuboot_%s gauge\n", name, help, name);
 }
 
-static bool has_run(const StepRecord *step)
-{
-    return step->state == STEP_DONE || step->state == STEP_FAILED;
-}
-
 static void add_steps(Buffer *text, const Timeline *timeline)
 {
     const StepRecord *end = timeline->steps + timeline->count;
     add_heading(text, "step_duration_seconds", "How long each step of this boot took.");
     for (const StepRecord *step = timeline->steps; step < end; step++) {
-        if (has_run(step))
+        if (step_has_run(step))
             buffer_printf(text, "gpuboot_step_duration_seconds{step=\"%s\"} %.3f\n", step->name,
                           (double)(step->end_ms - step->start_ms) / 1000);
     }
@@ -80,22 +75,10 @@ char *metrics_format(const Verdict *verdict, const Timeline *timeline, const Sit
     add_heading(&text, "ready", "The condition GpuNodeReady, with its reason.");
     buffer_printf(&text, "gpuboot_ready{reason=\"%s\"} %d\n", verdict->reason,
                   verdict->readiness == READINESS_READY);
+    add_heading(&text, "build_info", "The version of gpuboot that serves this node.");
+    buffer_add(&text, "gpuboot_build_info{version=\"" GPUBOOT_VERSION "\"} 1\n");
     add_steps(&text, timeline);
     add_gpus(&text, &situation->inventory);
     add_other_checks(&text, situation);
-    return buffer_take(&text);
-}
-
-char *metrics_timeline_line(const Timeline *timeline)
-{
-    Buffer text = {0};
-    for (size_t i = 0; i < timeline->count; i++) {
-        const StepRecord *step = &timeline->steps[i];
-        if (has_run(step))
-            buffer_printf(&text, "%s%s %.2f+%.2f%s%s", text.size ? ", " : "", step->name,
-                          (double)step->start_ms / 1000,
-                          (double)(step->end_ms - step->start_ms) / 1000, step->critical ? "*" : "",
-                          step->state == STEP_FAILED ? " failed" : "");
-    }
     return buffer_take(&text);
 }

@@ -2,7 +2,7 @@
 
 #include "node/kubelet_settings.h"
 #include "serve/gpu_labels.h"
-#include "serve/metrics.h"
+#include "state/timeline_line.h"
 
 static void add_counts(const Plugins *plugins, NodeWish *wish)
 {
@@ -23,6 +23,8 @@ static cJSON *make_labels(const Situation *situation)
         in_force.sharing = (SharingConfig){.replicas = 1};
     cJSON *labels =
         gpu_labels_make(&in_force, &situation->inventory, situation->facts.instance_type);
+    /* Among the labels that gpuboot owns, it is taken off by a release that does not set it. */
+    json_set_string(labels, VERSION_LABEL, GPUBOOT_VERSION);
     AUTO_JSON cJSON *configured = kubelet_labels(&situation->config, &situation->facts);
     json_merge(labels, configured);
     return labels;
@@ -33,12 +35,13 @@ NodeWish node_wish_make(const Situation *situation, const Verdict *verdict, cons
 {
     NodeWish wish = {verdict->readiness, xstrdup(verdict->reason), xstrdup(verdict->message),
                      situation->config.report.repair, .warnings = diagnostics_to_json(warnings)};
+    wish.version = GPUBOOT_VERSION;
     bool awaits_checks = situation->expects_gpus && situation->inventory.count == 0 &&
                          verdict->readiness == READINESS_WAITING;
     if (!awaits_checks)
         wish.labels = make_labels(situation);
     if (shown->state != BOOT_BOOTING)
-        wish.timeline = metrics_timeline_line(shown);
+        wish.timeline = timeline_line_format(shown);
     if (situation->offerer == OFFERER_PLUGIN && plugins->confirmed)
         add_counts(plugins, &wish);
     return wish;

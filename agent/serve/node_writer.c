@@ -11,6 +11,7 @@
 #include "base/retry.h"
 #include "base/thread.h"
 #include "kube/client.h"
+#include "kube/objects.h"
 
 #define PROGRESS_INTERVAL_MS (5 * SECOND_MS)
 #define EVENT_QUEUE_LIMIT 32
@@ -211,7 +212,7 @@ static void note_progress(NodeWriter *writer, const Session *session)
     const NodeProgress last = writer->progress,
                        next = {
                            .registered = session->node != NULL,
-                           .shows_ready = node_shows_ready(session->node),
+                           .shows_ready = kube_is(session->node, GPU_CONDITION),
                            .as_wished =
                                session->as_wished && node_wish_equal(&session->wish, &writer->wish),
                            .obstacle = session->watch_error.code ? session->watch_error

@@ -10,9 +10,11 @@
 #include "base/file_events.h"
 #include "base/log.h"
 #include "diagnose/user_data.h"
+#include "diagnose/view.h"
 #include "gpu/mps.h"
 #include "node/environment.h"
 #include "offer/plugin_wait.h"
+#include "serve/bundler.h"
 #include "serve/efa_watch.h"
 #include "serve/health.h"
 #include "serve/node_wish.h"
@@ -21,7 +23,6 @@
 #include "serve/publisher.h"
 #include "serve/puller.h"
 #include "serve/unfinished_boot.h"
-#include "serve/view.h"
 #include "serve/vitals.h"
 #include "state/records.h"
 #include "state/store.h"
@@ -41,6 +42,7 @@ typedef struct Server {
     EfaWatch efa_watch;
     Vitals vitals;
     Puller puller;
+    Bundler bundler;
     int64_t next_boot_look_ms;
     Publisher publisher;
     Error unreadable;
@@ -121,6 +123,7 @@ static void tell(Server *server, Situation *situation, const OfferState *offer, 
     user_data_add_failures(&warnings);
     AUTO_WISH NodeWish wish =
         node_wish_make(situation, verdict, &server->outlets.plugins, &shown, &warnings);
+    wish.delays_repair = bundler_delays_repair(&server->bundler, situation, verdict);
     node_writer_set_cluster(server->writer, &situation->config, &situation->facts);
     NodeProgress node = node_writer_wish(server->writer, &wish);
 
@@ -134,6 +137,7 @@ static void tell(Server *server, Situation *situation, const OfferState *offer, 
     judge_against_node(verdict, &node);
     withhold_gpus(situation);
     publisher_publish(&server->publisher, situation, &report, &shown, wake_ms);
+    bundler_tend(&server->bundler, situation, verdict, wake_ms);
 }
 
 /* Looks at everything afresh, and returns when to look again if nothing happens. */
@@ -149,6 +153,7 @@ static int64_t tend(Server *server)
         /* With no plan there is nothing for the children to do. */
         supervised_want(&server->puller.child, NULL, NULL);
         supervised_tend(&server->puller.child, NULL, &wake_ms);
+        supervised_tend(&server->bundler.child, NULL, &wake_ms);
         health_tend(&server->health, &situation, &wake_ms);
         outlets_idle(&server->outlets, &wake_ms);
         (void)node_writer_wish(server->writer, &(NodeWish){0});
@@ -182,7 +187,7 @@ static bool wait_for_news(Server *server, int64_t wake_ms)
         OUTLETS = 4,
         CHILDREN = OUTLETS + OUTLET_SOURCE_COUNT
     };
-    struct pollfd sources[CHILDREN + 3 * SUPERVISED_SOURCE_COUNT] = {
+    struct pollfd sources[CHILDREN + 4 * SUPERVISED_SOURCE_COUNT] = {
         [NEWS] = {server->news_fd, .events = POLLIN},
         [STOP] = {server->is_stopped ? -1 : server->stop_fd, .events = POLLIN},
         {node_writer_fd(server->writer), .events = POLLIN},
@@ -190,7 +195,7 @@ static bool wait_for_news(Server *server, int64_t wake_ms)
     };
     outlets_sources(&server->outlets, &sources[OUTLETS]);
     const Supervised *children[] = {&server->health.watcher, &server->puller.child,
-                                    &server->other_plugin.preparer};
+                                    &server->other_plugin.preparer, &server->bundler.child};
     for (size_t i = 0; i < ARRAY_SIZE(children); i++)
         supervised_sources(children[i], &sources[CHILDREN + i * SUPERVISED_SOURCE_COUNT]);
     /* A write that has failed leaves events, but no news. */
@@ -214,6 +219,7 @@ static void take_leave(Server *server)
     supervised_want(&server->health.watcher, NULL, NULL);
     supervised_want(&server->puller.child, NULL, NULL);
     supervised_want(&server->other_plugin.preparer, NULL, NULL);
+    supervised_want(&server->bundler.child, NULL, NULL);
 }
 
 /* systemd passes on the proxy settings, but not in the lower case that libcurl reads. */

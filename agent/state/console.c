@@ -4,9 +4,10 @@
 #include "base/log.h"
 #include "state/files.h"
 
-void console_tell_failure(const char *subject, const char *sentence)
+static void tell(const char *grade, const char *subject, const char *sentence)
 {
-    AUTO_FREE char *line = text_trim(text_one_line(xasprintf("FAILED %s: %s", subject, sentence)));
+    AUTO_FREE char *line =
+        text_trim(text_one_line(xasprintf("%s %s: %s", grade, subject, sentence)));
     AUTO_FREE char *path = xasprintf(CONSOLE_PATH_PREFIX "%s", subject);
     AUTO_FREE char *last = file_read_text(path);
     Error ignored = {0};
@@ -14,6 +15,16 @@ void console_tell_failure(const char *subject, const char *sentence)
         return;
     log_console("%s", line);
     (void)file_write_text(path, line, 0644, &ignored);
+}
+
+void console_tell_failure(const char *subject, const char *sentence)
+{
+    tell("FAILED", subject, sentence);
+}
+
+void console_tell_warning(const char *subject, const char *sentence)
+{
+    tell("WARNING", subject, sentence);
 }
 
 void console_forget(const char *subject)

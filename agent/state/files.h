@@ -57,6 +57,7 @@
 #define INIT_LOCK_PATH RUN_DIRECTORY "/init.lock"
 #define SERVE_LOCK_PATH RUN_DIRECTORY "/serve.lock"
 #define IMAGES_LOCK_PATH RUN_DIRECTORY "/images.lock"
+#define BUNDLE_LOCK_PATH RUN_DIRECTORY "/bundle.lock"
 #define MODELS_LOCK_PATH RUN_DIRECTORY "/models.lock"
 
 /*
@@ -99,6 +100,7 @@
     X(GATE_OPENED, "gate-opened")                                                                  \
     X(YIELDED_TO_DRA, "yielded-to-dra")                                                            \
     X(YIELDED, "yielded")                                                                          \
+    X(BUNDLE_UPLOADED, "bundle-uploaded")                                                          \
     X(MIG_TO_UNDO, "mig-to-undo")                                                                  \
     X(REBOOTED_FOR_MIG, "rebooted-for-mig")                                                        \
     X(SIGNALLED_CLOUDFORMATION, "signalled-cloudformation")

@@ -25,6 +25,11 @@ bool step_passed(const StepRecord *record)
     return record->state == STEP_DONE || record->state == STEP_SKIPPED;
 }
 
+bool step_has_run(const StepRecord *record)
+{
+    return record->state == STEP_DONE || record->state == STEP_FAILED;
+}
+
 bool step_has_ended(const StepRecord *record)
 {
     return step_passed(record) || record->state == STEP_FAILED;

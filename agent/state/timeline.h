@@ -46,6 +46,8 @@ const char *step_state_name(StepState state);
 const char *boot_state_name(BootState state);
 /* Done or skipped. */
 bool step_passed(const StepRecord *record);
+/* Done or failed. */
+bool step_has_run(const StepRecord *record);
 /* Passed or failed. */
 bool step_has_ended(const StepRecord *record);
 

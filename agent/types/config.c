@@ -146,6 +146,7 @@ static ReportConfig open_report(const cJSON *report)
         .hook_name = json_string(report, "lifecycleHook.name"),
         .hook_group = json_string(report, "lifecycleHook.group"),
         .metrics_file = json_string(report, "metricsFile"),
+        .bundle = json_string(report, "bundle"),
     };
 }
 

@@ -171,6 +171,7 @@ typedef struct ReportConfig {
     const char *hook_name;
     const char *hook_group;
     const char *metrics_file;
+    const char *bundle; /* an S3 prefix */
 } ReportConfig;
 
 /* What a call of bootstrap.sh says that a NodeConfig cannot. */

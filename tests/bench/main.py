@@ -9,7 +9,7 @@ HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "lab"))
 
 BENCHMARKS = {name: importlib.import_module(name.replace("-", "_"))
-              for name in ("pull", "pods", "boot", "models", "cold-start", "offers", "agent")}
+              for name in ("pull", "pods", "boot", "models", "cold-start", "offers", "fleet", "agent")}
 
 
 def parse(arguments):

@@ -46,6 +46,8 @@ spec:
     ({"kubelet": {"config": {"imageGCHighThresholdPercent": 70}}}, "imageGCLow"),
     ({"kubelet": {"config": {"evictionSoft": {"memory.available": "1Gi"}}}}, "grace period"),
     ({"containerd": {"config": "[a"}}, "TOML"),
+    ({"report": {"bundle": "https://my-logs.example/"}}, "s3://"),
+    ({"report": {"bundle": "s3://My_Logs/a"}}, "s3://"),
     ({"images": ["Upper/Case"]}, "capital letters"),
     ({"images": [{"name": "a", "timeout": 5}]}, "unit"),
     ({"gpu": {"sharing": {"replicas": 3}}}, "no mode"),
@@ -56,6 +58,11 @@ spec:
     ({"instance": {"environment": {"../x": {"A": "b"}}}}, "service")])
 def test_a_mistake_is_refused_with_its_cause(check, spec, words):
     assert words in said(check(gpu_node(**spec)), "error")
+
+
+def test_a_metrics_file_that_only_serve_would_see_is_warned_of(check):
+    assert "/var/tmp of its own" in said(check(gpu_node(report={"metricsFile": "/var/tmp/a.prom"})),
+                                         "warning")
 
 
 @pytest.mark.parametrize("instance_type, gpu, words", [

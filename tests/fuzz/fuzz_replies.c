@@ -101,8 +101,15 @@ static void make_patch(const cJSON *node)
     AUTO_JSON cJSON *counts = cJSON_Parse("{\"nvidia.com/gpu\": \"1000\"}");
     AUTO_JSON cJSON *labels = cJSON_Parse("{\"team\": \"a\"}");
     AUTO_JSON cJSON *patch = NULL;
-    const NodeWish wish = {
-        READINESS_FAILED, REASON_GPU_UNHEALTHY, "sick", true, "line", labels, counts, counts};
+    const NodeWish wish = {READINESS_FAILED,
+                           REASON_GPU_UNHEALTHY,
+                           "sick",
+                           true,
+                           .version = "1",
+                           "line",
+                           labels,
+                           counts,
+                           counts};
     EXPECT(node_patch_make(node, &wish, 0, &patch) == NODE_UNCHANGED || patch);
 }
 

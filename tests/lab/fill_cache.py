@@ -6,6 +6,8 @@ if __name__ == "__main__":
     cache.fill()
     cache.debian_layer(["awscli"])
     cache.debian_layer(["python3-grpcio"])
+    cache.promtool()
+    cache.spdx_tools()
     aws_judges.python()
     if terraform.available():
         terraform.programs()

@@ -223,5 +223,5 @@ def test_the_policies_are_valid_and_have_each_call_that_gpuboot_makes(aws, repos
     implied = {"BatchGetImage", "GetDownloadUrlForLayer", "GetServiceBearerToken"}
     called |= set(re.findall(r'"x-amz-target:(?:AmazonSSM|secretsmanager)\.(\w+)"', source))
     # A request to S3 names no action, and S3, SSM and Secrets Manager call KMS for the node.
-    implied |= {"ListBucket", "GetObject", "Decrypt"}
+    implied |= {"ListBucket", "GetObject", "PutObject", "Decrypt"}
     assert {action.partition(":")[2] for action in actions_in(repository, *policies)} == called | implied

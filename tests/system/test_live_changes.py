@@ -160,6 +160,8 @@ CASES = {
     "report.lifecycleHook.name": Applied("install", "late", hook_heard("LifecycleHookName", "late")),
     "report.lifecycleHook.group": Applied("install", "lab-group",
                                           hook_heard("AutoScalingGroupName", "lab-group")),
+    # test_bundle.py adds it to a node that then fails.
+    "report.bundle": Applied("install", "s3://late-bundles/", prints("gpuboot status", "s3://late-bundles/")),
     "report.metricsFile": Applied("install", "/run/gpuboot/other.prom",
                                   prints("cat /run/gpuboot/other.prom", "gpuboot_ready")),
     **under("pool", "never", name="other", instanceTypes=["p5.48xlarge"], role="role",

@@ -1,12 +1,13 @@
 """What a node tells besides its condition, and what it does when its userData changes."""
 import json
 import re
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
 
 from gpusim import READY_DRIVER
-from harness import gpu_node, wait_until
+from harness import cache, gpu_node, wait_until
 
 REPORT = {"cloudFormation": {"stack": "my-stack", "resource": "Nodes"},
           "lifecycleHook": {"name": "joined"}}
@@ -52,6 +53,19 @@ def test_the_timeline_is_on_the_node_in_the_metrics_and_in_a_picture(node):
     assert (critical[0], critical[-1]) == ("config", "ready")
     entries = node.output("journalctl -o json -u gpuboot GPUBOOT_STEP=kubelet").splitlines()
     assert any("done in" in json.loads(entry)["MESSAGE"] for entry in entries)
+
+
+def test_the_version_is_on_the_node_in_the_status_the_metrics_and_the_fleet(lab, node):
+    version = node.output("gpuboot --version").split()[1]
+    assert node.object()["metadata"]["labels"]["gpuboot/version"] == node.status()[
+        "gpubootVersion"] == version
+    metrics = node.read("/run/gpuboot/gpuboot.prom")
+    assert f'gpuboot_build_info{{version="{version}"}} 1\n' in metrics
+    subprocess.run([cache.promtool(), "check", "metrics"], input=metrics, text=True, check=True)
+    node.wait_ready()
+    fleet = json.loads(subprocess.check_output([lab.gpuboot, "fleet", "--json"], text=True,
+                                               input=lab.kubectl("get", "node", node.name, "-o", "json")))
+    assert (fleet["versions"], fleet["ready"], fleet["slowest"][0]["name"]) == ({version: 1}, 1, node.name)
 
 
 def test_new_user_data_changes_labels_but_no_taint_and_no_sharing_under_a_pod(lab, node):

@@ -131,7 +131,8 @@ static void a_withdrawal_leaves_the_users_labels(void **state)
     AUTO_JSON cJSON *patch = node_patch_withdraw(node, false, users);
     (void)state;
     assert_json(patch,
-                "{'metadata': {'labels': {'nvidia.com/gpu.count': null}, 'annotations': "
+                "{'metadata': {'labels': {'nvidia.com/gpu.count': null, 'gpuboot/version': null},"
+                " 'annotations': "
                 "{'gpuboot/labels': null, 'gpuboot/repair': null, 'gpuboot/timeline': null}},"
                 " 'status': {'conditions': [{'type': 'GpuNodeReady', '$patch': 'delete'},"
                 " {'type': 'AcceleratedHardwareReady', '$patch': 'delete'}]}}");

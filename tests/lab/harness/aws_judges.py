@@ -3,31 +3,16 @@
 Run as a program by their own Python, it answers requests on standard input.
 """
 import json
-import shutil
 import subprocess
 import sys
-import tempfile
 
-PACKAGES = ["moto=5.1", "cfn-lint=1.47"]
+PACKAGES = ["moto[cloudformation]=5.1", "cfn-lint=1.47"]
 REGION = "us-west-2"
 
 
 def python():
     from . import cache
-
-    def build(folder):
-        if not shutil.which("micromamba"):
-            cache.run(sys.executable, "-m", "venv", folder)
-            cache.run(folder / "bin/python", "-m", "pip", "install",
-                      *(f"{name.replace('moto', 'moto[cloudformation]').replace('=', '==')}.*"
-                        for name in PACKAGES))
-            return
-        with tempfile.TemporaryDirectory(dir=cache.DIRECTORY) as work:
-            folder.rmdir()
-            cache.run("micromamba", "create", "--yes", "--quiet", "--no-pyc", "--root-prefix", work,
-                      "--prefix", folder, "--override-channels", "--channel", "conda-forge",
-                      "python=3.12", *PACKAGES)
-    return cache.entry("aws-judges", PACKAGES, build) / "bin/python"
+    return cache.python_with("aws-judges", PACKAGES)
 
 
 class Judges:

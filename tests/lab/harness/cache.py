@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -137,6 +138,31 @@ def tool(name):
     packages = ["etcd-server", "docker-registry", "busybox-static"]
     folder = entry("tools", packages, lambda folder: unpack_packages(NODE_SUITE, packages, folder))
     return folder / "usr/bin" / name
+
+
+def python_with(name, packages):
+    """A Python that has the packages, each as NAME[EXTRA]=VERSION: conda-forge's, or else PyPI's."""
+    def build(folder):
+        if not shutil.which("micromamba"):
+            run(sys.executable, "-m", "venv", folder)
+            run(folder / "bin/python", "-m", "pip", "install",
+                *(f"{each.replace('=', '==')}.*" for each in packages))
+            return
+        with tempfile.TemporaryDirectory(dir=DIRECTORY) as work:
+            folder.rmdir()
+            run("micromamba", "create", "--yes", "--quiet", "--no-pyc", "--root-prefix", work,
+                "--prefix", folder, "--override-channels", "--channel", "conda-forge", "python=3.12", *plain)
+    plain = [re.sub(r"\[.*]", "", each) for each in packages]
+    return entry(name, plain, build) / "bin/python"
+
+
+def spdx_tools():
+    return python_with("spdx-tools", ["spdx-tools=0.8"])
+
+
+def promtool():
+    return entry("prometheus", NODE_SUITE,
+                 lambda folder: unpack_packages(NODE_SUITE, ["prometheus"], folder)) / "usr/bin/promtool"
 
 
 @contextmanager

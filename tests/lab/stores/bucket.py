@@ -37,6 +37,9 @@ class Bucket:
         self.tamper = None
         # Entries with Key, Size, ETag and StorageClass, for keys that S3 allows and minio refuses.
         self.extra_listing = []
+        # The prefix under which the role may put objects, and the keys that it has put.
+        self.writable = None
+        self.uploads = []
         self.objects = {}
         # Held while minio and self.objects disagree.
         self.lock = threading.Lock()

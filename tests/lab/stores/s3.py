@@ -1,4 +1,5 @@
 """S3 under its real names: a front that checks signatures and regions, and relays to minio."""
+import hashlib
 import re
 import secrets
 
@@ -81,6 +82,17 @@ def relay_object(request, bucket, key):
         request.wfile.write(body)
 
 
+def relay_upload(request, bucket, key):
+    """minio judges the checksum."""
+    if request.headers["x-amz-content-sha256"] != hashlib.sha256(request.body).hexdigest():
+        return s3_error(request, 400, "XAmzContentSHA256Mismatch", "The provided header does not match")
+    relayed = bucket.minio.send("PUT", f"{bucket.name}/{key}", body=request.body, headers={
+        name: value for name, value in request.headers.items() if name.lower().startswith("x-amz-checksum-")})
+    if relayed.status == 200:
+        bucket.uploads.append(key)
+    request.reply(relayed.status, relayed.body)
+
+
 class S3:
     def __init__(self, lab):
         self.lab = lab
@@ -132,7 +144,9 @@ class S3:
             return send_elsewhere(request, bucket, region)
         if bucket.meddle and bucket.meddle(request, key):
             return None
-        if request.method not in ("GET", "HEAD"):
+        if request.method == "PUT" and bucket.writable is not None and key.startswith(bucket.writable):
+            relay_upload(request, bucket, key)
+        elif request.method not in ("GET", "HEAD"):
             s3_error(request, 403, "AccessDenied", "Access Denied")
         elif key:
             relay_object(request, bucket, key)

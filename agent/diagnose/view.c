@@ -1,4 +1,4 @@
-#include "serve/view.h"
+#include "diagnose/view.h"
 
 #include "base/process.h"
 #include "state/gpu_faults.h"
