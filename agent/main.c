@@ -19,6 +19,7 @@ static const CommandRow commands[] = {
     {"convert", command_convert, "Rewrite any supported userData as one GpuNode"},
     {"generate", command_generate, "Write userData, a Karpenter pool or a node group"},
     {"schema", command_schema, "Print the JSON Schema of a GpuNode"},
+    {"accept", command_accept, "Launch one node in your cluster, test it and remove it"},
     {"fleet", command_fleet, "Summarize the boots and the readiness of a cluster's nodes"},
     {"install", command_install, "Put the units in place and queue the boot"},
     {"uninstall", command_uninstall, "Give the node back to nodeadm"},

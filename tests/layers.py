@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = ("cli boot serve diagnose generate offer node nvidia gpu models image config kube aws state "
+LAYERS = ("cli accept boot serve diagnose generate offer node nvidia gpu models image config kube aws state "
           "catalog types net format base").split()
 # A recursive-descent reader: its files call each other as the shell's grammar does.
 RECURSIVE = "config/shell/"

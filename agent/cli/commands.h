@@ -13,6 +13,7 @@ CommandFunction command_status;
 CommandFunction command_doctor;
 CommandFunction command_upload_bundle;
 CommandFunction command_fleet;
+CommandFunction command_accept;
 CommandFunction command_gpu_probe;
 CommandFunction command_check;
 CommandFunction command_render;

@@ -1,10 +1,10 @@
-/* The options of `generate` that stand for fields of the document's pool section. */
+/* The options of `generate` and `accept` that stand for fields of the document's pool section. */
 #pragma once
 
 #include "cli/arguments.h"
 #include "format/json.h"
 
-/* Which kinds of `generate` take an option. */
+/* Which kinds of `generate` take an option, and whether `accept` does. */
 typedef enum PoolOptionUsers {
     FOR_USER_DATA = 1 << 0,
     FOR_KARPENTER = 1 << 1,
@@ -13,9 +13,11 @@ typedef enum PoolOptionUsers {
     FOR_CLUSTER = 1 << 4,
     FOR_TERRAFORM = 1 << 5,
     FOR_EKSCTL = 1 << 6,
+    FOR_ACCEPTANCE = 1 << 7,
     FOR_GROUPS = FOR_LAUNCH_TEMPLATE | FOR_TERRAFORM | FOR_EKSCTL,
     FOR_POOLS = FOR_KARPENTER | FOR_GROUPS,
-    FOR_NODES = FOR_POOLS | FOR_USER_DATA,
+    FOR_LAUNCHES = FOR_POOLS | FOR_ACCEPTANCE,
+    FOR_NODES = FOR_LAUNCHES | FOR_USER_DATA,
 } PoolOptionUsers;
 
 #define POOL_OPTION_COUNT 27

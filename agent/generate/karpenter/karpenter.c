@@ -44,12 +44,12 @@ void karpenter_format(const cJSON *objects, Buffer *text)
     }
 }
 
-char *karpenter_make(Recipe *recipe, bool v1beta1)
+cJSON *karpenter_objects(Recipe *recipe, bool v1beta1, bool with_overlays)
 {
     const PoolConfig *pool = &recipe->config.pool;
     shape_settle(recipe);
     karpenter_check(recipe);
-    AUTO_JSON cJSON *objects = cJSON_CreateArray();
+    cJSON *objects = cJSON_CreateArray();
     Draft node_pool = node_pool_add(recipe, pool->name, pool->name, v1beta1, objects);
     Draft node_class =
         draft_new(recipe, v1beta1 ? "karpenter.k8s.aws/v1beta1" : "karpenter.k8s.aws/v1",
@@ -57,8 +57,14 @@ char *karpenter_make(Recipe *recipe, bool v1beta1)
     node_class_set_fields(&node_class);
     AUTO_FREE char *user_data = user_data_make(recipe, MERGED_BY_KARPENTER);
     json_set_string(json_member(node_class.object, "spec"), "userData", user_data);
-    overlays_add(&node_pool, &pool->instance_types, objects);
+    if (with_overlays)
+        overlays_add(&node_pool, &pool->instance_types, objects);
+    return objects;
+}
 
+char *karpenter_make(Recipe *recipe, bool v1beta1)
+{
+    AUTO_JSON cJSON *objects = karpenter_objects(recipe, v1beta1, true);
     Buffer text = {0};
     karpenter_format(objects, &text);
     return buffer_take(&text);

@@ -3,6 +3,8 @@
 
 #include "generate/recipe.h"
 
+/* An array, in that order. The caller frees it. */
+cJSON *karpenter_objects(Recipe *recipe, bool v1beta1, bool with_overlays);
 /* As YAML documents. The caller frees it. */
 char *karpenter_make(Recipe *recipe, bool v1beta1);
 /* Warns of what the document asks for that no node of Karpenter's can do. */

@@ -48,12 +48,12 @@ def busybox_layer():
 
 
 class Image:
-    def __init__(self, name, files=None, env=(), user=None):
+    def __init__(self, name, files=None, env=(), user=None, command=("sleep", "inf")):
         # The name makes the second layer, and so the image, unlike any other.
         layers = [busybox_layer(), layer({"etc/image-name": name.encode(), **(files or {})})]
         config = json.dumps({
             "architecture": cache.architecture(), "os": "linux",
-            "config": {"Env": ["PATH=/usr/bin:/bin", *env], "Cmd": ["sleep", "inf"],
+            "config": {"Env": ["PATH=/usr/bin:/bin", *env], "Cmd": command,
                        **({"User": user} if user else {})},
             "rootfs": {"type": "layers", "diff_ids": [plain for plain, _ in layers]}}).encode()
         self.name = name

@@ -74,9 +74,9 @@ class Registry:
             raise RuntimeError(f"the registry answered {method} {path} with {text}")
         return response
 
-    def add(self, reference, files=None, env=(), user=None, same_as=None):
+    def add(self, reference, files=None, same_as=None, **config):
         """Pushes a stand-in under a full reference, and gives that Image."""
-        image = Image(same_as or reference, files, env, user)
+        image = Image(same_as or reference, files, **config)
         repository, tag = split_reference(reference)
         for blob in image.blobs:
             upload = self.call("POST", f"/v2/{repository}/blobs/uploads/").headers["Location"]
