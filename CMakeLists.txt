@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(gpuboot VERSION 0.1.0 LANGUAGES C)
+project(gpuboot VERSION 0.2.0 LANGUAGES C)
 
 option(GPUBOOT_TESTS "Build the unit tests, and everything under ASan and UBSan" OFF)
 

@@ -19,5 +19,5 @@ spec:
     role: arn:aws:iam::111122223333:role/my-node-role
     subnets: [subnet-0aaa1111, subnet-0bbb2222]
     takeOver:
-      url: https://artifacts.example/gpuboot-0.1.0-linux-x86_64.tar.gz
+      url: https://artifacts.example/gpuboot-0.2.0-linux-x86_64.tar.gz
       sha256: "0000000000000000000000000000000000000000000000000000000000000000"

@@ -11,5 +11,5 @@ spec:
   pool:
     instanceTypes: [g6.xlarge, g5.xlarge]
     takeOver:
-      url: s3://my-bucket/gpuboot-0.1.0-linux-x86_64.tar.gz
+      url: s3://my-bucket/gpuboot-0.2.0-linux-x86_64.tar.gz
       sha256: "0000000000000000000000000000000000000000000000000000000000000000"

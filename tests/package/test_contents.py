@@ -40,10 +40,11 @@ def test_each_file_has_its_name_and_checksum(packages_for, gpuboot_path, archite
     folder, version = packages_for(architecture), output(gpuboot_path, "--version").split()[1]
     names = {f"gpuboot-{version}-linux-{architecture}.tar.gz", f"gpuboot-{version}-1.{architecture}.rpm",
              f"gpuboot_{version}_{ARCHITECTURES[architecture][0]}.deb"}
+    assert all((folder / name).stat().st_size < 1_500_000 for name in names)
+    names |= {f"gpuboot-{version}-linux-{architecture}.{end}" for end in ("oci.tar", "spdx.json")}
     assert {path.name for path in folder.iterdir()} == names | {"SHA256SUMS"}
     assert set(output("sha256sum", "--check", "SHA256SUMS", cwd=folder).splitlines()) == {
         f"{name}: OK" for name in names}
-    assert all((folder / name).stat().st_size < 1_500_000 for name in names)
 
 
 @each_architecture
@@ -119,10 +120,12 @@ def test_a_second_build_gives_the_same_bytes(packages, repository, tmp_path):
 
 @pytest.mark.parametrize("arguments, words", [
     (["--arch", "arm"], "give --arch x86_64 or --arch aarch64"), (["--arch"], "is not an architecture"),
+    (["--sign", "nobody@keys.example"], "not exactly one secret RSA key"), (["--sign="], "--sign has no key"),
     (["--fast"], "--help lists them"), (["one", "two"], "give only one")])
-def test_a_mistake_builds_nothing(repository, tmp_path, arguments, words):
+def test_a_mistake_builds_nothing(repository, tmp_path, tmp_path_factory, arguments, words):
     result = subprocess.run([repository / "agent/package/build", *arguments], cwd=tmp_path,
-                            capture_output=True, text=True)
+                            capture_output=True, text=True,
+                            env={**os.environ, "GNUPGHOME": tmp_path_factory.mktemp("keys")})
     assert result.returncode == 2 and words in result.stderr and not any(tmp_path.iterdir())
 
 

@@ -11,6 +11,7 @@ from harness import cache, gpu_node
 from pulling.layers import MIB, Image, Layer, entry, index_of, tar
 from pulling.origin import Origin
 from pulling.runtime import Runtime
+from rpm_host import add_rpm, describe_system_to_rpm
 
 IMAGE = "registry.example/packaged/model:1"
 # The driver stays, and its settings with it.
@@ -65,25 +66,8 @@ def test_the_deb_boots_a_node_and_gives_it_back(clean_node, packages):
                              "dpkg -i /mnt/*.deb", "dpkg --remove gpuboot")
 
 
-def describe_system_to_rpm(node, folder):
-    """rpm knows nothing of what dpkg has installed, so it gets a package that provides the same."""
-    provides = node.output("""
-        ldconfig -p | awk '$1 ~ /^(ld-linux.*|lib(c|m|curl|crypto|ssl|expat|systemd))[.]so/ {print $NF}' |
-            xargs realpath | /usr/lib/rpm/elfdeps --provides""").split()
-    # Amazon Linux's libcurl has no symbol versions.
-    provides = [each for each in provides if "CURL_" not in each]
-    (folder / "system.spec").write_text(
-        "Name: system\nVersion: 1\nRelease: 1\nSummary: system\nLicense: none\nBuildArch: noarch\n"
-        f"Provides: /bin/sh rtld(GNU_HASH) {' '.join(provides)}\n%description\n%files\n")
-    cache.run("rpmbuild", "-bb", f"--define=_topdir {folder}", f"--define=_dbpath {folder}/db",
-              folder / "system.spec")
-    node.copy(next(folder.rglob("*.rpm")), "/root/system.rpm")
-    node.run("rpm --install /root/system.rpm")
-
-
 def test_the_rpm_boots_a_node_and_gives_it_back(clean_node, packages, tmp_path):
-    clean_node.add_layer(cache.debian_layer(["dnf", "gpg", "gpg-agent", "rpm"]))
-    clean_node.write("/etc/rpm/macros", "%_dbpath /var/lib/rpm\n")
+    add_rpm(clean_node)
     node = boot_with(clean_node, packages)
     assert "libcurl.so.4()(64bit) is needed" in node.run("rpm -i /mnt/*.rpm", check=False).stderr
     describe_system_to_rpm(node, tmp_path)
@@ -121,6 +105,25 @@ def test_install_brings_its_libraries_into_an_image(clean_node, packages, gpuboo
     node.run(f"{command} && rm -r /tmp/tools")
     assert node.output("ls /usr/lib/gpuboot").split() == ["libcjson.so.1", "libisal.so.2"]
     assert node.output("/usr/bin/gpuboot --version").startswith("gpuboot ")
+
+
+def test_the_image_checks_and_generates_under_containerd(clean_node, packages, repository):
+    node = boot_with(clean_node, packages)
+    node.copy(repository / "cloud-init/example.yaml", "/srv/node.yaml")
+    node.write("/srv/windows.yaml", gpu_node().encode("utf-16"))
+    node.write("/srv/bad.yaml", gpu_node(imags=[]))
+    node.run("systemctl start containerd && ctr images import /mnt/*.oci.tar")
+    name, = node.output("ctr images list --quiet").split()
+
+    def run(*arguments):
+        mount = "--mount=type=bind,src=/srv,dst=/work,options=rbind:ro"
+        return node.run(["ctr", "run", "--rm", "--read-only", mount, name, "one", "gpuboot", *arguments],
+                        check=False)
+    assert name == "docker.io/library/gpuboot:" + run("--version").stdout.split()[-1]
+    assert run("check", "node.yaml", "windows.yaml").returncode == 0
+    assert run("check", "bad.yaml").returncode == 2
+    assert "kind: NodePool" in run("generate", "karpenter", "--url", "https://a.example/b", "--sha256",
+                                   "0" * 64, "node.yaml").stdout
 
 
 @pytest.mark.slow
