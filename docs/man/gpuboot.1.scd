@@ -13,7 +13,7 @@ gpuboot - turn a fresh EC2 GPU instance into a working EKS node
 # DESCRIPTION
 
 gpuboot installs and checks the NVIDIA driver and container toolkit, pulls
-images while the node joins its cluster, and offers the GPUs to the kubelet. It
+images while the node joins its cluster, and advertises the GPUs to the kubelet. It
 reads a GpuNode, or the userData of nodeadm or bootstrap.sh, and takes those
 programs' arguments when it is called by their names.
 
@@ -47,14 +47,27 @@ such as region, zone and nodeName. One that is left out takes the newest version
 known, or an example value. *--cluster* _NAME_ names the cluster for userData to
 which a managed node group adds the name.
 
+# FOR A CLUSTER
+
+*accept* [*--yes*] [*--keep*] [*--context* _NAME_] [*--image* _IMAGE_] [*--timeout* _TIME_] [_FACTS_] _FILE_
+	Have Karpenter launch one node from _FILE_, check it with pods, and remove it.
+	It runs kubectl, and asks first unless it is given *--yes*. *--keep* leaves the
+	node. _IMAGE_ has a shell and a command that tests CUDA. _TIME_ limits each wait,
+	and is 15m by default. It takes the options of *gpuboot-generate*(1) that
+	describe an instance, such as --url, --ami and --role.
+
+*fleet* [*--json* | *--svg*] [_FILE_]
+	Read what "kubectl get nodes -o json" prints, from _FILE_ or standard input. Show
+	each step's median and tail, the slowest nodes, and those that are not ready.
+
 # ON A NODE
 
 These change the machine. Do not run them on a workstation.
 
 *install* [*--no-start*] [*--root* _DIR_]
 	Put the units in place, take over from nodeadm and queue the boot. With
-	*--no-start* the boot waits for the next start, as an image build wants. With
-	*--root* it installs into the image under _DIR_.
+	*--no-start* the boot waits for the next start, as the bake of an AMI wants. With
+	*--root* it installs into the file system under _DIR_.
 
 *uninstall* [*--root* _DIR_]
 	Give the node back to nodeadm, stop MPS and the image service, and take
@@ -66,7 +79,7 @@ These change the machine. Do not run them on a workstation.
 
 *init* [*--config* _SOURCE_]... [*--after-scripts*]
 	Bring the node up, and return when it is ready. A second run changes nothing.
-	_SOURCE_ is imds://user-data, a file or a folder, and is saved for later boots.
+	_SOURCE_ is imds://user-data, a file or a directory, and is saved for later boots.
 	*--after-scripts* first lets cloud-init run the userData's scripts.
 
 	After an edit in _/etc/gpuboot/config.d_ it applies each changed field, or
@@ -74,16 +87,16 @@ These change the machine. Do not run them on a workstation.
 
 *prepare* [*--config* _SOURCE_]... [*--instance-type* _TYPE_]
 	Install the driver, the toolkit and CUDA and fetch the images and models,
-	without joining. It needs no GPU if it is told the type that the image is for.
+	without joining. It needs no GPU if it is told the type that the AMI is for.
 
 *serve*
-	Offer the GPUs, watch their health and keep the Node's condition. *init*
+	Advertise the GPUs, watch their health and keep the Node's condition. *init*
 	starts it as gpuboot-serve.service. Stopping that unit sets the condition to
 	False; restarting it does not.
 
 *pull* [*--address* _SOCKET_] [*--hosts-dir* _DIR_] _IMAGE_...
 	Pull images into containerd as a boot does, and pin them. The options replace
-	the socket and the folder of hosts.toml files in containerd's config.
+	the socket and the directory of hosts.toml files in containerd's config.
 
 *fetch* [*--include* _GLOB_]... [*--exclude* _GLOB_]... _SOURCE_ _DIR_
 	Fetch a model from s3://_BUCKET_/_PREFIX_/ or hf://_ORG_/_NAME_[@_REVISION_], as a
@@ -111,7 +124,7 @@ These only read.
 	Print the kubelet's ExecCredential for EKS.
 
 *credential-provider*
-	Answer the kubelet's request on standard input with a login for ECR.
+	Answer the kubelet's request on standard input with credentials for ECR.
 
 # EXIT STATUS
 

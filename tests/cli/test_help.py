@@ -45,8 +45,12 @@ def test_the_man_pages_have_every_command_and_option_and_no_other(helps, reposit
         own = {words: text for words, text in helps.items() if is_its(words)}
         assert set(re.findall(r"^\*([a-z][a-z-]+)\*(?= |$)", source, re.M)) - {"gpuboot"} == {
             words[-1] for words in own}
-        assert set(re.findall(r"\*(--[a-z0-9-]+)\*", source)) - {"--help", "--version"} == {
-            option for text in own.values() for option in listed(text, "Options")}
+        options = {words: set(listed(text, "Options")) for words, text in own.items()}
+        if ("accept",) in options:
+            # The page refers to the other one for these.
+            options["accept",] -= set(listed(helps["generate", "karpenter"], "Options"))
+        assert set(re.findall(r"\*(--[a-z0-9-]+)\*", source)) - {"--help", "--version"} == set().union(
+            *options.values())
         subprocess.run(["scdoc"], input=source, text=True, stdout=subprocess.DEVNULL, check=True)
 
 

@@ -29,4 +29,5 @@ def test_the_page_has_every_code_and_reason_and_no_other(repository, rows):
 
 
 def test_every_message_has_a_fix(rows):
-    assert [row for row in rows if "Message" in row and not row["Fix"]] == []
+    assert [row for row in rows if not row.get("Fix", "-")] == []
+    assert [row for row in rows if "Message" in row and "Fix" not in row] == []

@@ -26,6 +26,8 @@ PAGES = [ROOT / "README.md", ROOT / "cloud-init/README.md", *sorted(ROOT.glob("d
          *sorted(ROOT.glob("docs/man/*.scd"))]
 REAL_PROGRAMS = ["cat", "cut", "sha256sum"]
 OFFLINE = "check|render|convert|generate|schema|--version"
+# test_bundle.py and test_release.py run these on a real bundle and real signatures.
+RUN_ELSEWHERE = ("aws s3 ls --recursive", "gpg --import")
 RECORD = 'printf "%s\\0" "$@" >"$calls"; cat >"$calls.input"'
 PRELUDE = f"""
 set -eo pipefail
@@ -37,12 +39,13 @@ sudo() {{ case $1 in *gpuboot) gpuboot "${{@:2}}" ;; *) record "$@" ;; esac; }}
 """
 
 
-def blocks(*languages):
+def blocks(*languages, but=()):
     return [pytest.param(textwrap.dedent(match[2]), id=f"{page.name}-{number}")
             for page in PAGES
             for number, match in enumerate(re.finditer(r"^ *```(\w*)\n(.*?)^ *```$", page.read_text(),
                                                        re.M | re.S))
-            if (match[1] or ("sh" if page.suffix == ".scd" else "")) in languages]
+            if (match[1] or ("sh" if page.suffix == ".scd" else "")) in languages
+            and not match[2].startswith(but)]
 
 
 def output_of(*argv, **options):
@@ -117,6 +120,15 @@ class Judge:
         if verb == "create":
             NodeGroup((self.folder / rest[rest.index("--config-file") + 1]).read_text())
 
+    def docker(self, arguments):
+        """test_packages.py runs the image itself."""
+        if arguments[:2] == ["load", "--input"]:
+            assert (self.folder / arguments[2]).is_file()
+            return
+        image = output_of(self.lab.gpuboot, "--version").strip().replace(" ", ":")
+        assert arguments[:5] == ["run", "--rm", "--volume", f"{self.folder}:/work:ro", image]
+        output_of(self.lab.gpuboot, *arguments[5:], cwd=self.folder)
+
     def helm(self, arguments):
         assert "affinity" in yaml.safe_load((self.folder / arguments[-1]).read_text())
 
@@ -187,7 +199,7 @@ def test_every_block_is_of_a_kind_that_is_checked():
     assert len(blocks("sh", "console", "yaml", "text", "python") + in_c + in_hcl) * 2 == fences
 
 
-@pytest.mark.parametrize("text", blocks("sh"))
+@pytest.mark.parametrize("text", blocks("sh", but=RUN_ELSEWHERE))
 def test_a_shell_example(run_example, text):
     run_example(text)
 
@@ -224,7 +236,8 @@ def test_a_document_or_a_piece_of_one_is_valid(gpuboot_path, text):
               input=text if "kind" in piece else gpu_node(**piece.get("spec", piece)))
 
 
-@pytest.mark.parametrize("text", blocks("text"))
+# test_symptoms.py has nodes write the console's lines.
+@pytest.mark.parametrize("text", blocks("text", but="gpuboot: "))
 def test_a_quoted_message_has_the_words_of_the_source(text):
     source = re.sub(r'"\s+"', "", "".join(path.read_text() for path in ROOT.glob("agent/*/*.c")))
     # A word that goes on with a dot or a slash is a name that was filled in.
