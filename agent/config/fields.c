@@ -119,14 +119,13 @@ const Field config_fields[] = {
      "With `node`, a fault of one GPU withdraws them all, as training needs.", .preset = "gpu",
      .choices = "gpu node"},
     {"gpu.health.ignoreXids", FIELD_INT_LIST, LIVE_APPLIED,
-     "The XIDs that withdraw no GPU. With 154 among them, neither does the driver's demand for a "
-     "reset.", .min = 1, .max = 9999},
+     "The XIDs that withdraw no GPU. Listing 154 also ignores the driver's demands for a reset.", .min = 1, .max = 9999},
     {"gpu.devicePlugin", FIELD_CHOICE, LIVE_IDLE_GPUS,
-     "Who offers the GPUs: gpuboot's device plugin, NVIDIA's (`external`), gpuboot's DRA driver "
+     "Who advertises the GPUs: gpuboot's device plugin, NVIDIA's (`external`), gpuboot's DRA driver "
      "(`dra`), or NVIDIA's DRA driver (`none`).", .preset = "builtin", .choices = OFFERER_NAMES},
     {"gpu.defaultRuntime", FIELD_CHOICE, LIVE_CONTAINERD,
      "containerd's default runtime. Naming one leaves the toolkit's config alone.",
-     .otherwise = "nvidia, where that is safe", .choices = "runc nvidia"},
+     .otherwise = "`nvidia` with toolkit 1.18.0 or later, else `runc`", .choices = "runc nvidia"},
     {"gpu.blockJoin", FIELD_BOOL, LIVE_AT_LAUNCH,
      "The node does not register until its GPUs and the required `checks` have passed.", .preset = "true"},
 

@@ -77,8 +77,9 @@ static cJSON *describe(const Field *field)
     cJSON *schema = cJSON_Parse(shapes[field->type]);
     explain(field, schema);
     if (field->max) {
-        cJSON_AddNumberToObject(schema, "minimum", (double)field->min);
-        cJSON_AddNumberToObject(schema, "maximum", (double)field->max);
+        cJSON *number = field->type == FIELD_INT_LIST ? json_member(schema, "items") : schema;
+        cJSON_AddNumberToObject(number, "minimum", (double)field->min);
+        cJSON_AddNumberToObject(number, "maximum", (double)field->max);
     }
     if (field->choices) {
         AUTO_LIST StringList choices = {0};

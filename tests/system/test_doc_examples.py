@@ -232,7 +232,7 @@ def test_a_wrong_example_is_caught(run_example, mistake):
 @pytest.mark.parametrize("text", blocks("yaml"))
 def test_a_document_or_a_piece_of_one_is_valid(gpuboot_path, text):
     piece = yaml.safe_load(text)
-    output_of(gpuboot_path, "check", "-",
+    output_of(gpuboot_path, "check", "--cluster", "demo", "-",
               input=text if "kind" in piece else gpu_node(**piece.get("spec", piece)))
 
 

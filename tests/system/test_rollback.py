@@ -10,6 +10,9 @@ from stores.invented import invent_models
 
 EDIT = "/etc/gpuboot/config.d/90-new.yaml"
 INSTALL = {"deb": "dpkg -i /mnt/{}/*.deb", "rpm": "rpm --upgrade --oldpackage /mnt/{}/*.rpm"}
+# What the take-over script does.
+UNPACK = ("mkdir /opt/gpuboot && tar -xzf /mnt/old/*.tar.gz -C /opt/gpuboot --strip-components=1 && "
+          "ln -s /opt/gpuboot/bin/gpuboot /usr/bin/gpuboot")
 LIST_UNITS = "find /etc/systemd/system /run/systemd/system -name '*gpuboot*' | sort"
 TOOLKIT = "/etc/nvidia-container-runtime/config.toml"
 
@@ -29,10 +32,16 @@ def old_node(new_node, packages, tmp_path):
         node.boot()
         if kind == "rpm":
             describe_system_to_rpm(node, tmp_path)
-        node.run(f"{INSTALL[kind].format('old')} && gpuboot install")
+        node.run(UNPACK if kind == "tarball" else INSTALL[kind].format("old"))
+        node.run("gpuboot install")
         node.wait_status()
         return node
     return make
+
+
+def change_to(node, kind, release):
+    node.run(INSTALL.get(kind, INSTALL["deb"]).format(release))
+    node.run("gpuboot init" if kind == "deb" else "gpuboot install --no-start && gpuboot init")
 
 
 def version_label(node):
@@ -48,19 +57,20 @@ def states(pods):
             for pod in pods]
 
 
-@pytest.mark.parametrize("kind", ["deb", pytest.param("rpm", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", ["deb", pytest.param("rpm", marks=pytest.mark.slow),
+                                  pytest.param("tarball", marks=pytest.mark.slow)])
 def test_pods_run_through_an_upgrade_and_a_rollback(old_node, kind):
     node = old_node(kind)
     pods, toolkit = [node.pod(gpus=1)], node.read(TOOLKIT)
     before = states(pods)
-    node.run(f"{INSTALL[kind].format('new')} && gpuboot init")
+    change_to(node, kind, "new")
     views.wait_reason(node, "Ready")
     assert version_label(node) == node.output("gpuboot --version").split()[1] != "0.1.0"
     pods.append(node.pod(gpus=1))
     running = states(pods)
     assert running[:1] == before
 
-    node.run(f"{INSTALL[kind].format('old')} && gpuboot init")
+    change_to(node, kind, "old")
     assert node.output("gpuboot --version") == "gpuboot 0.1.0" and node.read(TOOLKIT) == toolkit
     wait_until(lambda: not version_label(node), "the label to go")
     node.wait_allocatable(8)
@@ -71,7 +81,7 @@ def test_pods_run_through_an_upgrade_and_a_rollback(old_node, kind):
     assert pods[0].wait_restarted(running[0][0]).gpu_nodes() == running[0][1]
     wait_until(lambda: pods[1].phase() == "Failed", "the pod to be rejected")
     assert pods[1].object()["status"]["reason"] == "UnexpectedAdmissionError"
-    node.run(f"{INSTALL[kind].format('new')} && gpuboot init")
+    change_to(node, kind, "new")
     views.wait_reason(node, "Ready")
 
 
@@ -81,7 +91,7 @@ def test_a_rollback_needs_the_new_fields_gone_and_leaves_no_unit_of_the_new_rele
     units = node.output(LIST_UNITS).split()
     invent_models(lab, models)
     node.write(EDIT, gpu_node(models=models, podPulls="gpuboot", report={"bundle": "s3://a-bucket"}))
-    node.run(f"{INSTALL['deb'].format('new')} && gpuboot init")
+    change_to(node, "deb", "new")
     pod = node.pod(gpus=1)
     running = states([pod])
 
