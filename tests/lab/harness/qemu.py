@@ -46,10 +46,12 @@ def kernel_release():
 
 def boot(kernel_arguments, options, timeout_s):
     """Gives the console. Emulated, since KVM hangs inside some virtual machines."""
+    # On a busy host the kernel's check of its timer misses ticks, and panics.
+    always = "console=ttyS0 quiet loglevel=1 panic=-1 no_timer_check"
     result = subprocess.run(
         ["nice", "-n", "10", "qemu-system-x86_64", "-accel", "tcg", "-nographic", "-no-reboot",
          "-nic", "none", "-kernel", kernel(),
-         "-append", f"console=ttyS0 quiet loglevel=1 panic=-1 {kernel_arguments}", *options],
+         "-append", f"{always} {kernel_arguments}", *options],
         stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=timeout_s)
     assert result.returncode == 0, result.stderr
     return result.stdout
