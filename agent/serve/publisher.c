@@ -34,15 +34,26 @@ static void write_metrics(Publisher *publisher, const Situation *situation, cons
     settle_write(r, &err, &publisher->metrics_have_failed, wake_ms);
 }
 
-/* `init` has told the console of its own steps. */
-static void tell_console(Publisher *publisher, const Situation *situation, const Verdict *verdict)
+/*
+ * `init` tells the console of the steps that it has begun. The timeline is read anew, since a step
+ * can begin and fail between the situation's look at the timeline and its look at the holds.
+ */
+static bool init_tells_of(const Diagnostic *cause)
+{
+    AUTO_FREE char *step = xstrndup(cause->code, strcspn(cause->code, "-"));
+    Timeline timeline;
+    Error none = {0};
+    return text_equal(cause->code + strlen(step), "-failed") &&
+           timeline_read(&timeline, &none) == 0 &&
+           timeline_step(&timeline, step)->state != STEP_PENDING;
+}
+
+static void tell_console(Publisher *publisher, const Verdict *verdict)
 {
     Verdict news = {0};
     for (size_t i = 0; i < verdict->causes.count && verdict->readiness == READINESS_FAILED; i++) {
         const Diagnostic *cause = &verdict->causes.items[i];
-        AUTO_FREE char *step = xstrndup(cause->code, strcspn(cause->code, "-"));
-        if (timeline_step(&situation->timeline, step)->state == STEP_PENDING ||
-            !text_equal(cause->code + strlen(step), "-failed"))
+        if (!init_tells_of(cause))
             verdict_add_sentence(&news, cause->message, cause->fix);
     }
     if (news.message && !text_equal(news.message, publisher->told_console))
@@ -61,5 +72,5 @@ void publisher_publish(Publisher *publisher, const Situation *situation, const N
     /* First, since whoever waits for the report may read the metrics next. */
     write_metrics(publisher, situation, &report->verdict, shown, wake_ms);
     settle_write(node_report_publish(report, &err), &err, &publisher->report_has_failed, wake_ms);
-    tell_console(publisher, situation, &report->verdict);
+    tell_console(publisher, &report->verdict);
 }

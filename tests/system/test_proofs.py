@@ -1,5 +1,6 @@
 """What a node must prove before its first join: a container on a GPU, the load, EFAs, the user's checks."""
 import json
+import subprocess
 
 import pytest
 
@@ -201,6 +202,24 @@ def test_a_check_that_hangs_or_cannot_start_fails_also_on_a_node_with_no_gpu(new
     node = new_node(gpu_node(checks=[{"name": "odd", "command": command, "timeout": timeout}]),
                     instance_type="m5.large").boot()
     assert_kept_out(node, "checks", words)
+
+
+@pytest.mark.slow
+def test_a_check_that_fails_while_serve_looks_is_told_once(new_node):
+    node = new_node(gpu_node(gpu={}, checks=[FSX]),
+                    gpus={**READY_DRIVER, "ami": "archive", "faults": ["slow-loader"]}).boot()
+    wait_until(lambda: node.exists("/run/gpuboot/node.json"), "serve")
+    serve = node.output("systemctl show --value -p MainPID gpuboot-serve")
+    # Holds serve up between its look at the timeline and its look at the checks' hold.
+    with subprocess.Popen(
+            ["nsenter", "--pid", f"--target={node.pid}", "timeout", "20", "strace", "-p", serve,
+             "-P", "/run/gpuboot/hold-checks.json", "-e", "inject=openat:delay_enter=15s"],
+            stderr=subprocess.PIPE, text=True) as tracer:
+        assert "attached" in tracer.stderr.readline()
+        node.gpus.switch_off("slow-loader")
+        assert "DELAYED" in tracer.stderr.read()
+    wait_until(lambda: "fsx" in node.read("/run/gpuboot/node.json"), "serve's verdict")
+    assert_kept_out(node, "checks", "/run/fsx")
 
 
 def test_a_check_that_only_warns_and_a_failed_script_give_events_and_hold_nothing(new_node):
