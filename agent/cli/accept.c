@@ -91,8 +91,9 @@ int command_accept(int argc, char **argv)
         .max_operands = 1};
     AUTO_LIST StringList operands = {0};
     arguments_parse(&usage, argc, argv, &operands);
-    if (pool_options_find_empty(&pool_given))
-        return arguments_mistake(&usage, "--%s is empty", pool_options_find_empty(&pool_given));
+    const char *empty = pool_options_find_empty(&pool_given);
+    if (empty)
+        return arguments_mistake(&usage, "--%s is empty", empty);
     if (context && !*context)
         return arguments_mistake(&usage, "--context is empty");
     if (!duration_parse(timeout, &trial.timeout_ms) || trial.timeout_ms <= 0)

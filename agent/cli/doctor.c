@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/arguments.h"
+#include "cli/child.h"
 #include "cli/commands.h"
 #include "diagnose/bundle.h"
 #include "diagnose/bundle_upload.h"
@@ -66,17 +67,14 @@ int command_doctor(int argc, char **argv)
 
 int command_upload_bundle(int argc, char **argv)
 {
-    const Usage usage = {"gpuboot upload-bundle", .summary = "Run by serve, for report.bundle."};
+    const Usage usage = {"gpuboot upload-bundle",
+                         .summary = "Run by init and serve, for report.bundle."};
     arguments_parse(&usage, argc, argv, NULL);
 
     AUTO_CONFIG Config config = {0};
     AUTO_FACTS Facts facts = {0};
-    Error err = {0};
-    if (plan_read(&config, &facts, &err) < 0) {
-        log_error(&err);
+    if (!child_take_plan(&config, &facts))
         return EXIT_FAILURE;
-    }
-    environment_export(&config);
     bundle_upload_once(&config, &facts);
     return EXIT_SUCCESS;
 }

@@ -5,13 +5,13 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/arguments.h"
+#include "cli/child.h"
 #include "cli/commands.h"
 #include "config/field_rules.h"
 #include "models/fetcher.h"
 #include "models/keeper.h"
 #include "node/environment.h"
 #include "node/model_service.h"
-#include "state/plan.h"
 
 /* Away from EC2 nothing answers at the metadata service's address. */
 #define INSTANCE_TIMEOUT_MS (3 * SECOND_MS)
@@ -130,12 +130,8 @@ int command_fetch_models(int argc, char **argv)
 
     AUTO_CONFIG Config config = {0};
     AUTO_FACTS Facts facts = {0};
-    Error err = {0};
-    if (plan_read(&config, &facts, &err) < 0) {
-        log_error(&err);
+    if (!child_take_plan(&config, &facts))
         return EXIT_FAILURE;
-    }
-    environment_export(&config);
     AUTO_FREE char *directory = model_directory_of(&config);
     keeper_run(&(ModelPlaces){&config, directory, facts.instance_id}, &facts);
     return EXIT_SUCCESS;

@@ -5,12 +5,12 @@
 #include "base/log.h"
 #include "base/thread.h"
 #include "cli/arguments.h"
+#include "cli/child.h"
 #include "cli/commands.h"
 #include "image/batch.h"
 #include "image/first_use.h"
 #include "image/prepull.h"
 #include "node/environment.h"
-#include "state/plan.h"
 
 #define ATTEMPTS_BY_HAND 3
 
@@ -112,12 +112,9 @@ int command_pull_background(int argc, char **argv)
 
     AUTO_CONFIG Config config = {0};
     AUTO_FACTS Facts facts = {0};
-    Error err = {0};
-    if (plan_read(&config, &facts, &err) < 0) {
-        log_error(&err);
+    if (!child_take_plan(&config, &facts))
         return EXIT_FAILURE;
-    }
-    environment_export(&config);
+    Error err = {0};
     pthread_t watcher = thread_start("first-use", watch_first_use, &config);
     /* What has failed by now is published and permanent, so a new start would gain nothing. */
     (void)prepull_images(&config, PREPULL_IN_BACKGROUND, &err);

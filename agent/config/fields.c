@@ -99,7 +99,8 @@ const Field config_fields[] = {
      "The only resources that are shared, each a name such as `nvidia.com/mig-1g.5gb`, or `{name, "
      "replicas}` for a number of its own.", .otherwise = "All"},
     {"gpu.sharing.renameByDefault", FIELD_BOOL, LIVE_IDLE_GPUS,
-     "A shared resource's name ends in `.shared`, as in `nvidia.com/gpu.shared`.", .preset = "false"},
+     "A shared resource's name ends in `.shared`, as in `nvidia.com/gpu.shared`.",
+     .preset = "false"},
     {"gpu.sharing.failRequestsGreaterThanOne", FIELD_BOOL, LIVE_IDLE_GPUS,
      "A container that asks for several replicas is refused.", .otherwise = "True only with MPS"},
     {"gpu.mig", FIELD_SECTION, LIVE_BY_FIELD, .help = "Multi-Instance GPU."},
@@ -119,15 +120,18 @@ const Field config_fields[] = {
      "With `node`, a fault of one GPU withdraws them all, as training needs.", .preset = "gpu",
      .choices = "gpu node"},
     {"gpu.health.ignoreXids", FIELD_INT_LIST, LIVE_APPLIED,
-     "The XIDs that withdraw no GPU. Listing 154 also ignores the driver's demands for a reset.", .min = 1, .max = 9999},
+     "The XIDs that withdraw no GPU. Listing 154 also ignores the driver's demands for a reset.",
+     .min = 1, .max = 9999},
     {"gpu.devicePlugin", FIELD_CHOICE, LIVE_IDLE_GPUS,
-     "Who advertises the GPUs: gpuboot's device plugin, NVIDIA's (`external`), gpuboot's DRA driver "
-     "(`dra`), or NVIDIA's DRA driver (`none`).", .preset = "builtin", .choices = OFFERER_NAMES},
+     "Who advertises the GPUs: gpuboot's device plugin, NVIDIA's (`external`), gpuboot's DRA "
+     "driver (`dra`), or NVIDIA's DRA driver (`none`).", .preset = "builtin",
+     .choices = OFFERER_NAMES},
     {"gpu.defaultRuntime", FIELD_CHOICE, LIVE_CONTAINERD,
      "containerd's default runtime. Naming one leaves the toolkit's config alone.",
      .otherwise = "`nvidia` with toolkit 1.18.0 or later, else `runc`", .choices = "runc nvidia"},
     {"gpu.blockJoin", FIELD_BOOL, LIVE_AT_LAUNCH,
-     "The node does not register until its GPUs and the required `checks` have passed.", .preset = "true"},
+     "The node does not register until its GPUs and the required `checks` have passed.",
+     .preset = "true"},
 
     {"images", FIELD_IMAGES, LIVE_APPLIED,
      .help = "The images to pull at boot, each a name or `{name, policy, timeout}`. One that "
