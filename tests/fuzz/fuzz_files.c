@@ -26,6 +26,7 @@
 #include "state/node_report.h"
 #include "state/plan.h"
 #include "state/records.h"
+#include "state/store.h"
 #include "types/paths.h"
 
 #define INSTANCE "i-1"
@@ -135,7 +136,12 @@ static void read_saved_state(void)
                STATE_DIRECTORY "/handover.json"));
     open_config("{\"spec\": {\"gpu\": {}, \"kubelet\": {\"taints\": [\"a:NoSchedule\"]}}}",
                 &boot.config);
-    EXPECT(changes_reconcile(&boot, &err) == 0 && !state_is_damaged(STATE_IN_FORCE));
+    /* What a later release has left is refused, and anything else is replaced. */
+    AUTO_JSON cJSON *found = NULL;
+    if (store_read(state_path(STATE_IN_FORCE), &found, &err) == -EPROTO)
+        EXPECT(changes_reconcile(&boot, &err) == -EPROTO);
+    else
+        EXPECT(changes_reconcile(&boot, &err) == 0 && !state_is_damaged(STATE_IN_FORCE));
     (void)sources_read(&boot, 0, &inputs, &handover, &err);
     list_clear(&boot.refusals);
     config_clear(&boot.config);
