@@ -14,7 +14,7 @@ NOWHERE = "http://127.0.0.1:9"
 
 
 def pytest_addoption(parser):
-    parser.addoption("--skip-slow", action="store_true", help="skip the tests that take minutes each")
+    parser.addoption("--skip-slow", action="store_true", help="skip the tests that are marked slow")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -141,8 +141,10 @@ class Life:
             self.node.lab.api.delete(proofs[0].path)
 
 
-def seeds(default):
-    first, _, last = os.environ.get("GPUBOOT_SEEDS", default).partition("-")
+def seeds(*default):
+    first, _, last = os.environ.get("GPUBOOT_SEEDS", "").partition("-")
+    if not first:
+        return default
     return range(int(first), int(last or first) + 1)
 
 

@@ -10,6 +10,7 @@ import pytest
 from gpusim import READY_DRIVER, GpuSim, clients, serve_nvidia
 from harness import Lab, cache, gpu_node, karpenter, wait_until
 from harness.launchers import generate
+from marks import slow
 
 SAMPLE = "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0"
 SLICED = {"sharing": {"mode": "time-slicing", "replicas": 2}}
@@ -77,10 +78,6 @@ class Run:
 @pytest.fixture
 def run(lab, tmp_path):
     return Run(lab, tmp_path)
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def words(checks):

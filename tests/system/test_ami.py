@@ -7,14 +7,10 @@ from gpusim import READY_DRIVER, software
 from gpusim.ami import NEWER_TREE
 from harness import gpu_node, mime, wait_until
 from installs import boot_ready, installs_nothing, launch_baked
+from marks import slow
 
 AMIS = READY_DRIVER["driver"]
-LAYOUTS = ["archive", "trees", "copied-trees"]
 STRANGER = "accelerator-prep"
-
-
-def slow(*values):
-    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def on_ami(new_node, layout, driver=None, instance_type="g4dn.xlarge", **simulator):
@@ -32,8 +28,9 @@ def assert_lasts(node, expected):
     assert f"libcuda.so.{expected[0]}" in node.read("/run/cdi/gpuboot.json")
 
 
-@pytest.mark.parametrize("layout, loader", [*((each, None) for each in LAYOUTS),
-                                            ("archive", STRANGER), ("trees", STRANGER)])
+@pytest.mark.parametrize("layout, loader", [
+    ("archive", None), ("trees", None), slow("copied-trees", None), ("archive", STRANGER),
+    slow("trees", STRANGER)])
 def test_a_late_driver_is_waited_for_and_kept(new_node, layout, loader):
     node = on_ami(new_node, layout, {"modules": "proprietary"}, loader=loader,
                   faults=["slow-loader"]).boot()
@@ -68,7 +65,7 @@ def test_a_unit_that_waits_for_the_script_that_runs_gpuboot_is_not_waited_for(ne
                                                           "journalctl -t gpuboot -t cloud-init")
 
 
-@pytest.mark.parametrize("layout", ["archive", "trees"])
+@pytest.mark.parametrize("layout", [slow("archive"), "trees"])
 @pytest.mark.parametrize("instance_type, modules", [("g6f.large", "grid"), ("g99.xlarge", "open")])
 def test_the_amis_own_modules_are_used(new_node, layout, instance_type, modules):
     """It picks the wrong ones for a GPU that it does not know."""
@@ -93,7 +90,7 @@ def test_other_modules_are_loaded_past_all_that_holds_the_driver(new_node, layou
 
 
 @pytest.mark.parametrize("driver, expected", [({"modules": "proprietary"}, (AMIS, "proprietary")),
-                                              ({"version": "570"}, ("570.172.08", "open"))])
+                                              slow({"version": "570"}, ("570.172.08", "open"))])
 def test_the_amis_unit_does_not_fail_over_a_module_that_has_gone(new_node, driver, expected):
     """Only the open modules have gdrdrv."""
     node = boot_ready(on_ami(new_node, "trees", driver, "g6.xlarge"))
@@ -161,9 +158,9 @@ def prepare(node, driver, **options):
 
 @pytest.mark.parametrize("layout, drivers, expected", [
     ("trees", [{}], (AMIS, "proprietary")),
-    ("trees", [{"version": "595"}], (NEWER_TREE, "proprietary")),
+    slow("trees", [{"version": "595"}], (NEWER_TREE, "proprietary")),
     ("copied-trees", [{"version": "595"}, {"version": "580", "modules": "open"}], (AMIS, "open")),
-    ("trees", [{"version": "570"}], ("570.172.08", "proprietary"))])
+    slow("trees", [{"version": "570"}], ("570.172.08", "proprietary"))])
 def test_an_ami_baked_with_no_gpu_boots_with_what_was_asked_for(new_node, layout, drivers, expected):
     node = builder(new_node, layout)
     for driver in drivers:

@@ -32,6 +32,7 @@ def test_the_default_demo(command):
     assert (result.stdout.count(" Running "), result.stdout.count(" Pending ")) == (3, 1)
 
 
+@pytest.mark.slow
 def test_it_serves_a_stand_in_for_each_model(command):
     result = run(*command, "-", input=gpu_node(gpu={}, models=[
         {"name": "llama", "source": "s3://my.models/llama 3", "include": ["*.gguf", "extra/"]},
@@ -41,6 +42,7 @@ def test_it_serves_a_stand_in_for_each_model(command):
     assert "/models/whisper has config.json model.safetensors" in result.stdout
 
 
+@pytest.mark.slow
 def test_it_shows_claims_when_the_document_says_dra(command):
     result = run(*command, "-", input=gpu_node(
         gpu={"devicePlugin": "dra", "sharing": {"mode": "time-slicing", "replicas": 2}}))

@@ -158,6 +158,7 @@ def test_a_config_that_cannot_be_honoured_is_refused_by_name_in_the_pods_event(n
         pod.delete()
 
 
+@pytest.mark.slow
 def test_without_consumable_capacity_the_node_says_so_and_offers_nothing_false(new_node):
     node = boot(new_node, "g4dn.xlarge", sharing={"mode": "time-slicing", "replicas": 3})
     assert "each is offered whole" in node.wait_event("GpusNotShared")
@@ -169,6 +170,7 @@ def test_without_consumable_capacity_the_node_says_so_and_offers_nothing_false(n
     assert dra.slices(node) == []
 
 
+@pytest.mark.slow
 def test_a_live_node_changes_between_dra_and_the_plugin_only_while_no_pod_has_a_gpu(new_node):
     node = boot(new_node)
     pod = node.pod(claim=dra.claim()).wait_running()

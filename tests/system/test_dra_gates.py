@@ -73,7 +73,8 @@ def test_a_fault_taints_its_gpu_and_under_withdraw_node_all(new_node):
     dra.wait_offered(node, 0)
 
 
-@pytest.mark.parametrize("seed", life.seeds("1-1"))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", life.seeds(1))
 def test_ready_stays_true(lab, new_node, seed):
     dra.apply_classes(lab)
     life.live(lab, new_node, seed, "dra", life.SHARINGS)

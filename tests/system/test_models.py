@@ -111,6 +111,7 @@ def test_a_background_model_appears_read_only_in_a_pod_that_runs(new_node, hub, 
     assert {login for host, _, _, login in repository.requests if host == CDN_HOST} == {None}
 
 
+@pytest.mark.slow
 def test_reboots_resume_then_ask_nothing_and_blank_disks_make_containers_wait(new_node, s3):
     bucket, source = upload(s3, SMALL)
     released = hold_back(bucket, "weights.bin")
@@ -216,6 +217,7 @@ def test_a_role_whose_keys_expire_midway_gets_new_ones(new_node, s3):
     assert not expired and "trying llama again" not in node.journal()
 
 
+@pytest.mark.slow
 def test_a_model_that_is_replaced_or_dropped_goes_once_no_container_has_it(new_node, s3):
     old, new = upload(s3, SMALL)[1], upload(s3, {"config.json": b"new"})[1]
     node = new_node(document(), gpus=READY_DRIVER)

@@ -38,7 +38,8 @@ def assert_given_back(lab, node, pod, container):
     assert journal.rindex("Stopped kubelet.service") < journal.rindex(f"Closed {UNIT}.socket")
 
 
-@pytest.mark.parametrize("layout", ["nodeadm", "after nodeadm", "bootstrap.sh"])
+@pytest.mark.parametrize("layout", ["nodeadm", "after nodeadm",
+                                    pytest.param("bootstrap.sh", marks=pytest.mark.slow)])
 def test_it_is_switched_off_and_on_again(lab, new_node, layout):
     script = {"bootstrapScript": {"useMaxPods": True}} if layout == "bootstrap.sh" else {}
     node, pod, container = serving_node(lab, new_node, gpu_node(podPulls="gpuboot", **script))
@@ -76,6 +77,7 @@ def test_a_restart_an_upgrade_and_a_reboot_break_no_pod(lab, new_node):
     assert node.output("systemctl show --value -p NRestarts kubelet") == "0"
 
 
+@pytest.mark.slow
 def test_a_service_that_stays_down_shows_on_the_node(lab, new_node):
     node, _, _ = serving_node(lab, new_node)
     node.run(f"systemctl stop {UNIT}.socket")

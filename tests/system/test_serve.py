@@ -89,7 +89,7 @@ def test_pods_start_without_the_persistence_daemons_socket_and_get_it_once_it_is
     views.wait_reason(node, "Ready")
 
 
-@pytest.mark.parametrize("unit", ["gpuboot-mps", SERVE])
+@pytest.mark.parametrize("unit", [pytest.param("gpuboot-mps", marks=pytest.mark.slow), SERVE])
 def test_a_stopped_service_is_named_until_it_runs(node, unit):
     node.run(f"systemctl stop {unit}")
     assert f"{unit}.service is not running" in views.wait_reason(node, "PodsCannotStart")["status"].text

@@ -238,6 +238,7 @@ def test_external_invites_nvidias_plugin_and_is_ready_only_with_one(new_node):
     views.wait_reason(node, "Installing")
 
 
+@pytest.mark.slow
 def test_efas_plugin_runs_beside_it(new_node):
     node = boot_for_a_second_plugin(new_node)
     pod = node.pod(gpus=1).wait_running()

@@ -27,6 +27,7 @@ def positions(pod):
     return sorted(7 - int(name.removeprefix("nvidia")) for name in pod.wait_running().gpu_nodes())
 
 
+@pytest.mark.slow
 def test_a_link_that_goes_down_withdraws_the_node_or_the_gpu_and_pods_get_close_gpus(new_node,
                                                                                      record_property):
     node = boot(new_node, "p5.48xlarge", 8, health={"withdraw": "node", "strict": True})
