@@ -37,6 +37,9 @@ class Rig(Board):
         gpus = [{"uuid": uuid, "position": position, "bus": position, "slot": 0, "minor": position}
                 for position, uuid in enumerate(uuids)]
         path.write_text(json.dumps({**json.loads(path.read_text()), "gpus": gpus}))
+        # NVIDIA's mock NVML hides a GPU that has no node while another has one. Left to the
+        # simulator's CUDA, they would come one by one while other processes start.
+        software.write_tree(self.folder, {f"dev/nvidia{gpu['minor']}": b"" for gpu in gpus})
 
     def run(self, *argv, **environment):
         return subprocess.run(
