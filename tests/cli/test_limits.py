@@ -30,6 +30,7 @@ PAST_A_LIMIT = {
     "toml nesting": lambda: gpu_node(containerd={"config": "a = " + "[" * 10000}).encode(),
     "shell growth": lambda: b"#!/bin/sh\nA=aaaaaaaa\n" + b"A=$A$A\n" * 60,
     "shell nesting": lambda: b"#!/bin/sh\n" + b"$(" * 100000,
+    "shell parentheses": lambda: b"#!/bin/bash\n" + (b"(" * 40 + b"a=$(b\n") * 12,
     "shell recursion": lambda: b"#!/bin/bash\nf() { f; f; }; f\n"}
 
 

@@ -199,8 +199,11 @@ static bool take_arithmetic(Parser *parser)
     if (!text_after(parser->at, "(("))
         return false;
     const char *end = script_skip_parentheses(parser->at, parser->depth);
+    /* As in bash. A second try as a subshell would multiply the work at each level. */
     if (end)
         parser->at = end;
+    else
+        fail(parser, "a parenthesis is never closed, or nests too deeply", false);
     return end;
 }
 
