@@ -6,6 +6,7 @@ import pytest
 
 from harness import gpu_node, mime, released, wait_until
 from harness.released import REPOSITORY
+from marks import slow
 
 UNIT = "gpuboot-images"
 KUBELET_CONFIG = "/etc/kubernetes/kubelet/config.json"
@@ -38,8 +39,7 @@ def assert_given_back(lab, node, pod, container):
     assert journal.rindex("Stopped kubelet.service") < journal.rindex(f"Closed {UNIT}.socket")
 
 
-@pytest.mark.parametrize("layout", ["nodeadm", "after nodeadm",
-                                    pytest.param("bootstrap.sh", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("layout", ["nodeadm", "after nodeadm", slow("bootstrap.sh")])
 def test_it_is_switched_off_and_on_again(lab, new_node, layout):
     script = {"bootstrapScript": {"useMaxPods": True}} if layout == "bootstrap.sh" else {}
     node, pod, container = serving_node(lab, new_node, gpu_node(podPulls="gpuboot", **script))

@@ -5,6 +5,7 @@ import pytest
 
 from gpusim import READY_DRIVER
 from harness import gpu_node, mime, released, views, wait_until
+from marks import slow
 
 SERVE = "gpuboot-serve"
 EDIT = "/etc/gpuboot/config.d/90-edit.yaml"
@@ -89,7 +90,7 @@ def test_pods_start_without_the_persistence_daemons_socket_and_get_it_once_it_is
     views.wait_reason(node, "Ready")
 
 
-@pytest.mark.parametrize("unit", [pytest.param("gpuboot-mps", marks=pytest.mark.slow), SERVE])
+@pytest.mark.parametrize("unit", [slow("gpuboot-mps"), SERVE])
 def test_a_stopped_service_is_named_until_it_runs(node, unit):
     node.run(f"systemctl stop {unit}")
     assert f"{unit}.service is not running" in views.wait_reason(node, "PodsCannotStart")["status"].text
@@ -98,7 +99,7 @@ def test_a_stopped_service_is_named_until_it_runs(node, unit):
     assert_a_gpu_pod_starts(node)
 
 
-@pytest.mark.parametrize("unit", ["containerd", pytest.param("kubelet", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("unit", ["containerd", slow("kubelet")])
 def test_a_daemon_that_hangs_is_named_until_it_answers(node, unit):
     node.run(f"systemctl kill --kill-whom=main --signal=STOP {unit}")
     message = node.wait_condition("GpuNodeReady", "False")["message"]
