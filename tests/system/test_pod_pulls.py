@@ -83,7 +83,7 @@ def test_only_a_pod_with_the_secret_gets_the_image(lab, node, origin, wants_toke
     lab.api.post("/api/v1/namespaces/default/secrets", {
         "metadata": {"name": origin.host}, "type": "kubernetes.io/dockerconfigjson",
         "stringData": {".dockerconfigjson": logins}})
-    node.pod(image=name, command=SLEEP, imagePullSecrets=[{"name": origin.host}]).wait_running()
+    node.pod(image=name, command=SLEEP, pull_secret=origin.host).wait_running()
     assert agents(origin) == {"gpuboot"}
 
     # The image is on the node now, and the service has just had a login that works.

@@ -11,7 +11,7 @@ CLAIM_TEMPLATES = "/apis/resource.k8s.io/v1/namespaces/default/resourceclaimtemp
 class Pod:
     def __init__(self, node, name=None, gpus=0, image=BUSYBOX, command=None, env=None,
                  resource="nvidia.com/gpu", security=None, host_paths=(), pull_policy="IfNotPresent",
-                 claim=None, **spec):
+                 claim=None, pull_secret=None, **spec):
         """claim is the `devices` of a ResourceClaim that the pod gets to itself."""
         self.lab = node.lab
         self.node = node
@@ -24,6 +24,13 @@ class Pod:
             "volumeMounts": [{"name": f"v{number}", "mountPath": path}
                              for number, path in enumerate(host_paths)],
             "resources": {"limits": {resource: gpus} if gpus else {}}}
+        volumes = [{"name": f"v{number}", "hostPath": {"path": path}}
+                   for number, path in enumerate(host_paths)]
+        if pull_secret:
+            # The kubelet pulls without a secret that has not reached its cache, but waits for a volume.
+            volumes.append({"name": "logins", "secret": {"secretName": pull_secret}})
+            container["volumeMounts"].append({"name": "logins", "mountPath": "/logins"})
+            spec["imagePullSecrets"] = [{"name": pull_secret}]
         if claim:
             self.lab.api.post(CLAIM_TEMPLATES, {"metadata": {"name": self.name},
                                                 "spec": {"spec": {"devices": claim}}})
@@ -31,9 +38,7 @@ class Pod:
             spec["resourceClaims"] = [{"name": "own", "resourceClaimTemplateName": self.name}]
         self.lab.api.post(PODS, {"metadata": {"name": self.name}, "spec": {
             "containers": [container], "nodeSelector": {"kubernetes.io/hostname": node.name},
-            "volumes": [{"name": f"v{number}", "hostPath": {"path": path}}
-                        for number, path in enumerate(host_paths)],
-            "tolerations": [{"operator": "Exists"}], "terminationGracePeriodSeconds": 1,
+            "volumes": volumes, "tolerations": [{"operator": "Exists"}], "terminationGracePeriodSeconds": 1,
             "automountServiceAccountToken": False, "dnsPolicy": "Default", **spec}})
 
     def object(self):
