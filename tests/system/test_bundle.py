@@ -99,6 +99,7 @@ def test_a_refused_document_leaves_a_bundle_once_through_tries_and_reboots(new_n
 def test_a_later_fault_leaves_a_bundle_before_it_asks_for_repair_and_so_does_the_next(new_node, bucket):
     node = new_node(gpu_node(gpu={}, report={"repair": True}), gpus=READY_DRIVER).boot()
     node.wait_status()
+    node.wait_ready()
     node.write("/etc/gpuboot/config.d/bundle.yaml", gpu_node(report=report(bucket)))
     node.run("gpuboot init")
     node.write("/etc/gpuboot/config.d/typo.yaml", gpu_node(imags=[]))
@@ -118,6 +119,7 @@ def test_a_later_fault_leaves_a_bundle_before_it_asks_for_repair_and_so_does_the
     assert "XID 119" in causes(bucket, key)[0]
 
     node.reboot().wait_status()
+    node.wait_ready()
     node.gpus.send_xid(0, 79)
     wait_until(lambda: len(bucket.uploads) == 2, "the second bundle")
     assert "XID 79" in causes(bucket, bucket.uploads[1])[0]

@@ -155,6 +155,7 @@ def test_a_type_that_could_have_efas_and_has_none_passes_strict(new_node):
 def test_an_efa_is_watched_and_withdraws_the_gpus_only_with_strict(new_node):
     node = new_node(gpu_node(gpu={}), instance_type="g6e.24xlarge", gpus={**READY_DRIVER, "efas": 2}).boot()
     assert [each["name"] for each in node.wait_status()["efas"]] == ["rdmap144s0", "rdmap145s0"]
+    node.wait_ready()
     port = efa.port(node.gpus, 1)
     (port / "hw_counters/rx_pkts").write_text("900000000\n")
     (port / "hw_counters/rx_drops").write_text("900000\n")
@@ -231,5 +232,6 @@ def test_a_check_that_only_warns_and_a_failed_script_give_events_and_hold_nothin
     assert "/run/fsx: No such file" in node.wait_console("check-fsx")
     assert "/run/fsx: No such file" in node.condition("GpuNodeReady")["message"]
     assert "a script of the userData has failed: part-001" in node.wait_event("UserDataFailed")
+    node.wait_ready()
     codes = {each["code"] for each in json.loads(node.output("gpuboot doctor --json"))["diagnostics"]}
     assert {"CheckWarning", "UserDataFailed"} <= codes

@@ -100,6 +100,7 @@ def test_an_xid_in_a_mig_device_withdraws_only_what_it_must(new_node):
 
 def test_wear_that_comes_later_warns_and_withdraws_only_while_strict(new_node):
     node = boot(new_node, "g6.12xlarge", 4)
+    node.wait_ready()
     node.gpus.switch_on("worn-memory.3")
     assert "GPU 3: its memory is worn" in node.wait_event("GpuWarning")
     assert "its memory is worn" in node.output("gpuboot doctor") and node.allocatable() == 4
